@@ -1,0 +1,128 @@
+"""What a backend offers. Layers use the ops; the harness uses the rest."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal, Protocol
+
+import numpy as np
+
+Tensor = Any  # torch.Tensor or ttnn.Tensor
+Dtype = Literal["float32", "bfloat16", "uint8", "uint32"]
+Layout = Literal["tile", "row_major"]
+Memory = Literal["dram", "l1"]
+TILE = 32
+
+
+@dataclass(eq=False)
+class Constant:
+    """An array that is uploaded when it is first used, and stays until `resident` is cleared."""
+
+    array: np.ndarray
+    dtype: Dtype = "float32"
+    layout: Layout = "tile"
+    resident: dict[Any, Tensor] = field(default_factory=dict, repr=False)
+
+
+@dataclass(eq=False)
+class Conv:
+    """A convolution's weights and settings. `resident` holds the weights as each backend has prepared them."""
+
+    weight: np.ndarray  # (out, in / groups, height, width)
+    bias: np.ndarray | None = None
+    stride: tuple[int, int] = (1, 1)
+    padding: tuple[int, int, int, int] = (0, 0, 0, 0)  # top, bottom, left, right
+    dilation: int = 1
+    groups: int = 1
+    activation: str | None = None
+    weight_dtype: Dtype = "float32"
+    fast: bool = False  # bf16 out, a 16-bit accumulator and the lowest fidelity
+    on_chip: bool = False  # known to fit L1 whole, so it is not sliced and its output stays there
+    output_layout: Layout = "tile"
+    resident: dict[Any, Any] = field(default_factory=dict, repr=False)
+
+    def output_hw(self, hw: tuple[int, int]) -> tuple[int, int]:
+        height, width = (
+            (hw[axis] + sum(self.padding[2 * axis : 2 * axis + 2]) - self.dilation * (size - 1) - 1) // self.stride[axis] + 1
+            for axis, size in enumerate(self.weight.shape[2:])
+        )
+        return height, width
+
+
+class Fused(Protocol):
+    """A fused kernel: one Tensix program, and the same formulation in torch."""
+
+    def on_tensix(self, *tensors: Any, **options: Any) -> Tensor: ...
+    def on_torch(self, *tensors: Any, **options: Any) -> Tensor: ...
+
+
+class Trace(Protocol):
+    """Calls that were recorded once. A replay reads and writes the buffers that they did."""
+
+    outputs: list[Tensor]
+
+    def replay(self) -> None: ...
+    def release(self) -> None: ...
+    def time(self) -> float:
+        """Replay, and return the time of one call in the backend's unit."""
+
+
+@dataclass(frozen=True)
+class Launch:
+    """One program, as ttnn's graph capture saw it."""
+
+    op: str
+    call: str  # the outermost ttnn function that led to it
+    arguments: str
+    memory: Memory | None  # of its output
+
+
+@dataclass
+class Capture:
+    launches: list[Launch]
+    peak_l1_bytes: int
+
+
+class Backend(Protocol):
+    """Feature maps are (1, 1, pixels, channels). Activations are named `silu`, `sigmoid`, `gelu` or `relu`."""
+
+    on_device: bool
+
+    def upload(self, array: np.ndarray, dtype: Dtype = "float32", layout: Layout = "tile", padding: float = 0) -> Tensor: ...
+    def download(self, x: Tensor) -> np.ndarray: ...
+    def overwrite(self, x: Tensor, array: np.ndarray) -> None: ...
+    def require(self, x: Tensor, dtype: Dtype, layout: Layout, what: str) -> None:
+        """Raise ValueError for another format, which a program of our own would silently misread."""
+
+    def memory_in_use(self) -> int: ...
+    def trace(self, call: Callable[[], Tensor], calls: int, timed: bool = False) -> Trace: ...
+    def capture(self, call: Callable[[], Tensor]) -> Capture | None: ...
+    def placed(self, cores: tuple[int, int] | None, memory: Memory) -> "Backend":
+        """This backend with its ops on part `cores[0]` of `cores[1]` parts of the grid, and outputs in `memory`."""
+
+    def constant(self, constant: Constant) -> Tensor: ...
+    def fused(self, kernel: Fused, *tensors: Tensor, **options: Any) -> Tensor: ...
+    def cast(self, x: Tensor, dtype: Dtype) -> Tensor: ...
+    def add(self, a: Tensor, b: Tensor, activation: str | None = None) -> Tensor: ...
+    def subtract(self, a: Tensor, b: Tensor, dtype: Dtype) -> Tensor: ...
+    def multiply(self, a: Tensor, b: Tensor) -> Tensor: ...
+    def activate(self, x: Tensor, activation: str) -> Tensor: ...
+    def linear(
+        self, x: Tensor, weight: Tensor, bias: Tensor | None = None, activation: str | None = None, fast: bool = False
+    ) -> Tensor:
+        """`x @ weight` in float32; with `fast`, in bf16 at the lowest fidelity."""
+
+    def conv2d(self, x: Tensor, conv: Conv, batch: int, hw: tuple[int, int]) -> Tensor: ...
+    def mean_of_rows(self, x: Tensor) -> Tensor: ...
+    def row_norm(self, x: Tensor, eps: float) -> Tensor: ...
+    def group_norm(
+        self, x: Tensor, shape: tuple[int, ...], groups: int, scale: Constant, shift: Constant, eps: float
+    ) -> Tensor:
+        """Over (N, C, ...) of the given shape, as torch defines it."""
+
+    def reshape(self, x: Tensor, shape: Sequence[int]) -> Tensor: ...
+    def permute(self, x: Tensor, order: Sequence[int]) -> Tensor: ...
+    def relayout(self, x: Tensor, layout: Layout) -> Tensor: ...
+    def concat(self, tensors: Sequence[Tensor], axis: int) -> Tensor: ...
+    def slice(self, x: Tensor, start: Sequence[int], stop: Sequence[int], step: Sequence[int]) -> Tensor: ...
+    def pad(self, x: Tensor, padding: Sequence[tuple[int, int]]) -> Tensor: ...
+    def move(self, x: Tensor, memory: Memory) -> Tensor: ...

@@ -1,0 +1,155 @@
+"""The `cpu` backend: ordinary torch. Its times are the host's, and say nothing about a card."""
+
+import gc
+import time
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from tt_sceneseg.backends.base import Constant, Conv, Dtype, Fused, Layout, Memory
+
+ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
+    "silu": F.silu,
+    "sigmoid": torch.sigmoid,
+    "gelu": F.gelu,
+    "relu": F.relu,
+}
+
+
+class TorchTrace:
+    """The calls as a graph of torch's own ops, over the very tensors that they read. No Python of theirs runs again."""
+
+    def __init__(self, call: Callable[[], Tensor], calls: int) -> None:
+        from torch.fx.experimental.proxy_tensor import make_fx
+
+        self.outputs: list[Tensor] = []
+
+        def record() -> list[Tensor]:
+            self.outputs = [call() for _ in range(calls)]
+            return self.outputs
+
+        self._graph = make_fx(record)()
+
+    def replay(self) -> None:
+        for output, value in zip(self.outputs, self._graph(), strict=True):
+            output.copy_(value)
+
+    def time(self) -> float:
+        start = time.perf_counter_ns()
+        self._graph()
+        return (time.perf_counter_ns() - start) / len(self.outputs)
+
+    def release(self) -> None:
+        del self._graph
+
+
+class TorchBackend:
+    """Tiles, cores and L1 do not exist here, so the ops that only concern them return their input."""
+
+    on_device = False
+
+    def upload(self, array: np.ndarray, dtype: Dtype = "float32", layout: Layout = "tile", padding: float = 0) -> Tensor:
+        return torch.from_numpy(np.array(array, order="C")).to(getattr(torch, dtype))
+
+    def download(self, x: Tensor) -> np.ndarray:
+        return (x.float() if x.dtype == torch.bfloat16 else x).numpy().copy()
+
+    def overwrite(self, x: Tensor, array: np.ndarray) -> None:
+        x.copy_(torch.from_numpy(np.array(array)))
+
+    def require(self, x: Tensor, dtype: Dtype, layout: Layout, what: str) -> None:
+        if x.dtype != getattr(torch, dtype):
+            raise ValueError(f"{what} must be {dtype}, not {x.dtype}")
+
+    def memory_in_use(self) -> int:
+        gc.collect()
+        storages = (item.untyped_storage() for item in gc.get_objects() if type(item) is Tensor)
+        return sum({storage.data_ptr(): storage.nbytes() for storage in storages}.values())
+
+    def trace(self, call: Callable[[], Tensor], calls: int, timed: bool = False) -> TorchTrace:
+        return TorchTrace(call, calls)
+
+    def capture(self, call: Callable[[], Tensor]) -> None:
+        return None
+
+    def placed(self, cores: tuple[int, int] | None, memory: Memory) -> "TorchBackend":
+        return self
+
+    def constant(self, constant: Constant) -> Tensor:
+        if "cpu" not in constant.resident:
+            constant.resident["cpu"] = self.upload(constant.array, constant.dtype)
+        return constant.resident["cpu"]
+
+    def fused(self, kernel: Fused, *tensors: Tensor, **options: Any) -> Tensor:
+        return kernel.on_torch(*tensors, **options)
+
+    def cast(self, x: Tensor, dtype: Dtype) -> Tensor:
+        return x.to(getattr(torch, dtype))
+
+    def add(self, a: Tensor, b: Tensor, activation: str | None = None) -> Tensor:
+        return self.activate(a + b, activation)
+
+    def subtract(self, a: Tensor, b: Tensor, dtype: Dtype) -> Tensor:
+        return self.cast(a - b, dtype)
+
+    def multiply(self, a: Tensor, b: Tensor) -> Tensor:
+        return a * b
+
+    def activate(self, x: Tensor, activation: str | None) -> Tensor:
+        return ACTIVATIONS[activation](x) if activation else x
+
+    def linear(
+        self, x: Tensor, weight: Tensor, bias: Tensor | None = None, activation: str | None = None, fast: bool = False
+    ) -> Tensor:
+        y = x.float() @ weight.float()
+        y = self.activate(y if bias is None else y + bias, activation)
+        return y.bfloat16() if fast else y
+
+    def conv2d(self, x: Tensor, conv: Conv, batch: int, hw: tuple[int, int]) -> Tensor:
+        if "cpu" not in conv.resident:
+            weight = self.upload(conv.weight, conv.weight_dtype).float().contiguous(memory_format=torch.channels_last)
+            conv.resident["cpu"] = weight, None if conv.bias is None else self.upload(conv.bias, conv.weight_dtype).float()
+        weight, bias = conv.resident["cpu"]
+        top, bottom, left, right = conv.padding
+        x = x.float().reshape(batch, *hw, -1).permute(0, 3, 1, 2)
+        if (top, left) != (bottom, right):
+            x, top, left = F.pad(x, (left, right, top, bottom)), 0, 0
+        y = F.conv2d(x, weight, bias, conv.stride, (top, left), conv.dilation, conv.groups)
+        y = self.activate(y, conv.activation).permute(0, 2, 3, 1).reshape(1, 1, -1, len(weight))
+        return y.bfloat16() if conv.fast else y
+
+    def mean_of_rows(self, x: Tensor) -> Tensor:
+        return x.mean(-2, keepdim=True)
+
+    def row_norm(self, x: Tensor, eps: float) -> Tensor:
+        return F.layer_norm(x, x.shape[-1:], eps=eps)
+
+    def group_norm(
+        self, x: Tensor, shape: tuple[int, ...], groups: int, scale: Constant, shift: Constant, eps: float
+    ) -> Tensor:
+        return F.group_norm(x, groups, self.constant(scale).flatten(), self.constant(shift).flatten(), eps)
+
+    def reshape(self, x: Tensor, shape: Sequence[int]) -> Tensor:
+        return x.reshape(tuple(shape))
+
+    def permute(self, x: Tensor, order: Sequence[int]) -> Tensor:
+        return x.permute(tuple(order)).contiguous()
+
+    def relayout(self, x: Tensor, layout: Layout) -> Tensor:
+        return x
+
+    def concat(self, tensors: Sequence[Tensor], axis: int) -> Tensor:
+        return torch.cat(list(tensors), axis)
+
+    def slice(self, x: Tensor, start: Sequence[int], stop: Sequence[int], step: Sequence[int]) -> Tensor:
+        return x[tuple(map(slice, start, stop, step))]
+
+    def pad(self, x: Tensor, padding: Sequence[tuple[int, int]]) -> Tensor:
+        return F.pad(x, [side for axis in reversed(padding) for side in axis])
+
+    def move(self, x: Tensor, memory: Memory) -> Tensor:
+        return x

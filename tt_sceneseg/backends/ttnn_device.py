@@ -1,0 +1,224 @@
+"""The `card` and `sim` backends: the same ttnn calls on silicon or on a simulator."""
+
+import gc
+import math
+import os
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import torch
+import ttnn
+
+from tt_sceneseg.backends import ttnn_capture
+from tt_sceneseg.backends.base import TILE, Capture, Constant, Conv, Dtype, Fused, Layout, Memory, Tensor, Trace
+from tt_sceneseg.backends.program import grid_of
+from tt_sceneseg.backends.ttnn_trace import ClockedTrace, DeviceTrace
+from tt_sceneseg.errors import UnsupportedError
+
+LAYOUTS = {"tile": ttnn.TILE_LAYOUT, "row_major": ttnn.ROW_MAJOR_LAYOUT}
+MEMORIES = {"dram": ttnn.DRAM_MEMORY_CONFIG, "l1": ttnn.L1_MEMORY_CONFIG}
+ALL_FACES = 4  # the vector mode that a sigmoid takes as its first parameter
+
+
+def _activation(name: str | None, fast: bool = False) -> Any:
+    parameters = {"sigmoid": (ALL_FACES, fast), "gelu": (fast,)}.get(name or "", ())
+    return ttnn.UnaryWithParam(getattr(ttnn.UnaryOpType, name.upper()), *map(float, parameters)) if name else None
+
+
+def _arithmetic(fast: bool = False) -> Any:
+    fidelity = ttnn.MathFidelity.LoFi if fast else ttnn.MathFidelity.HiFi4
+    # Without packer_l1_acc, partial sums are read back as TF32 between blocks of K.
+    return ttnn.WormholeComputeKernelConfig(
+        math_fidelity=fidelity, math_approx_mode=fast, fp32_dest_acc_en=not fast, packer_l1_acc=not fast
+    )
+
+
+def _largest_divisor(number: int, limit: int) -> int:
+    return max(d for d in range(1, max(limit, 1) + 1) if number % d == 0)
+
+
+@dataclass(frozen=True)
+class TtnnBackend:
+    device: Any
+    part: tuple[int, int] | None = None
+    memory: Memory = "dram"
+    on_device: bool = True
+
+    def upload(self, array: np.ndarray, dtype: Dtype = "float32", layout: Layout = "tile", padding: float = 0) -> Tensor:
+        host = self._on_host(array, getattr(ttnn, dtype), LAYOUTS[layout], padding)
+        return ttnn.to_device(host, self.device, memory_config=MEMORIES[self.memory])
+
+    def _on_host(self, array: np.ndarray, dtype: Any, layout: Any, padding: float = 0) -> Tensor:
+        values = np.array(array.view(np.int32) if array.dtype == np.uint32 else array, order="C")
+        return ttnn.from_torch(torch.from_numpy(values), dtype, layout=layout, pad_value=padding)
+
+    def download(self, x: Tensor) -> np.ndarray:
+        values = ttnn.to_torch(x)
+        return (values.float() if values.dtype == torch.bfloat16 else values).numpy().copy()
+
+    def overwrite(self, x: Tensor, array: np.ndarray) -> None:
+        host = self._on_host(array, x.dtype, x.layout)
+        if x.is_sharded():
+            host = ttnn.from_torch(ttnn.to_torch(host), spec=x.spec)
+        ttnn.copy_host_to_device_tensor(host, x)
+
+    def require(self, x: Tensor, dtype: Dtype, layout: Layout, what: str) -> None:
+        if x.dtype != getattr(ttnn, dtype) or x.layout != LAYOUTS[layout]:
+            raise ValueError(f"{what} must be {dtype} in {layout} layout, not {x.dtype} in {x.layout}")
+
+    def memory_in_use(self) -> int:
+        gc.collect()
+        views = (ttnn.get_memory_view(self.device, kind) for kind in (ttnn.BufferType.DRAM, ttnn.BufferType.L1))
+        return sum(view.total_bytes_allocated_per_bank * view.num_banks for view in views)
+
+    def trace(self, call: Callable[[], Tensor], calls: int, timed: bool = False) -> Trace:
+        if "TT_METAL_SLOW_DISPATCH_MODE" in os.environ:
+            raise UnsupportedError("slow dispatch has no traces")
+        clocked = timed and os.environ.get("TT_METAL_SIMULATOR")
+        return (ClockedTrace if clocked else DeviceTrace)(self.device, call, calls)
+
+    def capture(self, call: Callable[[], Tensor]) -> Capture:
+        return ttnn_capture.capture(call)
+
+    def placed(self, cores: tuple[int, int] | None, memory: Memory) -> "TtnnBackend":
+        return replace(self, part=cores, memory=memory)
+
+    @property
+    def _out(self) -> dict[str, Any]:
+        return {"memory_config": MEMORIES[self.memory]}
+
+    def constant(self, constant: Constant) -> Tensor:
+        if self.device not in constant.resident:
+            constant.resident[self.device] = TtnnBackend(self.device).upload(constant.array, constant.dtype, constant.layout)
+        return constant.resident[self.device]
+
+    def fused(self, kernel: Fused, *tensors: Tensor, **options: Any) -> Tensor:
+        return kernel.on_tensix(*tensors, **options)
+
+    def cast(self, x: Tensor, dtype: Dtype) -> Tensor:
+        return ttnn.typecast(x, getattr(ttnn, dtype), **self._out)
+
+    def add(self, a: Tensor, b: Tensor, activation: str | None = None) -> Tensor:
+        return ttnn.add(a, b, activations=[_activation(activation)] if activation else [], **self._out)
+
+    def subtract(self, a: Tensor, b: Tensor, dtype: Dtype) -> Tensor:
+        return ttnn.subtract(a, b, dtype=getattr(ttnn, dtype), **self._out)
+
+    def multiply(self, a: Tensor, b: Tensor) -> Tensor:
+        return ttnn.multiply(a, b, **self._out)
+
+    def activate(self, x: Tensor, activation: str) -> Tensor:
+        return ttnn.unary_chain(x, [_activation(activation)], **self._out)
+
+    def linear(
+        self, x: Tensor, weight: Tensor, bias: Tensor | None = None, activation: str | None = None, fast: bool = False
+    ) -> Tensor:
+        return ttnn.linear(
+            x,
+            weight,
+            bias=bias,
+            dtype=ttnn.bfloat16 if fast else ttnn.float32,
+            program_config=self._matmul_plan(x, weight, _activation(activation, fast)),
+            compute_kernel_config=_arithmetic(fast),
+            **self._out,
+        )
+
+    def _matmul_plan(self, x: Tensor, weight: Tensor, activation: Any) -> Any:
+        """Left to itself, ttnn takes four times as long for one row, and launches the activation as a second program."""
+        rows = math.prod(tuple(x.padded_shape)[:-1]) // TILE
+        depth, columns = (size // TILE for size in tuple(weight.padded_shape)[-2:])
+        width, height = grid_of(self.device)
+        by_columns = rows <= columns  # the cores share out the longer side, and the other is multicast to them
+        shared = columns if by_columns else rows
+        each = math.ceil(shared / (width if rows == 1 else width * height))
+        cores = math.ceil(shared / each)
+        core_rows, core_columns = (rows, each) if by_columns else (each, columns)
+        block_rows, block_columns = _largest_divisor(core_rows, 8), _largest_divisor(core_columns, 8)
+        return ttnn.MatmulMultiCoreReuseMultiCast1DProgramConfig(
+            compute_with_storage_grid_size=(min(cores, width), math.ceil(cores / width)),
+            in0_block_w=_largest_divisor(depth, 40 if rows == 1 else 4),
+            out_subblock_h=1,
+            out_subblock_w=_largest_divisor(block_columns, 4),
+            out_block_h=block_rows,
+            out_block_w=block_columns,
+            per_core_M=core_rows,
+            per_core_N=core_columns,
+            fuse_batch=True,
+            fused_activation=activation,
+            mcast_in0=by_columns,
+        )
+
+    def conv2d(self, x: Tensor, conv: Conv, batch: int, hw: tuple[int, int]) -> Tensor:
+        dtype, key = getattr(ttnn, conv.weight_dtype), (self.device, batch, hw, self.part)
+        weight, bias = conv.resident.get(key) or (
+            self._on_host(conv.weight, dtype, ttnn.ROW_MAJOR_LAYOUT),
+            None if conv.bias is None else self._on_host(conv.bias.reshape(1, 1, 1, -1), dtype, ttnn.ROW_MAJOR_LAYOUT),
+        )
+        config = ttnn.Conv2dConfig(
+            weights_dtype=dtype,
+            activation=_activation(conv.activation, conv.fast),
+            shard_layout=ttnn.TensorMemoryLayout.HEIGHT_SHARDED if conv.on_chip else None,
+            output_layout=LAYOUTS[conv.output_layout],
+            config_tensors_in_dram=not conv.on_chip,  # the small L1 region would fill up over a whole network
+        )
+        y, conv.resident[key] = ttnn.conv2d(
+            input_tensor=x,
+            weight_tensor=weight,
+            bias_tensor=bias,
+            device=self.device,
+            in_channels=conv.weight.shape[1] * conv.groups,
+            out_channels=len(conv.weight),
+            batch_size=batch,
+            input_height=hw[0],
+            input_width=hw[1],
+            kernel_size=conv.weight.shape[2:],
+            stride=conv.stride,
+            padding=conv.padding,
+            dilation=(conv.dilation, conv.dilation),
+            groups=conv.groups,
+            dtype=ttnn.bfloat16 if conv.fast else ttnn.float32,
+            conv_config=config,
+            compute_config=_arithmetic(conv.fast),
+            slice_config=ttnn.Conv2dL1FullSliceConfig if conv.on_chip else None,  # None lets ttnn slice to fit L1
+            return_weights_and_bias=True,
+        )
+        if conv.on_chip:
+            return y
+        return self.reshape(self.move(y, self.memory), (1, 1, -1, len(conv.weight)))
+
+    def mean_of_rows(self, x: Tensor) -> Tensor:
+        return ttnn.mean(x, dim=-2, keepdim=True, compute_kernel_config=_arithmetic(), **self._out)
+
+    def row_norm(self, x: Tensor, eps: float) -> Tensor:
+        return ttnn.layer_norm(x, epsilon=eps, compute_kernel_config=_arithmetic(), **self._out)
+
+    def group_norm(
+        self, x: Tensor, shape: tuple[int, ...], groups: int, scale: Constant, shift: Constant, eps: float
+    ) -> Tensor:
+        # ttnn.group_norm takes neither float32 nor an image that is not a whole number of tiles; this one takes both.
+        return ttnn.operations.moreh.group_norm(
+            x, groups, eps, self.constant(scale), self.constant(shift), compute_kernel_config=_arithmetic(), **self._out
+        )[0]
+
+    def reshape(self, x: Tensor, shape: Sequence[int]) -> Tensor:
+        return ttnn.reshape(x, tuple(shape), **self._out)
+
+    def permute(self, x: Tensor, order: Sequence[int]) -> Tensor:
+        return ttnn.permute(x, tuple(order), **self._out)
+
+    def relayout(self, x: Tensor, layout: Layout) -> Tensor:
+        return ttnn.to_layout(x, LAYOUTS[layout], **self._out)
+
+    def concat(self, tensors: Sequence[Tensor], axis: int) -> Tensor:
+        return ttnn.concat(list(tensors), axis, **self._out)
+
+    def slice(self, x: Tensor, start: Sequence[int], stop: Sequence[int], step: Sequence[int]) -> Tensor:
+        return ttnn.slice(x, list(start), list(stop), list(step), **self._out)
+
+    def pad(self, x: Tensor, padding: Sequence[tuple[int, int]]) -> Tensor:
+        return ttnn.pad(x, list(padding), 0.0, **self._out)
+
+    def move(self, x: Tensor, memory: Memory) -> Tensor:
+        return x if x.memory_config() == MEMORIES[memory] else ttnn.to_memory_config(x, MEMORIES[memory])

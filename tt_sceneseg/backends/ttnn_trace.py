@@ -1,0 +1,65 @@
+"""Traces on ttnn, timed by the host on a card and by the simulated clock on a simulator."""
+
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import torch
+import ttnn
+
+from tt_sceneseg.backends.base import Tensor
+from tt_sceneseg.backends.program import Buffer, Program, source
+
+CARD_REPLAYS = 5  # queued at once, so that the host's round trip is paid once a sample
+
+
+class DeviceTrace:
+    def __init__(self, device: Any, call: Callable[[], Tensor], calls: int) -> None:
+        self._device = device
+        self._id = ttnn.begin_trace_capture(device, cq_id=0)
+        try:
+            self.outputs = self._record(call, calls)
+        finally:
+            ttnn.end_trace_capture(device, self._id, cq_id=0)
+
+    def _record(self, call: Callable[[], Tensor], calls: int) -> list[Tensor]:
+        return [call() for _ in range(calls)]
+
+    def replay(self) -> None:
+        ttnn.execute_trace(self._device, self._id, cq_id=0, blocking=True)
+
+    def time(self) -> float:
+        start = time.perf_counter_ns()
+        for _ in range(CARD_REPLAYS):
+            ttnn.execute_trace(self._device, self._id, cq_id=0, blocking=False)
+        ttnn.synchronize_device(self._device)
+        return (time.perf_counter_ns() - start) / (CARD_REPLAYS * len(self.outputs))
+
+    def release(self) -> None:
+        ttnn.release_trace(self._device, self._id)
+
+
+class ClockedTrace(DeviceTrace):
+    """Stamp, stamp, the calls, stamp. The first interval is what a stamp itself costs, and is taken off the second."""
+
+    def __init__(self, device: Any, call: Callable[[], Tensor], calls: int) -> None:
+        self._clock = Program(writer=source(Path(__file__).with_name("clock.cpp")), buffers={"scratch": Buffer("uint32", 1)})
+        self._stamps = ttnn.from_torch(torch.zeros(3, 16, dtype=torch.int32), ttnn.uint32, device=device)
+        self._stamp(0)  # nothing may be compiled inside a capture
+        super().__init__(device, call, calls)
+
+    def _stamp(self, page: int) -> None:
+        self._clock.launch([page], stamps=self._stamps)
+
+    def _record(self, call: Callable[[], Tensor], calls: int) -> list[Tensor]:
+        for page in (0, 0, 1):  # the first program of a trace starts on an idle dispatcher, so it is not typical
+            self._stamp(page)
+        outputs = super()._record(call, calls)
+        self._stamp(2)
+        return outputs
+
+    def time(self) -> float:
+        self.replay()
+        first, second, last = (int(stamp) for stamp in ttnn.to_torch(self._stamps)[:, 0])
+        return ((last - second) % 2**32 - (second - first) % 2**32) / len(self.outputs)

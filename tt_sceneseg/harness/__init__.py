@@ -1,0 +1,1 @@
+"""Checks, timing and recovery, written once for all probes."""

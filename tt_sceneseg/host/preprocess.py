@@ -1,0 +1,64 @@
+"""From an image file to the uint8 frame that the network takes."""
+
+import warnings
+from dataclasses import dataclass
+from pathlib import Path
+
+import cv2
+import numpy as np
+from PIL import Image
+
+from tt_sceneseg.errors import InputError
+from tt_sceneseg.reference.config import INPUT_HW, channel_statistics
+
+SHIPPED_SAMPLE = Path(__file__).parent.parent / "samples" / "highway_normal_1.png"
+MAX_PIXELS = 64_000_000
+
+
+@dataclass(frozen=True)
+class PreparedImage:
+    pixels: np.ndarray  # uint8, (320, 640, 3), in `channel_order`
+    channel_order: str
+    frame_hw: tuple[int, int]  # before the resize
+
+    def device_input(self) -> np.ndarray:
+        return row_pages(self.pixels)
+
+
+def row_pages(pixels: np.ndarray) -> np.ndarray:
+    """Pixels as (1, 1, H, W * 3), so that each image row is one page of device memory."""
+    return pixels.reshape(1, 1, len(pixels), -1)
+
+
+def prepare_image(path: str | Path, channel_order: str = "bgr") -> PreparedImage:
+    """Decode and resize as Autoware's node does. The normalisation is folded into the stem's weights."""
+    channel_statistics(channel_order)
+    frame = _decode(Path(path))
+    pixels = cv2.resize(frame, INPUT_HW[::-1], interpolation=cv2.INTER_LINEAR)
+    if channel_order == "rgb":
+        pixels = cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB)
+    return PreparedImage(pixels, channel_order, (frame.shape[0], frame.shape[1]))
+
+
+def _decode(path: Path) -> np.ndarray:
+    """Upright 8-bit BGR. Pillow goes first: OpenCV would allocate any size, and paint a truncated JPEG grey."""
+    too_large = InputError(f"image {path} is too large: the limit is {MAX_PIXELS // 10**6} million pixels")
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            with Image.open(path) as image:
+                if image.width * image.height > MAX_PIXELS:
+                    raise too_large
+                image.load()
+        frame = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_COLOR)
+    except InputError:
+        raise
+    except Image.DecompressionBombError:
+        raise too_large from None
+    except FileNotFoundError:
+        raise InputError(f"image {path} does not exist") from None
+    except (OSError, SyntaxError, ValueError, cv2.error) as error:
+        raise InputError(f"image {path} cannot be decoded: {error}") from None
+    if frame is None:
+        raise InputError(f"image {path} cannot be decoded: OpenCV does not read its format; save it as PNG")
+    return frame

@@ -1,0 +1,54 @@
+// DRAM -> cb::row: this core's part of the input row.
+// With several cores: cb::partial -> every core's cb::partials.
+
+#include "se_layout.h"
+
+FORCE_INLINE void read_row() {
+    const auto x = tensor::x();
+    const uint32_t first_tile = core_index() * TILES;
+    const uint32_t row = get_write_ptr(cb::row);
+#pragma GCC unroll 8
+    for (uint32_t tile = 0; tile < TILES; ++tile) {
+        const uint64_t from = x.get_noc_addr(first_tile + tile);
+        const uint32_t to = row + 2 * tile * SLOT_BYTES;
+        noc_async_read<FACE_ROW_BYTES>(from, to, FACE_ROW_BYTES);
+        noc_async_read<FACE_ROW_BYTES>(from + FACE_BYTES, to + SLOT_BYTES, FACE_ROW_BYTES);
+    }
+    noc_async_read_barrier();
+
+    // Tile padding may hold anything, and NaN times a zero weight is not zero.
+    if (CHANNELS % 32 != 0 && core_index() == CORES - 1) {
+        auto* last = reinterpret_cast<volatile tt_l1_ptr uint32_t*>(row + 2 * (TILES - 1) * SLOT_BYTES);
+#pragma GCC unroll 32
+        for (uint32_t column = CHANNELS % 32; column < 32; ++column) {
+            last[column / 16 * SLOT_BYTES / 4 + column % 16] = 0;
+        }
+    }
+    cb_push_back(cb::row, 1);
+}
+
+FORCE_INLINE void swap_partials() {
+    const uint32_t arrivals = get_semaphore(0);
+    const uint32_t my_slot = get_write_ptr(cb::partials) + core_index() * SLOT_BYTES;
+    const uint32_t partial = get_read_ptr(cb::partial);
+    cb_wait_front(cb::partial, 1);
+#pragma GCC unroll 16
+    for (uint32_t core = 0; core < CORES; ++core) {
+        noc_async_write<SLOT_BYTES>(partial, get_noc_addr(CORE_X[core], CORE_Y[core], my_slot), SLOT_BYTES);
+    }
+    noc_async_write_barrier();
+#pragma GCC unroll 16
+    for (uint32_t core = 0; core < CORES; ++core) {
+        noc_semaphore_inc(get_noc_addr(CORE_X[core], CORE_Y[core], arrivals), 1);
+    }
+    noc_semaphore_wait(reinterpret_cast<volatile tt_l1_ptr uint32_t*>(arrivals), CORES);
+    cb_push_back(cb::partials, 1);
+    noc_async_atomic_barrier();
+}
+
+void kernel_main() {
+    read_row();
+    if constexpr (CORES > 1) {
+        swap_partials();
+    }
+}

@@ -1,0 +1,122 @@
+"""The squeeze-and-excitation kernel (`sek`): fc1, SiLU, fc2 and sigmoid as one Tensix program."""
+
+import math
+from pathlib import Path
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from scipy.special import expit
+
+from tt_sceneseg import tensix
+from tt_sceneseg.backends import backend_of
+from tt_sceneseg.backends.base import TILE, Constant, Tensor
+from tt_sceneseg.backends.program import Buffer, Program, empty, source
+from tt_sceneseg.tt.layers import Linear, bf16_terms
+from tt_sceneseg.tt.se_pages import CHUNK, SePages
+
+KERNELS = Path(__file__).with_name("kernels")
+SILU_ULPS = 2  # how far the vector unit's SiLU may be from the rounded true value
+
+
+class SEKernel:
+    """Takes one float32 row in tile layout, and returns `fc2(fc1(row))`.
+
+    It uses two bf16 terms for weights and activations. With `exact` it uses the float32 weights themselves.
+    """
+
+    def __init__(self, fc1: Linear, fc2: Linear, exact: bool = False) -> None:
+        if (fc1.activation, fc2.activation) != ("silu", "sigmoid") or fc1.weight.shape != fc2.weight.shape[::-1]:
+            raise ValueError("SEKernel takes fc1 of shape (S, C) with SiLU, and fc2 of shape (C, S) with sigmoid")
+        self.exact = exact
+        self._layers = (fc1, fc2)
+        self._pages = pages = SePages(fc1, fc2, exact)
+        self._parameters = Constant(pages.words, "uint32", "row_major")
+        self._on_host = [
+            [torch.from_numpy(term) for term in ([fc.weight.T] if exact else bf16_terms(fc.weight.T, 2))] for fc in self._layers
+        ]
+        self._program = Program(
+            reader=source(KERNELS / "se_reader.cpp"),
+            compute=source(KERNELS / ("se_compute_exact.cpp" if exact else "se_compute_terms.cpp")),
+            writer=source(KERNELS / "se_writer.cpp"),
+            buffers={
+                "row": Buffer("float32", 1),
+                "weights": Buffer("float32" if exact else "bfloat16", 2 * pages.layer_tiles),
+                "biases": Buffer("float32", 1),
+                "out": Buffer("float32", 1),
+                "partial": Buffer("float32", 1),
+                "partials": Buffer("float32", 1),
+                "terms": Buffer("bfloat16", pages.tiles + math.ceil(pages.hidden / CHUNK)),
+            },
+            constants={
+                "CHANNELS": pages.channels,
+                "HIDDEN": pages.hidden,
+                "TILES": pages.tiles,
+                "LAYER_TILES": pages.layer_tiles,
+                "LAYER_BYTES": pages.layer_bytes,
+                "BIAS_BYTES": pages.bias_bytes,
+            },
+            cores=pages.cores,
+            semaphores=int(pages.cores > 1),
+            whole_dest=True,
+        )
+
+    def __call__(self, x: Tensor) -> Tensor:
+        return backend_of(x).fused(self, x)
+
+    def release(self) -> None:
+        """Free the device's copy of the weights. The next call uploads them again."""
+        self._parameters.resident.clear()
+
+    def dram_bytes(self) -> tuple[int, int]:
+        """What a call moves, and the least possible: the row, the float32 parameters and the output, once each."""
+        pages = self._pages
+        least = sum(fc.weight.nbytes + fc.bias.nbytes for fc in self._layers) + 2 * 4 * pages.channels
+        return pages.words.nbytes + 2 * 4 * pages.cores * pages.tiles * TILE, least
+
+    def on_tensix(self, x: Tensor) -> Tensor:
+        self._check(x)
+        ops = backend_of(x)
+        ops.require(x, "float32", "tile", "SEKernel's input")
+        return self._program.launch(x=x, parameters=ops.constant(self._parameters), y=empty(x.device(), x.shape))
+
+    def on_torch(self, x: torch.Tensor) -> torch.Tensor:
+        self._check(x)
+        for fc, weights, activation in zip(self._layers, self._on_host, (F.silu, torch.sigmoid), strict=True):
+            if self.exact:
+                product = x @ weights[0]
+            else:
+                high = x.bfloat16().float()
+                product = high @ weights[0] + high @ weights[1] + (x - high).bfloat16().float() @ weights[0]
+            x = activation(product + torch.from_numpy(fc.bias))
+        return x
+
+    def predict(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The two-term program's output by `tensix.matmul`, and a bound on what rounding the hidden units can add.
+
+        The device's SiLU may differ from ours in its last bits, and that can tip the rounding of a term. The bound
+        is the sum, over the hidden units, of the largest change that SILU_ULPS either way makes to each output.
+        """
+        pages, (fc1, fc2) = self._pages, self._layers
+        row = np.zeros(pages.cores * pages.tiles * TILE, np.float32)
+        row[: pages.channels] = x.ravel()
+        total = np.zeros(pages.fc1.shape[1] // 2, np.float32)
+        for terms, weights in zip(np.split(np.stack(bf16_terms(row, 2)), pages.cores, 1), np.split(pages.fc1, pages.cores), strict=True):
+            high, low = tensix.matmul(terms, weights).reshape(2, -1, 2, CHUNK)
+            total += (high[:, 0] + high[:, 1] + low[:, 0]).ravel()
+        total = (total[: pages.hidden] + fc1.bias).astype(np.float64)
+        hidden = (total * expit(total)).astype(np.float32)
+
+        steps = [step for step in range(-SILU_ULPS, SILU_ULPS + 1) if step]
+        nudges = np.concatenate([np.zeros((1, pages.hidden)), *(np.diag(step * np.spacing(hidden)) for step in steps)])
+        padded = np.pad(hidden + nudges, ((0, 0), (0, -pages.hidden % CHUNK)))
+        high, low = (term.reshape(len(padded), -1, CHUNK) for term in bf16_terms(padded, 2))
+        rows = (np.concatenate(halves, 2).reshape(len(padded), -1) for halves in ((high, high), (low, 0 * low)))
+        of_high, of_low = (tensix.matmul(each, pages.fc2[:, : pages.channels]) for each in rows)
+        outputs = expit((of_high + of_low + fc2.bias).astype(np.float64))
+        slack = np.abs(outputs[1:] - outputs[0]).reshape(len(steps), pages.hidden, -1).max(0).sum(0)
+        return outputs[0].reshape(x.shape), slack.reshape(x.shape)
+
+    def _check(self, x: Tensor) -> None:
+        if not math.prod(x.shape) == x.shape[-1] == self._pages.channels:
+            raise ValueError(f"SEKernel takes one row of {self._pages.channels} values, not shape {tuple(x.shape)}")

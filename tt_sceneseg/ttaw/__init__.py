@@ -1,0 +1,1 @@
+"""Helpers for hand-run scripts. `ttaw` is short for Tenstorrent Autoware."""
