@@ -93,6 +93,9 @@ class Backend(Protocol):
     def require(self, x: Tensor, dtype: Dtype, layout: Layout, what: str) -> None:
         """Raise ValueError for another format, which a program of our own would silently misread."""
 
+    def soil(self, size: int) -> None:
+        """Leave NaN in the free memory that the next call, with an output of `size` bytes, is likely to get."""
+
     def memory_in_use(self) -> int: ...
     def trace(self, call: Callable[[], Tensor], calls: int, timed: bool = False) -> Trace: ...
     def capture(self, call: Callable[[], Tensor]) -> Capture | None: ...

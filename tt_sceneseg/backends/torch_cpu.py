@@ -65,6 +65,10 @@ class TorchBackend:
         if x.dtype != getattr(torch, dtype):
             raise ValueError(f"{what} must be {dtype}, not {x.dtype}")
 
+    def soil(self, size: int) -> None:
+        blocks = [torch.full((size // 4,), torch.nan) for _ in range(4)]
+        del blocks
+
     def memory_in_use(self) -> int:
         gc.collect()
         storages = (item.untyped_storage() for item in gc.get_objects() if type(item) is Tensor)

@@ -5,6 +5,7 @@ import math
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,12 +14,13 @@ import ttnn
 
 from tt_sceneseg.backends import ttnn_capture
 from tt_sceneseg.backends.base import TILE, Capture, Constant, Conv, Dtype, Fused, Layout, Memory, Tensor, Trace
-from tt_sceneseg.backends.program import grid_of
+from tt_sceneseg.backends.program import Buffer, Program, grid_of, source
 from tt_sceneseg.backends.ttnn_trace import ClockedTrace, DeviceTrace
 from tt_sceneseg.errors import UnsupportedError
 
 LAYOUTS = {"tile": ttnn.TILE_LAYOUT, "row_major": ttnn.ROW_MAJOR_LAYOUT}
 MEMORIES = {"dram": ttnn.DRAM_MEMORY_CONFIG, "l1": ttnn.L1_MEMORY_CONFIG}
+SOILED_L1 = 256 << 10
 ALL_FACES = 4  # the vector mode that a sigmoid takes as its first parameter
 
 
@@ -67,6 +69,14 @@ class TtnnBackend:
     def require(self, x: Tensor, dtype: Dtype, layout: Layout, what: str) -> None:
         if x.dtype != getattr(ttnn, dtype) or x.layout != LAYOUTS[layout]:
             raise ValueError(f"{what} must be {dtype} in {layout} layout, not {x.dtype} in {x.layout}")
+
+    def soil(self, size: int) -> None:
+        # First fit: the small blocks find the gaps between live buffers, and the large one the space after them.
+        tiles = [1] * 16 + [size // 4096 + 256]
+        blocks = [self.upload(np.full((count, 1024), np.nan, np.float32), layout="row_major") for count in tiles]
+        buffers, cores = {"all": Buffer("float32", SOILED_L1 // 4096)}, math.prod(grid_of(self.device))
+        scribble = source(Path(__file__).with_name("scribble.cpp"))
+        Program(writer=scribble, buffers=buffers, constants={"BYTES": SOILED_L1}, cores=cores).launch(unused=blocks[0])
 
     def memory_in_use(self) -> int:
         gc.collect()

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from tt_sceneseg.backends import backend_of
 from tt_sceneseg.backends.base import Tensor
-from tt_sceneseg.reference.config import BLOCKS, ENCODER, INPUT_HW, STEM_KEY, Block
+from tt_sceneseg.reference.config import BLOCKS, INPUT_HW, STEM_KEY, Block
 from tt_sceneseg.reference.weights import Weights
 from tt_sceneseg.tt.blocks import TtBlock
 from tt_sceneseg.tt.layers import FeatureMap, stem_fold
@@ -37,13 +37,12 @@ class TtSceneSeg:
         self._stem = StemKernel(w_u8, input_hw, compact_bias=bias_map) if stem_kernel else StockStem(w_u8, bias_map, input_hw)
         self._blocks: dict[str, TtBlock] = {}
 
-    def __call__(self, frame: Tensor) -> FeatureMap:
-        """The logits, as (1, 1, pixels, 3)."""
-        return self._run(frame, BLOCKS)
-
-    def encode(self, frame: Tensor) -> FeatureMap:
-        """The encoder's last feature map. Unlike the context block, it takes any `input_hw` that the stem does."""
-        return self._run(frame, ENCODER)
+    def __call__(self, frame: Tensor, until: str = BLOCKS[-1].name) -> FeatureMap:
+        """The logits as (1, 1, pixels, 3), or the output of block `until`. The encoder takes any size that the stem does."""
+        names = [block.name for block in BLOCKS]
+        if until not in names:
+            raise ValueError(f"there is no block {until!r}; the blocks are {', '.join(names)}")
+        return self._run(frame, BLOCKS[: names.index(until) + 1])
 
     def stem(self, frame: Tensor) -> FeatureMap:
         height, width = self._hw

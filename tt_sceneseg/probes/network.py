@@ -1,0 +1,101 @@
+"""The whole network with the fused kernels on and off: do they change the segmentation?"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from typing import Any
+
+import cv2
+import numpy as np
+
+from tt_sceneseg.backends.base import Backend
+from tt_sceneseg.harness import checks
+from tt_sceneseg.harness.trial import Trial
+from tt_sceneseg.host.postprocess import postprocess
+from tt_sceneseg.host.preprocess import row_pages
+from tt_sceneseg.host.samples import Sample
+from tt_sceneseg.probes import Case, Context, Input, variant
+from tt_sceneseg.probes.activations import reference_rows
+from tt_sceneseg.probes.blocks import REDUCED_FRAME
+from tt_sceneseg.probes.case import Promise
+from tt_sceneseg.reference.config import BLOCKS, CLASSES, ENCODER, INPUT_HW, Block
+from tt_sceneseg.tt.model import TtSceneSeg
+
+LIMIT = {"cpu": 1e-3, "device": 0.1}
+MAX_CHANGED = {"cpu": 0.001, "device": 0.05}  # share of the pixels
+COLOURS = np.array([[200, 130, 70], [50, 50, 230], [90, 190, 80]], np.uint8)  # BGR, by class
+
+
+def cases(context: Context) -> Iterator[Case]:
+    yield Front(context, context.samples[0], "front", BLOCKS[:2])
+    if context.backend == "sim":  # a whole frame would take hours
+        yield Front(context, context.samples[0], "encoder", ENCODER)
+    else:
+        yield from (Whole(context, sample) for sample in context.samples)
+
+
+class Front(Case):
+    """The first blocks, end to end, on a shrunken frame."""
+
+    expensive = True
+
+    def __init__(self, context: Context, sample: Sample, name: str, blocks: tuple[Block, ...]) -> None:
+        self.context, self.sample, self.blocks, self.hw = context, sample, blocks, REDUCED_FRAME
+        self.image, self.id, self.smallest = sample.image, f"{name}_{self.hw[0]}x{self.hw[1]}_{sample.name}", name == "front"
+
+    def inputs(self, rng: np.random.Generator) -> list[Input]:
+        return [Input(row_pages(cv2.resize(self.image.pixels, self.hw[::-1], interpolation=cv2.INTER_AREA)), "uint8", "row_major")]
+
+    def reference(self, frame: np.ndarray) -> np.ndarray:
+        return reference_rows(self.context, frame, self.context.order, self.blocks)
+
+    @variant(max_rel_err=LIMIT)
+    def stock(self, backend: Backend) -> Callable:
+        return self.forward(stem_kernel=False, se_kernel=False)
+
+    @variant(max_rel_err=LIMIT, faster=True)
+    def kernel(self, backend: Backend) -> Callable:
+        return self.forward(stem_kernel=True, se_kernel=True)
+
+    def forward(self, **knobs: Any) -> Callable:
+        model = TtSceneSeg(self.context.weights, self.context.order, input_hw=self.hw, **knobs)
+        return lambda frame: model(frame, until=self.blocks[-1].name).tensor
+
+    def checks(self, trial: Trial) -> Iterator[tuple[str, str | None]]:
+        if trial.backend.on_device:  # an expensive case gets no trace check otherwise
+            yield "trace", checks.trace(trial, calls=1)
+
+
+class Whole(Front):
+    output_hw = INPUT_HW
+
+    def __init__(self, context: Context, sample: Sample) -> None:
+        super().__init__(context, sample, "whole", BLOCKS)
+        self.hw, self.id = INPUT_HW, f"320x640_{sample.name}"
+
+    def promises(self) -> dict[str, Promise]:
+        """The decoder takes nearly all of a frame's time, so the kernels' saving may be less than its noise."""
+        return {name: replace(promise, faster=False) for name, promise in super().promises().items()}
+
+    def masks(self, trial: Trial) -> list[np.ndarray]:
+        logits = (each.reshape(*INPUT_HW, -1) for each in (trial.output, trial.reference))
+        return [postprocess(each, self.image.frame_hw).classes for each in logits]
+
+    def columns(self, trial: Trial) -> dict[str, Any]:
+        ours, theirs = self.masks(trial)
+        columns = {"changed_pixel_share": float((ours != theirs).mean())}
+        for index, name in enumerate(CLASSES):
+            if union := ((ours == index) | (theirs == index)).sum():
+                columns[f"iou_{name}"] = float(((ours == index) & (theirs == index)).sum() / union)
+        return columns
+
+    def checks(self, trial: Trial) -> Iterator[tuple[str, str | None]]:
+        yield from super().checks(trial)
+        share, limit = self.columns(trial)["changed_pixel_share"], MAX_CHANGED["device" if trial.backend.on_device else "cpu"]
+        yield "mask", f"{share:.3%} of the pixels changed class, and the limit is {limit:.1%}" if share > limit else None
+
+    def picture(self, trial: Trial) -> np.ndarray:
+        """The frame, our mask over it, and the changed pixels, widened so that a single one shows."""
+        frame = self.image.pixels[..., :: 1 if self.image.channel_order == "bgr" else -1]
+        ours, theirs = (each.reshape(*INPUT_HW, -1).argmax(-1) for each in (trial.output, trial.reference))
+        changed = cv2.dilate((ours != theirs).astype(np.uint8), np.ones((5, 5), np.uint8))[..., None]
+        return np.hstack([frame, frame // 2 + COLOURS[ours] // 2, np.where(changed, np.uint8([0, 255, 255]), frame // 4)])
