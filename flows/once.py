@@ -61,9 +61,9 @@ def _wait_until_recorded(flow_run: UUID | None) -> None:
     """Task runs reach the database through a queue of events. Stopping the server now would lose the last of them."""
     from prefect.client.orchestration import get_client
     from prefect.events.worker import EventsWorker
-    from prefect.logging.handlers import APILogHandler
+    from prefect.logging.handlers import APILogWorker
 
-    APILogHandler.flush()
+    APILogWorker.drain_all()
     EventsWorker.drain_all()
     deadline, settled = time.monotonic() + RECORDING_S, None
     this_run = {"flow_runs": {"id": {"any_": [str(flow_run)]}}}

@@ -70,20 +70,27 @@ class Trace(Protocol):
 class Launch:
     """One program, as ttnn's graph capture saw it."""
 
+    name: str
+    memory: Memory  # of its output
+    rows: frozenset[int]  # of the core grid, where it has circular buffers
+
+
+@dataclass(frozen=True)
+class Call:
+    """A call of a ttnn function that launched something."""
+
     op: str
-    call: str  # the outermost ttnn function that led to it
-    arguments: str
-    memory: Memory | None  # of its output
-
-
-@dataclass
-class Capture:
     launches: list[Launch]
-    peak_l1_bytes: int
+
+
+@dataclass(frozen=True)
+class Capture:
+    calls: list[Call]
+    peak_l1_bytes: int  # on one core
 
 
 class Backend(Protocol):
-    """Feature maps are (1, 1, pixels, channels). Activations are named `silu`, `sigmoid`, `gelu` or `relu`."""
+    """Feature maps are (1, 1, pixels, channels). Activations are named `silu`, `sigmoid`, `gelu`, `relu` or `square`."""
 
     on_device: bool
 

@@ -45,6 +45,14 @@ def grid_of(device: Any) -> tuple[int, int]:
     return grid.x, grid.y
 
 
+def band_of(grid: tuple[int, int], part: tuple[int, int] | None) -> range:
+    """The rows of the grid that make up part `part[0]` of `part[1]`."""
+    index, count = part or (0, 1)
+    if count > grid[1]:
+        raise ValueError(f"a grid of {grid[1]} rows cannot be cut into {count} places")
+    return range(index * grid[1] // count, (index + 1) * grid[1] // count)
+
+
 def empty(device: Any, shape: Sequence[int]) -> Tensor:
     """An unwritten float32 tile tensor in DRAM, for a program's output."""
     import ttnn

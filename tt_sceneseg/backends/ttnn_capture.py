@@ -1,11 +1,24 @@
 """What a call really launches, read from ttnn's graph capture."""
 
+import re
 from collections.abc import Callable
 from typing import Any
 
 import ttnn
 
-from tt_sceneseg.backends.base import Capture, Launch, Memory, Tensor
+from tt_sceneseg.backends.base import Call, Capture, Launch, Tensor
+
+# ttnn's functions under the names of the backend's ops, where the two differ
+OPS = {
+    "generic_op": "fused",
+    "layer_norm": "row_norm",
+    "mean": "mean_of_rows",
+    "moreh_group_norm": "group_norm",
+    "to_layout": "relayout",
+    "to_memory_config": "move",
+    "typecast": "cast",
+    "unary_chain": "activate",
+}
 
 
 def capture(call: Callable[[], Tensor]) -> Capture:
@@ -15,25 +28,25 @@ def capture(call: Callable[[], Tensor]) -> Capture:
         call()
     finally:
         nodes = ttnn.graph.end_graph_capture()
-    return Capture(_launches(nodes), ttnn.graph.extract_peak_L1_memory_usage(nodes))
+    return Capture([each for each in _calls(nodes) if each.launches], ttnn.graph.extract_peak_L1_memory_usage(nodes))
 
 
-def _launches(nodes: list[dict[str, Any]]) -> list[Launch]:
-    launches, stack = [], []
+def _calls(nodes: list[dict[str, Any]]) -> list[Call]:
+    calls: list[Call] = []
+    stack: list[str] = []
+    rows: set[int] = set()
     for node in nodes:
         if node["node_type"] == "function_start":
-            stack.append(node)
-        elif node["node_type"] == "function_end" and stack:
-            start = stack.pop()
-            name = start["params"]["name"]
-            if name.endswith("Operation"):
-                outermost = (stack or [start])[0]["params"]["name"]
-                outputs = [nodes[index] for index in node["connections"] if nodes[index]["node_type"] == "tensor"]
-                launches.append(Launch(name, outermost, " ".join(start["arguments"]), _memory(outputs)))
-    return launches
-
-
-def _memory(tensors: list[dict[str, Any]]) -> Memory | None:
-    if not tensors:
-        return None
-    return "l1" if "L1" in tensors[-1]["params"]["memory_config"].upper() else "dram"
+            stack.append(node["params"]["name"])
+            if len(stack) == 1:
+                name = stack[0].removeprefix("ttnn.")
+                calls.append(Call(OPS.get(name, name), []))
+        elif node["node_type"] == "circular_buffer_allocate":
+            for ends in re.findall(r"\[\D*\d+\D+(\d+)\D+\d+\D+(\d+)\D*?\]", node["params"]["core_range_set"]):
+                rows.update(range(int(ends[0]), int(ends[1]) + 1))
+        elif node["node_type"] == "function_end" and stack and (name := stack.pop()).endswith("Operation"):
+            outputs = [nodes[index]["params"] for index in node["connections"] if nodes[index]["node_type"] == "tensor"]
+            in_l1 = bool(outputs) and "L1" in outputs[-1]["memory_config"].upper()
+            calls[-1].launches.append(Launch(name, "l1" if in_l1 else "dram", frozenset(rows)))
+            rows.clear()
+    return calls

@@ -108,7 +108,7 @@ class TtnnBackend:
         return kernel.on_tensix(*tensors, **options)
 
     def cast(self, x: Tensor, dtype: Dtype) -> Tensor:
-        return ttnn.typecast(x, getattr(ttnn, dtype), **self._out)
+        return x if x.dtype == getattr(ttnn, dtype) else ttnn.typecast(x, getattr(ttnn, dtype), **self._out)
 
     def add(self, a: Tensor, b: Tensor, activation: str | None = None) -> Tensor:
         return ttnn.add(a, b, activations=[_activation(activation)] if activation else [], **self._out)

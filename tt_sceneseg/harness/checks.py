@@ -62,7 +62,7 @@ def prediction(t: Trial) -> str | None:
 def programs(t: Trial) -> str | None:
     if t.capture is None:
         return SKIP
-    launched = Counter(launch.op for launch in t.capture.launches)
+    launched = Counter(launch.name for call in t.capture.calls for launch in call.launches)
     t.columns |= {"programs": launched.total(), "peak_l1_bytes": t.capture.peak_l1_bytes}
     if t.variant in ("stock", "plain") and any(FUSED_OP in op for op in launched):
         return f"{t.variant} launched a custom program, so it is no baseline: {dict(launched)}"

@@ -40,7 +40,7 @@ class Fault(Exception):
 
 
 def worker_environment(backend: str, watcher: bool) -> dict[str, str]:
-    env = dict(os.environ)
+    env = {"OMP_WAIT_POLICY": "PASSIVE", **os.environ}  # spinning threads make torch 50 times slower on a busy host
     if backend == "cpu":
         return env
     env = device.ttnn_defaults(backend) | env

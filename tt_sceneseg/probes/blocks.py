@@ -12,7 +12,7 @@ from tt_sceneseg.host.preprocess import row_pages
 from tt_sceneseg.probes import Case, Context, Input, variant
 from tt_sceneseg.probes.activations import block_inputs, from_rows, reference_rows, to_rows
 from tt_sceneseg.probes.case import Promise
-from tt_sceneseg.reference.config import BLOCKS, INPUT_HW, STEM_KEY, Block
+from tt_sceneseg.reference.config import BLOCKS, INPUT_HW, STEM_KEY, Block, size_after
 from tt_sceneseg.reference.network import SceneSeg
 from tt_sceneseg.tt.layers import FeatureMap
 from tt_sceneseg.tt.model import TtSceneSeg
@@ -36,14 +36,14 @@ class OneBlock(Case):
         self.id, self.smallest = f"{block.name}_{self.sample.name}", block.name == STEM_KEY
         reduced = context.backend == "sim" and block.kind != "context"
         self.frame_hw = REDUCED_FRAME if reduced else INPUT_HW
-        self.hw = _size_after(BLOCKS[: BLOCKS.index(block)], self.frame_hw)
+        self.hw = size_after(BLOCKS[: BLOCKS.index(block)], self.frame_hw)
         if reduced and block.kind == "decoder":
             self.hw = REDUCED_DECODER
-        self.output_hw = _size_after((block,), self.hw)
+        self.output_hw = size_after((block,), self.hw)
 
     @cached_property
     def sizes(self) -> list[tuple[int, int]]:
-        return [self.hw, _size_after((self.block,), self.hw)]  # a skip link has the size of the output
+        return [self.hw, size_after((self.block,), self.hw)]  # a skip link has the size of the output
 
     def inputs(self, rng: np.random.Generator) -> list[Input | np.ndarray]:
         sample = self.context.samples[0]
@@ -79,10 +79,3 @@ class OneBlock(Case):
         if self.block.name == STEM_KEY:
             return lambda frame: model.stem(frame).tensor
         return lambda *tensors: model.block(self.block, *map(FeatureMap, tensors, self.sizes)).tensor
-
-
-def _size_after(blocks: tuple[Block, ...], hw: tuple[int, int]) -> tuple[int, int]:
-    for layer in (layer for block in blocks for layer in block.layers.values()):
-        scale = layer.stride if layer.kind == "upsample" else 1 / layer.stride
-        hw = (round(hw[0] * scale), round(hw[1] * scale))
-    return hw

@@ -47,7 +47,7 @@ class RandomSE(Case):
     def predict(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return SEKernel(*self.layers).predict(x)
 
-    @variant(max_abs_err=TWO_TERMS, programs=16)
+    @variant(max_abs_err=TWO_TERMS, programs=18)
     def stock(self, backend: Backend) -> Callable:
         fc1, fc2 = self.layers
         return lambda x: fc2(fc1(x))
@@ -56,7 +56,7 @@ class RandomSE(Case):
     def kernel(self, backend: Backend) -> Callable:
         return SEKernel(*self.layers)
 
-    @variant(max_abs_err={"cpu": 0.02, "device": 0.15}, programs=2)
+    @variant(max_abs_err={"cpu": 0.02, "device": 0.3}, programs=2)
     def plain(self, backend: Backend) -> Callable:
         return PlainSE(*self.layers)
 

@@ -50,10 +50,16 @@ class Stem(Case):
         """Normalise, pad, convolve and SiLU on the original weights. It shares nothing with `stem_fold`."""
         return reference_rows(self.context, frame, self.order, BLOCKS[:1])
 
+    def folded_reference(self, frame: np.ndarray) -> np.ndarray:
+        """The kernel's own formulation in float64: the two folded terms, the bias map and SiLU."""
+        two_terms = torch.from_numpy(np.sum(bf16_terms(self.folded[0], 2), axis=0, dtype=np.float64))
+        product = to_rows(F.conv2d(from_rows(frame.reshape(-1, 3), self.hw), two_terms, stride=2, padding=1))
+        return F.silu(torch.from_numpy(product + self.folded[1])).numpy()
+
     def predict(self, frame: np.ndarray) -> np.ndarray:
         return StemKernel(self.folded[0], self.hw).predict(frame, self.folded[1])
 
-    @variant(max_rel_err=TWO_TERMS)
+    @variant(max_rel_err=TWO_TERMS | {"device": 3e-3})  # conv2d reads its partial sums back as TF32
     def stock(self, backend: Backend) -> Callable:
         return StockStem(*self.folded, self.hw)
 
@@ -77,10 +83,8 @@ class Stem(Case):
     def checks(self, trial: Trial) -> Iterator[tuple[str, str | None]]:
         if trial.variant != "kernel":
             return
-        (frame,), (w_u8, bias_map), upload = trial.arrays, self.folded, trial.backend.upload
-        two_terms = torch.from_numpy(np.sum(bf16_terms(w_u8, 2), axis=0, dtype=np.float64))
-        product = to_rows(F.conv2d(from_rows(frame.reshape(-1, 3), self.hw), two_terms, stride=2, padding=1))
-        yield "folded_reference", trial.error_problem(trial.output, F.silu(torch.from_numpy(product + bias_map)).numpy())
+        (frame,), bias_map, upload = trial.arrays, self.folded[1], trial.backend.upload
+        yield "folded_reference", trial.error_problem(trial.output, self.folded_reference(frame))
         yield "bias_map", trial.bits_problem(trial.call(*trial.tensors, upload(bias_map[None, None])))
         model = TtSceneSeg(self.context.weights, self.order, stem_kernel=True, input_hw=self.hw)
         yield "pixel_sticks", trial.bits_problem(model.stem(upload(frame.reshape(1, 1, -1, 3), "uint8", "row_major")).tensor)

@@ -1,7 +1,9 @@
 """SceneSeg's architecture as data: an EfficientNet-B0 encoder, a context block and five decoder steps."""
 
-from collections.abc import Iterator
+import math
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import groupby
 from typing import Literal
 
 import numpy as np
@@ -114,6 +116,17 @@ def _decoder() -> Iterator[Block]:
 
 def _by_role(layers: list[Layer]) -> dict[str, Layer]:
     return {layer.key.rpartition(".")[2]: layer for layer in layers}
+
+
+def size_after(blocks: Sequence[Block], hw: tuple[int, int]) -> tuple[int, int]:
+    for layer in (layer for block in blocks for layer in block.layers.values()):
+        scale = layer.stride if layer.kind == "upsample" else 1 / layer.stride
+        hw = (math.ceil(hw[0] * scale), math.ceil(hw[1] * scale))
+    return hw
+
+
+def stages_of(blocks: Sequence[Block]) -> list[list[str]]:
+    return [[block.name for block in group] for _, group in groupby(blocks, lambda block: block.stage)]
 
 
 ENCODER = tuple(_encoder())

@@ -91,7 +91,9 @@ class Linear:
             for term, weight in enumerate(weights)
         ]
         if self.act_terms == 2:
-            summands.append(ops.linear(ops.subtract(x, high, "bfloat16"), weights[0]))
+            # ttnn subtracts mixed formats in TF32, which would lose most of the low term.
+            low = ops.subtract(ops.cast(x, "float32"), ops.cast(high, "float32"), "bfloat16")
+            summands.append(ops.linear(low, weights[0]))
         *others, last = summands + (biases if self.epi else [])
         y = ops.add(reduce(ops.add, others), last, self.activation) if others else last
         return y if self.output_dtype == "float32" else ops.cast(y, self.output_dtype)

@@ -3,9 +3,15 @@
 import math
 from collections.abc import Sequence
 
+from torch import fx
+
+from tt_sceneseg import graph
+from tt_sceneseg.graph.core import Rewrite
+from tt_sceneseg.graph.phase_plan import PhasePlan
+from tt_sceneseg.graph.phases import Liveness
 from tt_sceneseg.backends import backend_of
 from tt_sceneseg.backends.base import Tensor
-from tt_sceneseg.reference.config import BLOCKS, INPUT_HW, STEM_KEY, Block
+from tt_sceneseg.reference.config import BLOCKS, INPUT_HW, STEM_KEY, Block, size_after, stages_of
 from tt_sceneseg.reference.weights import Weights
 from tt_sceneseg.tt.blocks import TtBlock
 from tt_sceneseg.tt.layers import FeatureMap, stem_fold
@@ -21,6 +27,7 @@ class TtSceneSeg:
     """A frame is uint8 and row-major: row pages (1, 1, H, W * 3), or the pixel-stick canvas (1, 1, H * W, 3).
 
     Weights go to the device on the first call. After that a call stays on the device, and can be captured in a trace.
+    `conv_taps`, `layout` and `phases` turn on the graph rewrites of those names; `phases=True` is a phase a stage.
     """
 
     def __init__(
@@ -31,18 +38,31 @@ class TtSceneSeg:
         se_kernel: bool = True,
         *,
         input_hw: tuple[int, int] = INPUT_HW,
+        conv_taps: bool = False,
+        layout: bool = False,
+        phases: bool | PhasePlan = False,
+        liveness: Liveness = "on_chip",
     ) -> None:
         self._weights, self._se_kernel, self._hw = weights, se_kernel, input_hw
         w_u8, bias_map = stem_fold(*weights[STEM_KEY], order, input_hw)
         self._stem = StemKernel(w_u8, input_hw, compact_bias=bias_map) if stem_kernel else StockStem(w_u8, bias_map, input_hw)
         self._blocks: dict[str, TtBlock] = {}
+        self._rewrites: list[Rewrite] = [graph.conv_taps] * conv_taps + [graph.layout] * layout
+        self._phases, self._liveness = phases, liveness
+        self._graphs: dict[tuple, tuple[fx.Graph, tuple[int, int]]] = {}
 
     def __call__(self, frame: Tensor, until: str = BLOCKS[-1].name) -> FeatureMap:
         """The logits as (1, 1, pixels, 3), or the output of block `until`. The encoder takes any size that the stem does."""
         names = [block.name for block in BLOCKS]
         if until not in names:
             raise ValueError(f"there is no block {until!r}; the blocks are {', '.join(names)}")
-        return self._run(frame, BLOCKS[: names.index(until) + 1])
+        blocks = BLOCKS[: names.index(until) + 1]
+        if not (self._rewrites or self._phases):
+            return self._run(frame, blocks)
+        if (key := (tuple(frame.shape), until)) not in self._graphs:
+            self._graphs[key] = self._rewritten(key[0], blocks)
+        rewritten, hw = self._graphs[key]
+        return FeatureMap(graph.run(rewritten, frame), hw)
 
     def stem(self, frame: Tensor) -> FeatureMap:
         height, width = self._hw
@@ -62,12 +82,23 @@ class TtSceneSeg:
         """Free the device's copy of the weights. The next call uploads them again."""
         self._stem.release()
         self._blocks.clear()
+        self._graphs.clear()
 
     def _run(self, frame: Tensor, blocks: Sequence[Block]) -> FeatureMap:
-        x = self.stem(frame)
+        with graph.block(STEM_KEY):
+            x = self.stem(frame)
         skips = {STEM_KEY: x}
         for block in blocks[1:]:
-            x = self.block(block, x, skips.pop(block.skip) if block.skip else None)
+            with graph.block(block.name):
+                x = self.block(block, x, skips.pop(block.skip) if block.skip else None)
             if block.name in SKIPPED:
                 skips[block.name] = x
         return x
+
+    def _rewritten(self, shape: tuple[int, ...], blocks: Sequence[Block]) -> tuple[fx.Graph, tuple[int, int]]:
+        recorded = graph.record(lambda frame: self._run(frame, blocks).tensor, (shape, "row_major"))
+        for rewrite in self._rewrites:
+            recorded = rewrite(recorded)
+        if self._phases:
+            recorded = graph.phases(recorded, stages_of(blocks) if self._phases is True else self._phases, self._liveness)
+        return recorded, size_after(blocks, self._hw)

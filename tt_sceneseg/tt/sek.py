@@ -11,7 +11,7 @@ from scipy.special import expit
 from tt_sceneseg import tensix
 from tt_sceneseg.backends import backend_of
 from tt_sceneseg.backends.base import TILE, Constant, Tensor
-from tt_sceneseg.backends.program import Buffer, Program, empty, source
+from tt_sceneseg.backends.program import Buffer, Program, empty, grid_of, source
 from tt_sceneseg.tt.layers import Linear, bf16_terms
 from tt_sceneseg.tt.se_pages import CHUNK, SePages
 
@@ -35,7 +35,7 @@ class SEKernel:
         self._on_host = [
             [torch.from_numpy(term) for term in ([fc.weight.T] if exact else bf16_terms(fc.weight.T, 2))] for fc in self._layers
         ]
-        self._program = Program(
+        self.program = Program(
             reader=source(KERNELS / "se_reader.cpp"),
             compute=source(KERNELS / ("se_compute_exact.cpp" if exact else "se_compute_terms.cpp")),
             writer=source(KERNELS / "se_writer.cpp"),
@@ -57,7 +57,7 @@ class SEKernel:
                 "BIAS_BYTES": pages.bias_bytes,
             },
             cores=pages.cores,
-            semaphores=int(pages.cores > 1),
+            semaphores=pages.cores if pages.cores > 1 else 0,
             whole_dest=True,
         )
 
@@ -78,7 +78,9 @@ class SEKernel:
         self._check(x)
         ops = backend_of(x)
         ops.require(x, "float32", "tile", "SEKernel's input")
-        return self._program.launch(x=x, parameters=ops.constant(self._parameters), y=empty(x.device(), x.shape))
+        if self._pages.cores > grid_of(x.device())[0]:
+            raise ValueError(f"SEKernel needs {self._pages.cores} cores in one row, and the grid is narrower")
+        return self.program.launch(x=x, parameters=ops.constant(self._parameters), y=empty(x.device(), x.shape))
 
     def on_torch(self, x: torch.Tensor) -> torch.Tensor:
         self._check(x)

@@ -1,6 +1,7 @@
 """The stem kernel: uint8 image rows to the first feature map, as one Tensix program across the core grid."""
 
 import math
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -68,7 +69,21 @@ class StemKernel:
         self._weights = Constant(tiles.reshape(-1, TILE), "bfloat16")
         self._bias_map = None if compact_bias is None else np.array(compact_bias, np.float32).reshape(-1, TILE)
         self._compact = None if self._bias_map is None else Constant(self._compacted(self._bias_map))
-        self._sources = [source(KERNELS / f"stem_{role}.cpp") for role in ("reader", "compute", "writer")]
+        reader, compute, writer = (source(KERNELS / f"stem_{role}.cpp") for role in ("reader", "compute", "writer"))
+        self.program = Program(
+            reader,
+            compute,
+            writer,
+            buffers={
+                "reader_patches": Buffer("bfloat16"),
+                "writer_patches": Buffer("bfloat16"),
+                "reader_segments": Buffer("bfloat16", 1),
+                "writer_segments": Buffer("bfloat16", 1),
+                "weights": Buffer("bfloat16", len(self._terms)),
+                "bias": Buffer("float32"),
+                "out": Buffer("float32", 4),
+            },
+        )
 
     def __call__(self, image: Tensor, bias: Tensor | None = None, debug: int = 0) -> Tensor:
         """`debug` 1 returns the first term's product, 2 the bias, and 3 the sum of all the products."""
@@ -97,29 +112,9 @@ class StemKernel:
         if compact := self._compact if bias is None else None:
             bias = ops.constant(compact)
         ops.require(bias, "float32", "tile", "StemKernel's bias map")
-        reader, compute, writer = self._sources
-        program = Program(
-            reader,
-            compute,
-            writer,
-            buffers={
-                "reader_patches": Buffer("bfloat16"),
-                "writer_patches": Buffer("bfloat16"),
-                "reader_segments": Buffer("bfloat16", 1),
-                "writer_segments": Buffer("bfloat16", 1),
-                "weights": Buffer("bfloat16", len(self._terms)),
-                "bias": Buffer("float32"),
-                "out": Buffer("float32", 4),
-            },
-            constants={
-                "TILES": tiles,
-                "OUT_WIDTH": self.input_hw[1] // 2,
-                "TERMS": len(self._terms),
-                "COMPACT_BIAS": compact is not None,
-                "DEBUG": debug,
-            },
-            cores=min(tiles, math.prod(grid_of(image.device()))),
-        )
+        constants = {"TILES": tiles, "OUT_WIDTH": self.input_hw[1] // 2, "TERMS": len(self._terms)}
+        constants |= {"COMPACT_BIAS": compact is not None, "DEBUG": debug}
+        program = replace(self.program, constants=constants, cores=min(tiles, math.prod(grid_of(image.device()))))
         y = empty(image.device(), (1, 1, self._pixels, TILE))
         return program.launch(image=image, weights=ops.constant(self._weights), bias=bias, y=y)
 

@@ -1,0 +1,1 @@
+"""Deliberately wrong kernels, to show that the checks catch them."""

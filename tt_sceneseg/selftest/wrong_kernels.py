@@ -1,0 +1,137 @@
+"""A probe whose cases are wrong, after the right ones that they are made from. Each also gets the usual yardsticks."""
+
+from collections.abc import Callable, Iterator
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from torch import fx
+
+from tt_sceneseg import graph
+from tt_sceneseg.backends.base import Backend
+from tt_sceneseg.graph.core import ops_of, rewrite
+from tt_sceneseg.harness import compare
+from tt_sceneseg.harness.trial import Trial
+from tt_sceneseg.probes import Case, Context
+from tt_sceneseg.probes.case import Promise
+from tt_sceneseg.probes.conv_taps import Taps
+from tt_sceneseg.probes.layout import Layout
+from tt_sceneseg.probes.rewriting import Problems
+from tt_sceneseg.probes.se import RandomSE
+from tt_sceneseg.probes.stem import Stem
+from tt_sceneseg.reference.config import STEM_KEY
+from tt_sceneseg.selftest.faults import FAULTS, Fault, edited
+from tt_sceneseg.tt.layers import stem_fold
+
+RIGHT = "right "  # starts the name of a case that must pass
+
+
+def cases(context: Context) -> Iterator[Case]:
+    controls = [Fault(f"{RIGHT}{base}", base, variant="exact" if base == "exact" else "kernel") for base in ("se", "exact", "stem")]
+    runs_here = (fault for fault in FAULTS if (fault.on_cpu if context.backend == "cpu" else fault.edit or fault.on_device))
+    for fault in [*controls, *runs_here]:
+        case: Any = WrongSE(context, 144, 6) if fault.base in ("se", "exact") else WrongStem(context, (32, 64), "bgr")
+        case.id, case.fault = fault.name, fault
+        yield case
+    yield from (WrongLayout(context, name) for name in (f"{RIGHT}layout", "wrong concat axis", "rewrite that does nothing"))
+    yield from (WrongTaps(context, name) for name in (f"{RIGHT}conv_taps", "dropped tap"))
+
+
+class Yardsticks(Case):
+    """Whether the common acceptance tests would have let the first output through."""
+
+    def columns(self, trial: Trial) -> dict[str, Any]:
+        return {
+            "passes_pcc": (trial.columns["pcc"] or 0) >= 0.99,
+            "passes_allclose": bool(np.allclose(trial.output, trial.reference, rtol=1e-2, atol=1e-2)),
+        }
+
+
+class Wrong(Yardsticks):
+    fault: Fault
+    right_variants: Any
+
+    def right(self) -> Any:
+        return (self.right_variants.exact if self.fault.base == "exact" else self.right_variants.kernel)(self, None)
+
+    def wrong(self, backend: Backend) -> Callable:
+        if backend.on_device and self.fault.edit:
+            return edited(self.right(), *self.fault.edit)
+        build = self.fault.on_device if backend.on_device else self.fault.on_cpu
+        return build(self, self.right()) if build else self.right()
+
+    stock = kernel = exact = wrong
+
+    def promises(self) -> dict[str, Promise]:
+        return {self.fault.variant: super().promises()[self.fault.variant]}
+
+    def checks(self, trial: Trial) -> Problems:
+        """Not the stem's own: they compare with a right kernel, which a real fault would not leave."""
+        return iter(())
+
+    def columns(self, trial: Trial) -> dict[str, Any]:
+        return Yardsticks.columns(self, trial) | {"passes_scripts": self.passes_scripts(trial)}
+
+    def passes_scripts(self, trial: Trial) -> bool:
+        """The hand-run scripts' checks: on one input, two equal calls, an equal trace, and an error near stock's."""
+        backend, tensors, is_baseline = trial.backend, trial.upload(trial.arrays), self.fault.variant == "stock"
+        stock = self.wrong(backend) if is_baseline else self.right_variants.stock(self, backend)
+        kernel = self.right() if is_baseline else self.wrong(backend)
+        reference = self.scripts_reference(trial)
+        baseline, first, second = (backend.download(call(*tensors)) for call in (stock, kernel, kernel))
+        recorded = backend.trace(lambda: kernel(*tensors), calls=2)
+        recorded.replay()
+        replayed = backend.download(recorded.outputs[1])
+        recorded.release()
+        same = not (compare.differing(first, second).any() or compare.differing(first, replayed).any())
+        return bool(same and np.abs(first - reference).max() <= self.scripts_limit(np.abs(baseline - reference).max(), reference))
+
+    def scripts_reference(self, trial: Trial) -> np.ndarray:
+        return trial.reference
+
+    def scripts_limit(self, stock_error: float, reference: np.ndarray) -> float:
+        return max(2 * stock_error, 1e-6)
+
+
+class WrongSE(Wrong, RandomSE):
+    right_variants = RandomSE
+
+
+class WrongStem(Wrong, Stem):
+    right_variants = Stem
+
+    @cached_property
+    def folded(self) -> tuple[np.ndarray, np.ndarray]:
+        return stem_fold(*self.context.weights[STEM_KEY], "rgb" if self.fault.base == "misfolded" else "bgr", self.hw)
+
+    def scripts_reference(self, trial: Trial) -> np.ndarray:
+        return self.folded_reference(*trial.arrays)
+
+    def scripts_limit(self, stock_error: float, reference: np.ndarray) -> float:
+        scale = np.abs(reference).max()
+        return min(1e-3 * scale, 1.5 * stock_error + 1e-7 * scale)
+
+
+class WrongLayout(Yardsticks, Layout):
+    def __init__(self, context: Context, name: str) -> None:
+        super().__init__(context, "permute", "concat1")
+        self.id, self.expensive = name, True
+
+    def rewrite(self, original: fx.Graph) -> fx.Graph:
+        if self.id == "rewrite that does nothing":
+            return original
+        rewritten = graph.layout(original)
+        if self.id == "wrong concat axis":
+            next(node for node in ops_of(rewritten) if node.target == "concat").update_arg(1, 1)  # as it was before
+        return rewritten
+
+
+class WrongTaps(Yardsticks, Taps):
+    def __init__(self, context: Context, name: str) -> None:
+        super().__init__(context, 3, 2, 0)
+        self.id = name
+
+    def rewrite(self, original: fx.Graph) -> fx.Graph:
+        rewritten = graph.conv_taps(original)
+        dropped = ops_of(rewritten)[-1] if self.id == "dropped tap" else None
+        return rewrite(rewritten, lambda ops, node, new: new(node.args[0]) if node is dropped else None)
