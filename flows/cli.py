@@ -22,7 +22,9 @@ app = typer.Typer(
 )
 
 RESULTS = Path("data/results")
-Backend = Annotated[Literal["auto", "card", "sim", "cpu"], Option(help="auto takes the first present of card, sim, cpu.")]
+Backend = Annotated[
+    Literal["auto", "card", "sim", "cpu"], Option(help="auto takes the first present of card, sim, cpu.")
+]
 Device = Annotated[int, Option(metavar="N", help="Which card, as in /dev/tenstorrent/N.")]
 Weights = Annotated[str, Option(metavar="auto|hub|seeded|PATH", help="An ONNX or .pth file; seeded is the stand-in.")]
 Results = Annotated[Path, Option(metavar="DIR", help="The results folder.")]
@@ -40,7 +42,9 @@ def _one_line_errors(when_interrupted: int = 3) -> Iterator[None]:
         print(f"error: {error}", file=sys.stderr)
         raise typer.Exit(2) from None
     except BaseException as error:
-        if not (isinstance(error, KeyboardInterrupt) or type(error).__name__ == "TerminationSignal"):  # Prefect's SIGTERM
+        if not (
+            isinstance(error, KeyboardInterrupt) or type(error).__name__ == "TerminationSignal"
+        ):  # Prefect's SIGTERM
             raise
         print("Stopped.", file=sys.stderr)
         raise typer.Exit(when_interrupted) from None
@@ -50,7 +54,9 @@ def _one_line_errors(when_interrupted: int = 3) -> Iterator[None]:
 def run(
     backend: Backend = "auto",
     device: Device = 0,
-    probe: Annotated[list[str] | None, Option(metavar="NAME_OR_FILE", help="A built-in probe or a .py file. Repeats.")] = None,
+    probe: Annotated[
+        list[str] | None, Option(metavar="NAME_OR_FILE", help="A built-in probe or a .py file. Repeats.")
+    ] = None,
     case: Annotated[list[str] | None, Option(metavar="ID", help="A case id, its start, or a pattern. Repeats.")] = None,
     smallest: Annotated[bool, Option("--smallest", help="Only each probe's smallest cases.")] = False,
     weights: Weights = "auto",
@@ -64,7 +70,12 @@ def run(
     scan: Annotated[int, Option(metavar="N", help="Also try each graph rewrite on N random examples.")] = 0,
 ) -> None:
     """The nightly flow, once. Exits 0 if all passed, 1 if a check failed, 2 on bad input, 3 if a case was not measured."""
-    parameters = dict(locals()) | {"results": str(results), "probe": probe or [], "case": case or [], "samples": samples or []}
+    parameters = dict(locals()) | {
+        "results": str(results),
+        "probe": probe or [],
+        "case": case or [],
+        "samples": samples or [],
+    }
     with _one_line_errors():
         from flows.once import run_once
 
@@ -104,7 +115,9 @@ def changes(results: Results = RESULTS) -> None:
 def report(
     results: Results = RESULTS,
     run: Annotated[str | None, Option(metavar="RUN_ID", help="The latest if not given.")] = None,
-    output: Annotated[Path | None, Option(metavar="FILE", help="report.html in the results folder if not given.")] = None,
+    output: Annotated[
+        Path | None, Option(metavar="FILE", help="report.html in the results folder if not given.")
+    ] = None,
 ) -> None:
     """One self-contained HTML page."""
     with _one_line_errors():

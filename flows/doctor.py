@@ -19,13 +19,20 @@ def doctor() -> int:
         ("Python", platform.python_version(), ""),
         *((name, provenance.version(name), "make setup") for name in ("torch", "prefect", "pyarrow")),
         ("ttnn", provenance.version("ttnn"), "make setup TTNN=1, with Python 3.10 or 3.12 on Linux"),
-        ("SFPI", provenance.sfpi_version(), "unpack ttnn's release from github.com/tenstorrent/sfpi as /opt/tenstorrent/sfpi"),
+        (
+            "SFPI",
+            provenance.sfpi_version(),
+            "unpack ttnn's release from github.com/tenstorrent/sfpi as /opt/tenstorrent/sfpi",
+        ),
         ("card", cards, no_card),
         ("tt-smi", shutil.which("tt-smi"), "pip install tt-smi; it resets a hung card"),
         ("simulator", os.environ.get("TT_METAL_SIMULATOR"), "github.com/tenstorrent/ttsim/releases; see docs/setup.md"),
         ("Prefect server", server.users_server() or server.served() or f"our own, in {files.home()}", ""),
     ]
-    terminal.show_table(["", "found", "how to get it"], [[name, found or "missing", "" if found else how] for name, found, how in findings])
+    terminal.show_table(
+        ["", "found", "how to get it"],
+        [[name, found or "missing", "" if found else how] for name, found, how in findings],
+    )
     try:
         backend, found = device.choose_backend(), assets.find_weights()
         weights.load_weights(found.path)

@@ -34,7 +34,9 @@ def run_once(parameters: dict[str, Any]) -> int:
             own.wait()
         with get_client(sync_client=True) as client:
             if error := client.api_healthcheck():
-                raise InputError(f"the Prefect server at {theirs or os.environ['PREFECT_API_URL']} does not answer: {error}")
+                raise InputError(
+                    f"the Prefect server at {theirs or os.environ['PREFECT_API_URL']} does not answer: {error}"
+                )
         state = nightly(**parameters, return_state=True)
         if own:
             _wait_until_recorded(state.state_details.flow_run_id)
@@ -51,7 +53,9 @@ def _refuse_bad_input(parameters: dict[str, Any]) -> None:
     from tt_sceneseg.host.samples import load_samples
     from tt_sceneseg.reference import assets, weights
 
-    options = Options(**{name: tuple(value) if isinstance(value, list) else value for name, value in parameters.items()})
+    options = Options(
+        **{name: tuple(value) if isinstance(value, list) else value for name, value in parameters.items()}
+    )
     samples, found = load_samples(options.samples, options.channel_order), assets.find_weights(options.weights)
     weights.load_weights(found.path)
     Plan(options, found, samples)
@@ -70,7 +74,10 @@ def _wait_until_recorded(flow_run: UUID | None) -> None:
     finished = {"task_runs": {"state": {"type": {"any_": ["COMPLETED", "FAILED", "CRASHED", "CANCELLED"]}}}}
     with get_client(sync_client=True) as client:
         while time.monotonic() < deadline:
-            counts = [client.request("POST", "/task_runs/count", json=query).json() for query in (this_run, this_run | finished)]
+            counts = [
+                client.request("POST", "/task_runs/count", json=query).json()
+                for query in (this_run, this_run | finished)
+            ]
             if counts[0] == counts[1] == settled:
                 return
             settled = counts[1]

@@ -24,7 +24,10 @@ def serve(port: int, backend: str, index: int, weights_choice: str, results: Pat
     os.environ.update(server.NO_TELEMETRY)
     found = assets.find_weights(weights_choice)
     weights.load_weights(found.path)
-    pinned = {"backend": device.choose_backend(backend, index), "weights": str(found.path) if found.source == "file" else found.source}
+    pinned = {
+        "backend": device.choose_backend(backend, index),
+        "weights": str(found.path) if found.source == "file" else found.source,
+    }
     project = _project(pinned | {"device": index, "results": str(results.expanduser().absolute())}, cron)
     pool, home = project["deployments"][0]["work_pool"]["name"], server.prefect_home()
     home.mkdir(parents=True, exist_ok=True)
@@ -47,7 +50,9 @@ def serve(port: int, backend: str, index: int, weights_choice: str, results: Pat
         stack.callback(worker.stop)
 
         schedule = project["deployments"][0]["schedules"][0]
-        terminal.show(f"The nightly run is pinned to backend {pinned['backend']} and weights {pinned['weights']}.", "bold")
+        terminal.show(
+            f"The nightly run is pinned to backend {pinned['backend']} and weights {pinned['weights']}.", "bold"
+        )
         if found.source == "seeded":
             terminal.show(assets.STAND_IN_NOTICE)
         terminal.show(f"Schedule: {schedule['cron']} ({schedule['timezone']}). Results: {results.absolute()}")

@@ -59,7 +59,10 @@ def users_server() -> str | None:
     profiles = _toml(Path(os.environ.get("PREFECT_PROFILES_PATH") or home / "profiles.toml"))
     active = os.environ.get("PREFECT_PROFILE") or profiles.get("active")
     projects = (_toml(Path("prefect.toml")), _toml(Path("pyproject.toml")).get("tool", {}).get("prefect", {}))
-    urls = [*(each.get("api", {}).get("url") for each in projects), profiles.get("profiles", {}).get(active, {}).get("PREFECT_API_URL")]
+    urls = [
+        *(each.get("api", {}).get("url") for each in projects),
+        profiles.get("profiles", {}).get(active, {}).get("PREFECT_API_URL"),
+    ]
     return next(filter(None, urls), None)
 
 
@@ -75,11 +78,16 @@ def use_own(url: str) -> None:
     home = prefect_home()
     os.environ.pop("PREFECT_PROFILE", None)
     os.environ.update(PREFECT_API_URL=url, PREFECT_HOME=str(home), PREFECT_PROFILES_PATH=str(home / "profiles.toml"))
-    os.environ["no_proxy"] = ",".join(filter(None, [os.environ.get("no_proxy") or os.environ.get("NO_PROXY"), "127.0.0.1"]))  # noqa: SIM112
+    os.environ["no_proxy"] = ",".join(
+        filter(None, [os.environ.get("no_proxy") or os.environ.get("NO_PROXY"), "127.0.0.1"])
+    )
 
 
 def answers(url: str) -> bool:
-    with suppress(OSError, ValueError), urllib.request.build_opener(urllib.request.ProxyHandler({})).open(f"{url}/health", timeout=2) as reply:
+    with (
+        suppress(OSError, ValueError),
+        urllib.request.build_opener(urllib.request.ProxyHandler({})).open(f"{url}/health", timeout=2) as reply,
+    ):
         return json.load(reply) is True
     return False
 
@@ -102,7 +110,9 @@ class Server:
             try:
                 probe.bind(("127.0.0.1", port))
             except OSError as error:
-                raise InputError(f"cannot listen on port {port}: {error.strerror}; choose another with --port") from None
+                raise InputError(
+                    f"cannot listen on port {port}: {error.strerror}; choose another with --port"
+                ) from None
             self.port = probe.getsockname()[1]
         self.url, self.log = f"http://127.0.0.1:{self.port}/api", prefect_home() / "server.log"
         self._settings = SERVER_SETTINGS | (RECORD_ONLY if record_only else {})
@@ -112,13 +122,22 @@ class Server:
         """Start it without waiting, so that the caller can get on with its imports. Then call `wait`."""
         use_own(self.url)
         ui = {"PREFECT_SERVER_UI_API_URL": "/api", "PREFECT_SERVER_UI_STATIC_DIRECTORY": str(prefect_home() / "ui")}
-        command = [sys.executable, "-m", "uvicorn", "--factory", "prefect.server.api.server:create_app", "--no-access-log"]
+        command = [
+            sys.executable,
+            "-m",
+            "uvicorn",
+            "--factory",
+            "prefect.server.api.server:create_app",
+            "--no-access-log",
+        ]
         command += ["--host", "127.0.0.1", "--port", str(self.port), "--timeout-graceful-shutdown", "2"]
         with ExitStack() as stack:
             # Servers that start together would both migrate the database.
             self._starting = stack.enter_context(ExitStack())
             self._starting.enter_context(files.exclusive(prefect_home() / "starting.lock"))
-            self._process = Guarded(command, self.log, self._settings | ui | dict(os.environ), prefect_home(), grace_s=5)
+            self._process = Guarded(
+                command, self.log, self._settings | ui | dict(os.environ), prefect_home(), grace_s=5
+            )
             stack.callback(self._process.stop)
             yield self._process
 

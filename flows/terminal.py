@@ -15,7 +15,11 @@ if TYPE_CHECKING:
     from tt_sceneseg.harness.plan import Plan
     from tt_sceneseg.results.review import Review
 
-STYLES = {"passed": "green", "better": "green", **dict.fromkeys(("failed", "hung", "crashed", "worse", "MISSED"), "bold red")}
+STYLES = {
+    "passed": "green",
+    "better": "green",
+    **dict.fromkeys(("failed", "hung", "crashed", "worse", "MISSED"), "bold red"),
+}
 REASONS = 12
 
 

@@ -20,7 +20,9 @@ EVENT_CHANGES = 20
 
 @task(name="write parquet", task_run_name="{job}: write", timeout_seconds=300, **HOST_TASK)
 def write_parquet(night: Night, job: Job) -> str:
-    return ", ".join(f"{count} {status}" for status, count in Counter(row["status"] for row in night.finish(job)).items())
+    return ", ".join(
+        f"{count} {status}" for status, count in Counter(row["status"] for row in night.finish(job)).items()
+    )
 
 
 @task(name="find changes", timeout_seconds=600, **HOST_TASK)
@@ -39,7 +41,9 @@ def publish(review: Review, exit_status: int) -> None:
     create_markdown_artifact(f"{heading}{wording.changes_summary(changes)}\n\n{listed}", "changes", "What changed")
     problems = [[r.probe, r.case, r.variant, r.status, r.reason] for r in run[run["status"] != "passed"].itertuples()]
     why = _markdown((["probe", "case", "variant", "status", "reason"], problems)) if problems else ""
-    create_markdown_artifact(f"{heading}{why}\n\n{_markdown(wording.results_table(run))}", "results", "Every row of the run")
+    create_markdown_artifact(
+        f"{heading}{why}\n\n{_markdown(wording.results_table(run))}", "results", "Every row of the run"
+    )
 
     worse = regressions(review.changes_of_this_run())
     payload = {

@@ -72,7 +72,9 @@ def lock(backend: str, index: int, purpose: str, say: Callable[[str], None]) -> 
             announced = holder
     with suppress(OSError):  # the note is a courtesy, and a full disk must not cost the lock
         os.ftruncate(descriptor, 0)
-        os.write(descriptor, f"{purpose} (pid {os.getpid()}, {_user()}@{socket.gethostname()})".encode(errors="replace"))
+        os.write(
+            descriptor, f"{purpose} (pid {os.getpid()}, {_user()}@{socket.gethostname()})".encode(errors="replace")
+        )
     return handle
 
 

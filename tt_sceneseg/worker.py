@@ -81,7 +81,10 @@ class Worker:
             self._subject = None
             gc.collect()
             cases = {case.id: case for case in request.probe.cases(request.context)}
-            self._subject, self._case = Subject(request.context, cases[request.case]), (request.probe.spec, request.case)
+            self._subject, self._case = (
+                Subject(request.context, cases[request.case]),
+                (request.probe.spec, request.case),
+            )
         for variant in request.variants:
             if variant not in self._trials or request.step != "timing":
                 self.stage(f"{variant}: set-up")

@@ -42,7 +42,9 @@ class Conv:
 
     def output_hw(self, hw: tuple[int, int]) -> tuple[int, int]:
         height, width = (
-            (hw[axis] + sum(self.padding[2 * axis : 2 * axis + 2]) - self.dilation * (size - 1) - 1) // self.stride[axis] + 1
+            (hw[axis] + sum(self.padding[2 * axis : 2 * axis + 2]) - self.dilation * (size - 1) - 1)
+            // self.stride[axis]
+            + 1
             for axis, size in enumerate(self.weight.shape[2:])
         )
         return height, width
@@ -94,7 +96,9 @@ class Backend(Protocol):
 
     on_device: bool
 
-    def upload(self, array: np.ndarray, dtype: Dtype = "float32", layout: Layout = "tile", padding: float = 0) -> Tensor: ...
+    def upload(
+        self, array: np.ndarray, dtype: Dtype = "float32", layout: Layout = "tile", padding: float = 0
+    ) -> Tensor: ...
     def download(self, x: Tensor) -> np.ndarray: ...
     def overwrite(self, x: Tensor, array: np.ndarray) -> None: ...
     def require(self, x: Tensor, dtype: Dtype, layout: Layout, what: str) -> None:

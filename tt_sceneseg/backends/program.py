@@ -57,7 +57,9 @@ def empty(device: Any, shape: Sequence[int]) -> Tensor:
     """An unwritten float32 tile tensor in DRAM, for a program's output."""
     import ttnn
 
-    return ttnn.allocate_tensor_on_device(ttnn.Shape(list(shape)), ttnn.float32, ttnn.TILE_LAYOUT, device, ttnn.DRAM_MEMORY_CONFIG)
+    return ttnn.allocate_tensor_on_device(
+        ttnn.Shape(list(shape)), ttnn.float32, ttnn.TILE_LAYOUT, device, ttnn.DRAM_MEMORY_CONFIG
+    )
 
 
 @dataclass
@@ -99,10 +101,14 @@ class Program:
 
         movers = [(self.reader, ttnn.ReaderConfigDescriptor()), (self.writer, ttnn.WriterConfigDescriptor())]
         options = {"compile_time_args": accessor_arguments, "common_runtime_args": [*addresses, *arguments]}
-        kernels = [kernel("dataflow/dataflow_api", accessors + body, config, **options) for body, config in movers if body]
+        kernels = [
+            kernel("dataflow/dataflow_api", accessors + body, config, **options) for body, config in movers if body
+        ]
         if self.compute:
             kernels.append(kernel("compute/common", self.compute, self._compute_config()))
-        semaphores = [ttnn.SemaphoreDescriptor(id=i, core_ranges=cores, initial_value=0) for i in range(self.semaphores)]
+        semaphores = [
+            ttnn.SemaphoreDescriptor(id=i, core_ranges=cores, initial_value=0) for i in range(self.semaphores)
+        ]
         descriptor = ttnn.ProgramDescriptor(kernels=kernels, semaphores=semaphores, cbs=self._circular_buffers(cores))
         ttnn.generic_op(ordered if len(ordered) > 1 else ordered * 2, descriptor)  # it insists on an input
         return ordered[-1]
@@ -115,7 +121,11 @@ class Program:
         places = {"CORES": self.cores, "CORE_X": [core.x for core in on_noc], "CORE_Y": [core.y for core in on_noc]}
         lines = [f"namespace cb {{ constexpr uint32_t {name} = {index}; }}" for index, name in enumerate(self.buffers)]
         for name, value in {**self.constants, **places}.items():
-            declared = f"{name}[] = {{{', '.join(map(str, value))}}}" if isinstance(value, Sequence) else f"{name} = {int(value)}"
+            declared = (
+                f"{name}[] = {{{', '.join(map(str, value))}}}"
+                if isinstance(value, Sequence)
+                else f"{name} = {int(value)}"
+            )
             lines.append(f"constexpr uint32_t {declared};")
         index = f"get_absolute_logical_y() * {grid_width} + get_absolute_logical_x()" if self.cores > 1 else "0"
         return "\n".join([*lines, f"inline uint32_t core_index() {{ return {index}; }}"])
@@ -126,8 +136,12 @@ class Program:
         descriptors = []
         for index, buffer in enumerate(self.buffers.values()):
             page = TILE * TILE * ITEM_BYTES[buffer.dtype]
-            formats = [ttnn.CBFormatDescriptor(buffer_index=index, data_format=getattr(ttnn, buffer.dtype), page_size=page)]
-            descriptors.append(ttnn.CBDescriptor(total_size=page * buffer.tiles, core_ranges=cores, format_descriptors=formats))
+            formats = [
+                ttnn.CBFormatDescriptor(buffer_index=index, data_format=getattr(ttnn, buffer.dtype), page_size=page)
+            ]
+            descriptors.append(
+                ttnn.CBDescriptor(total_size=page * buffer.tiles, core_ranges=cores, format_descriptors=formats)
+            )
         return descriptors
 
     def _compute_config(self) -> Any:

@@ -53,7 +53,9 @@ class TorchBackend:
 
     on_device = False
 
-    def upload(self, array: np.ndarray, dtype: Dtype = "float32", layout: Layout = "tile", padding: float = 0) -> Tensor:
+    def upload(
+        self, array: np.ndarray, dtype: Dtype = "float32", layout: Layout = "tile", padding: float = 0
+    ) -> Tensor:
         return torch.from_numpy(np.array(array, order="C")).to(getattr(torch, dtype))
 
     def download(self, x: Tensor) -> np.ndarray:
@@ -117,7 +119,10 @@ class TorchBackend:
     def conv2d(self, x: Tensor, conv: Conv, batch: int, hw: tuple[int, int]) -> Tensor:
         if "cpu" not in conv.resident:
             weight = self.upload(conv.weight, conv.weight_dtype).float().contiguous(memory_format=torch.channels_last)
-            conv.resident["cpu"] = weight, None if conv.bias is None else self.upload(conv.bias, conv.weight_dtype).float()
+            conv.resident["cpu"] = (
+                weight,
+                None if conv.bias is None else self.upload(conv.bias, conv.weight_dtype).float(),
+            )
         weight, bias = conv.resident["cpu"]
         top, bottom, left, right = conv.padding
         x = x.float().reshape(batch, *hw, -1).permute(0, 3, 1, 2)

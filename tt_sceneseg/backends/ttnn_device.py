@@ -14,7 +14,7 @@ import ttnn
 
 from tt_sceneseg.backends import ttnn_capture
 from tt_sceneseg.backends.base import TILE, Capture, Constant, Conv, Dtype, Fused, Layout, Memory, Tensor, Trace
-from tt_sceneseg.backends.program import Buffer, Program, grid_of, source
+from tt_sceneseg.backends.program import Buffer, Program, band_of, grid_of, source
 from tt_sceneseg.backends.ttnn_trace import ClockedTrace, DeviceTrace
 from tt_sceneseg.errors import UnsupportedError
 
@@ -41,6 +41,10 @@ def _largest_divisor(number: int, limit: int) -> int:
     return max(d for d in range(1, max(limit, 1) + 1) if number % d == 0)
 
 
+def _cores(width: int, rows: range) -> Any:
+    return ttnn.CoreRangeSet([ttnn.CoreRange(ttnn.CoreCoord(0, rows[0]), ttnn.CoreCoord(width - 1, rows[-1]))])
+
+
 @dataclass(frozen=True)
 class TtnnBackend:
     device: Any
@@ -48,7 +52,9 @@ class TtnnBackend:
     memory: Memory = "dram"
     on_device: bool = True
 
-    def upload(self, array: np.ndarray, dtype: Dtype = "float32", layout: Layout = "tile", padding: float = 0) -> Tensor:
+    def upload(
+        self, array: np.ndarray, dtype: Dtype = "float32", layout: Layout = "tile", padding: float = 0
+    ) -> Tensor:
         host = self._on_host(array, getattr(ttnn, dtype), LAYOUTS[layout], padding)
         return ttnn.to_device(host, self.device, memory_config=MEMORIES[self.memory])
 
@@ -97,30 +103,47 @@ class TtnnBackend:
 
     @property
     def _out(self) -> dict[str, Any]:
+        """For an op that runs wherever ttnn likes."""
+        if self.part:
+            raise UnsupportedError(
+                "only linear and elementwise ops can be held to a part of the grid; give this stage's plan one place"
+            )
         return {"memory_config": MEMORIES[self.memory]}
+
+    @property
+    def _confined(self) -> dict[str, Any]:
+        """For an op that can be held to a part of the grid."""
+        width, rows = grid_of(self.device)[0], self._rows
+        return {"memory_config": MEMORIES[self.memory], "sub_core_grids": _cores(width, rows) if self.part else None}
+
+    @property
+    def _rows(self) -> range:
+        return band_of(grid_of(self.device), self.part)
 
     def constant(self, constant: Constant) -> Tensor:
         if self.device not in constant.resident:
-            constant.resident[self.device] = TtnnBackend(self.device).upload(constant.array, constant.dtype, constant.layout)
+            constant.resident[self.device] = TtnnBackend(self.device).upload(
+                constant.array, constant.dtype, constant.layout
+            )
         return constant.resident[self.device]
 
     def fused(self, kernel: Fused, *tensors: Tensor, **options: Any) -> Tensor:
-        return kernel.on_tensix(*tensors, **options)
+        return self.move(kernel.on_tensix(*tensors, **options), self.memory)
 
     def cast(self, x: Tensor, dtype: Dtype) -> Tensor:
         return x if x.dtype == getattr(ttnn, dtype) else ttnn.typecast(x, getattr(ttnn, dtype), **self._out)
 
     def add(self, a: Tensor, b: Tensor, activation: str | None = None) -> Tensor:
-        return ttnn.add(a, b, activations=[_activation(activation)] if activation else [], **self._out)
+        return ttnn.add(a, b, activations=[_activation(activation)] if activation else [], **self._confined)
 
     def subtract(self, a: Tensor, b: Tensor, dtype: Dtype) -> Tensor:
-        return ttnn.subtract(a, b, dtype=getattr(ttnn, dtype), **self._out)
+        return ttnn.subtract(a, b, dtype=getattr(ttnn, dtype), **self._confined)
 
     def multiply(self, a: Tensor, b: Tensor) -> Tensor:
-        return ttnn.multiply(a, b, **self._out)
+        return ttnn.multiply(a, b, **self._confined)
 
     def activate(self, x: Tensor, activation: str) -> Tensor:
-        return ttnn.unary_chain(x, [_activation(activation)], **self._out)
+        return ttnn.unary_chain(x, [_activation(activation)], **self._confined)
 
     def linear(
         self, x: Tensor, weight: Tensor, bias: Tensor | None = None, activation: str | None = None, fast: bool = False
@@ -132,22 +155,24 @@ class TtnnBackend:
             dtype=ttnn.bfloat16 if fast else ttnn.float32,
             program_config=self._matmul_plan(x, weight, _activation(activation, fast)),
             compute_kernel_config=_arithmetic(fast),
-            **self._out,
+            memory_config=MEMORIES[self.memory],
         )
 
     def _matmul_plan(self, x: Tensor, weight: Tensor, activation: Any) -> Any:
         """Left to itself, ttnn takes four times as long for one row, and launches the activation as a second program."""
         rows = math.prod(tuple(x.padded_shape)[:-1]) // TILE
         depth, columns = (size // TILE for size in tuple(weight.padded_shape)[-2:])
-        width, height = grid_of(self.device)
+        width, height = grid_of(self.device)[0], len(self._rows)
         by_columns = rows <= columns  # the cores share out the longer side, and the other is multicast to them
         shared = columns if by_columns else rows
         each = math.ceil(shared / (width if rows == 1 else width * height))
         cores = math.ceil(shared / each)
         core_rows, core_columns = (rows, each) if by_columns else (each, columns)
         block_rows, block_columns = _largest_divisor(core_rows, 8), _largest_divisor(core_columns, 8)
+        used = (min(cores, width), math.ceil(cores / width))
         return ttnn.MatmulMultiCoreReuseMultiCast1DProgramConfig(
-            compute_with_storage_grid_size=(min(cores, width), math.ceil(cores / width)),
+            compute_with_storage_grid_size=used,
+            allowed_worker_cores=_cores(used[0], self._rows[: used[1]]) if self.part else None,
             in0_block_w=_largest_divisor(depth, 40 if rows == 1 else 4),
             out_subblock_h=1,
             out_subblock_w=_largest_divisor(block_columns, 4),
@@ -161,7 +186,10 @@ class TtnnBackend:
         )
 
     def conv2d(self, x: Tensor, conv: Conv, batch: int, hw: tuple[int, int]) -> Tensor:
-        dtype, key = getattr(ttnn, conv.weight_dtype), (self.device, batch, hw, self.part)
+        dtype, key = (
+            getattr(ttnn, conv.weight_dtype),
+            (self.device, batch, hw, x.is_sharded(), x.memory_config().buffer_type),
+        )
         weight, bias = conv.resident.get(key) or (
             self._on_host(conv.weight, dtype, ttnn.ROW_MAJOR_LAYOUT),
             None if conv.bias is None else self._on_host(conv.bias.reshape(1, 1, 1, -1), dtype, ttnn.ROW_MAJOR_LAYOUT),
@@ -207,10 +235,13 @@ class TtnnBackend:
     def group_norm(
         self, x: Tensor, shape: tuple[int, ...], groups: int, scale: Constant, shift: Constant, eps: float
     ) -> Tensor:
-        # ttnn.group_norm takes neither float32 nor an image that is not a whole number of tiles; this one takes both.
-        return ttnn.operations.moreh.group_norm(
-            x, groups, eps, self.constant(scale), self.constant(shift), compute_kernel_config=_arithmetic(), **self._out
+        # ttnn.group_norm wants an image of whole tiles. This one takes any, but only in bf16 and at rank 4.
+        image = self.reshape(self.cast(x, "bfloat16"), (*shape[:2], *shape[2:-1], *[1] * (4 - len(shape)), shape[-1]))
+        affine = (self.cast(self.constant(each), "bfloat16") for each in (scale, shift))
+        y = ttnn.operations.moreh.group_norm(
+            image, groups, eps, *affine, compute_kernel_config=_arithmetic(), **self._out
         )[0]
+        return self.cast(self.reshape(y, shape), "float32")
 
     def reshape(self, x: Tensor, shape: Sequence[int]) -> Tensor:
         return ttnn.reshape(x, tuple(shape), **self._out)
@@ -231,4 +262,5 @@ class TtnnBackend:
         return ttnn.pad(x, list(padding), 0.0, **self._out)
 
     def move(self, x: Tensor, memory: Memory) -> Tensor:
-        return x if x.memory_config() == MEMORIES[memory] else ttnn.to_memory_config(x, MEMORIES[memory])
+        wanted = replace(self, memory=memory)._out["memory_config"]
+        return x if x.memory_config() == wanted else ttnn.to_memory_config(x, wanted)

@@ -44,7 +44,9 @@ class ClockedTrace(DeviceTrace):
     """Stamp, stamp, the calls, stamp. The first interval is what a stamp itself costs, and is taken off the second."""
 
     def __init__(self, device: Any, call: Callable[[], Tensor], calls: int) -> None:
-        self._clock = Program(writer=source(Path(__file__).with_name("clock.cpp")), buffers={"scratch": Buffer("uint32", 1)})
+        self._clock = Program(
+            writer=source(Path(__file__).with_name("clock.cpp")), buffers={"scratch": Buffer("uint32", 1)}
+        )
         self._stamps = ttnn.from_torch(torch.zeros(3, 16, dtype=torch.int32), ttnn.uint32, device=device)
         self._stamp(0)  # nothing may be compiled inside a capture
         super().__init__(device, call, calls)

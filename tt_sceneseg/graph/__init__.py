@@ -8,4 +8,16 @@ from tt_sceneseg.graph.layout import layout
 from tt_sceneseg.graph.phase_plan import Phase, Stage
 from tt_sceneseg.graph.phases import phases
 
-__all__ = ["Phase", "Stage", "block", "conv_taps", "geglu", "group_norm", "layout", "op_counts", "phases", "record", "run"]
+__all__ = [
+    "Phase",
+    "Stage",
+    "block",
+    "conv_taps",
+    "geglu",
+    "group_norm",
+    "layout",
+    "op_counts",
+    "phases",
+    "record",
+    "run",
+]

@@ -37,7 +37,9 @@ def _rule(ops: Backend, node: fx.Node, new: Callable[[Any], Any]) -> Tensor | No
     return reduce(lambda sum_, at: ops.add(sum_, tap(at), conv.activation if at == others[-1] else None), others, total)
 
 
-def _pixels_under(ops: Backend, image: Tensor, conv: Conv, batch: int, hw: tuple[int, int], at: tuple[int, ...]) -> Tensor:
+def _pixels_under(
+    ops: Backend, image: Tensor, conv: Conv, batch: int, hw: tuple[int, int], at: tuple[int, ...]
+) -> Tensor:
     """The input pixel that this tap meets for each output pixel."""
     channels, size = conv.weight.shape[1], conv.output_hw(hw)
     start = [offset * conv.dilation for offset in at]

@@ -53,7 +53,9 @@ class Recorder(fx.proxy.GraphAppendingTracer):
         return Recorder(self.graph, **self.meta | {"part": cores, "memory": memory})
 
     def _add(self, op: str, *args: Any, **kwargs: Any) -> Value:
-        args, kwargs = fx.node.map_aggregate((args, kwargs), lambda each: each.node if isinstance(each, Value) else each)
+        args, kwargs = fx.node.map_aggregate(
+            (args, kwargs), lambda each: each.node if isinstance(each, Value) else each
+        )
         node = self.graph.call_method(op, args, kwargs)
         node.meta = {"block": _block.get()} | self.meta
         return _value(node)

@@ -18,8 +18,12 @@ def layout(graph: fx.Graph) -> fx.Graph:
     """Conversions only ever move towards the output or disappear, so the passes come to an end."""
     while True:
         before, graph = graph, rewrite(rewrite(graph, _cancel), _sink)
-        if [node.target for node in before.nodes] == [node.target for node in graph.nodes]:
+        if _wiring(before) == _wiring(graph):
             return graph
+
+
+def _wiring(graph: fx.Graph) -> list[tuple[Any, list[str]]]:
+    return [(node.target, [source.name for source in node.all_input_nodes]) for node in graph.nodes]
 
 
 def _cancel(ops: Backend, node: Any, new: Callable[[Any], Any]) -> Tensor | None:
@@ -27,7 +31,10 @@ def _cancel(ops: Backend, node: Any, new: Callable[[Any], Any]) -> Tensor | None
         return None
     source, wanted = node.args
     if merges := source.target == node.target:
-        source, wanted = source.args[0], [source.args[1][axis] for axis in wanted] if node.target == "permute" else wanted
+        source, wanted = (
+            source.args[0],
+            [source.args[1][axis] for axis in wanted] if node.target == "permute" else wanted,
+        )
     if wanted == layout_of(source) if node.target == "relayout" else list(wanted) == sorted(wanted):
         return new(source)
     return getattr(ops, node.target)(new(source), wanted) if merges else None

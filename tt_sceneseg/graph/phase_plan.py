@@ -48,7 +48,9 @@ def slots(plan: PhasePlan | None, blocks: Sequence[str]) -> dict[str, Slot]:
                 raise InputError(f"stage {slot.stage} has place {stage.place}; places count from 0")
             for name in _listed(stage.blocks):
                 if name not in blocks:
-                    raise InputError(f"stage {slot.stage} names the unknown block {name!r}; the graph has {', '.join(blocks)}")
+                    raise InputError(
+                        f"stage {slot.stage} names the unknown block {name!r}; the graph has {', '.join(blocks)}"
+                    )
                 if name in found:
                     raise InputError(f"block {name!r} is in two stages, {found[name].stage} and {slot.stage}")
                 found[name] = slot

@@ -9,7 +9,9 @@ from tt_sceneseg.errors import InputError
 from tt_sceneseg.graph.core import ops_of, result_of
 from tt_sceneseg.graph.phase_plan import PhasePlan, Slot, slots
 
-Liveness = Literal["on_chip", "off_chip_after_forward", "off_chip_after_forward_no_overlap", "off_chip_after_each_phase"]
+Liveness = Literal[
+    "on_chip", "off_chip_after_forward", "off_chip_after_forward_no_overlap", "off_chip_after_each_phase"
+]
 
 
 class Policy(NamedTuple):
@@ -54,7 +56,11 @@ def phases(graph: fx.Graph, plan: PhasePlan | None = None, policy: Liveness = "o
                 off_chip.remove(source)
         for node in by_order[order]:
             nodes[node] = copy.node_copy(node, nodes.__getitem__)
-            nodes[node].meta |= {"phase": phase, "stage": slot[node].stage, "part": (slot[node].place, places) if places > 1 else None}
+            nodes[node].meta |= {
+                "phase": phase,
+                "stage": slot[node].stage,
+                "part": (slot[node].place, places) if places > 1 else None,
+            }
             if node is result or _needed_after(order, node, slot):
                 nodes[node].meta["memory"] = "l1"
         if policy == "off_chip_after_each_phase":

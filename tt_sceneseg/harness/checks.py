@@ -56,7 +56,9 @@ def prediction(t: Trial) -> str | None:
     if t.subject.context.backend == "card" and os.environ.get(PREDICTION_GATE) != "1":
         return SKIP
     bad = gaps > PREDICTION_LIMIT * scale + slack.reshape(gaps.shape)
-    return t.problem(f"the output is {gaps.max() / scale:.3g} of its range from the prediction", bad, t.output, predicted)
+    return t.problem(
+        f"the output is {gaps.max() / scale:.3g} of its range from the prediction", bad, t.output, predicted
+    )
 
 
 def programs(t: Trial) -> str | None:

@@ -23,7 +23,9 @@ def against_stock(result: Measurement, promise: Promise, stock: Measurement | No
         result.problems["stock_ratio"] = f"error {ours:.3g} is over {promise.times_stock:g} times stock's {theirs:.3g}"
 
 
-def add_times(result: Measurement, promise: Promise, variant: str, samples: Mapping[str, list[float]], backend: str) -> None:
+def add_times(
+    result: Measurement, promise: Promise, variant: str, samples: Mapping[str, list[float]], backend: str
+) -> None:
     time = statistics.median(samples[variant])
     result.columns |= {"time": time, "time_samples": samples[variant]}
     if "stock" not in samples or time <= 0:

@@ -25,7 +25,12 @@ class Ledger:
         self.run_id = f"{started:%Y%m%dT%H%M%SZ}-{uuid.uuid4().hex[:6]}"
         self.root, self.folder = plan.root, plan.root / "runs" / self.run_id
         self.attempts: list[dict[str, Any]] = []
-        self._identity = {"schema_version": schema.VERSION, "run_id": self.run_id, "started_at": started, "backend": plan.backend}
+        self._identity = {
+            "schema_version": schema.VERSION,
+            "run_id": self.run_id,
+            "started_at": started,
+            "backend": plan.backend,
+        }
         self.shared = {
             **provenance.describe(plan.backend),
             **(card.describe(options.device) if plan.backend == "card" else {}),

@@ -64,7 +64,9 @@ def examine(trial: Trial, stage: Stage, brief: bool = False) -> Measurement:
         result.problems |= {name: problem} if problem else {}
     result.columns |= trial.case.columns(trial)
     result.picture = trial.case.picture(trial)
-    result.witness = trial.witness or (Witness(trial.arrays, trial.output, trial.reference) if result.problems else None)
+    result.witness = trial.witness or (
+        Witness(trial.arrays, trial.output, trial.reference) if result.problems else None
+    )
     return result
 
 

@@ -30,7 +30,9 @@ class Night:
     def __enter__(self) -> "Night":
         plan, ledger = self.plan, self.ledger
         ledger.save()
-        self.rig = Rig(plan.backend, plan.options.device, ledger.folder, plan.options.timeout, f"run {ledger.run_id}", self.say)
+        self.rig = Rig(
+            plan.backend, plan.options.device, ledger.folder, plan.options.timeout, f"run {ledger.run_id}", self.say
+        )
         return self
 
     def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
@@ -44,7 +46,11 @@ class Night:
         if self.rig.lost or (job.probe.name in self._blocked and not job.smallest):
             return []
         results, faults = self._results[str(job)], self._faults[str(job)]
-        return [name for name in job.case.promises() if name not in faults and not (name in results and results[name].problems)]
+        return [
+            name
+            for name in job.case.promises()
+            if name not in faults and not (name in results and results[name].problems)
+        ]
 
     def attempt(self, job: Job, step: Step, variant: str | None = None) -> None:
         """One try at one step. If it does not pass, the device is made ready for the next, and a Fault is raised."""
@@ -58,10 +64,17 @@ class Night:
             row["attempts"] = max(row["attempts"], 1) + (record["attempt"] > 1)
         started = time.monotonic()
         try:
-            answer = self.rig.ask(Request(step, self.plan.context, job.probe, job.case.id, variants), self.plan.seconds(job, step))
+            answer = self.rig.ask(
+                Request(step, self.plan.context, job.probe, job.case.id, variants), self.plan.seconds(job, step)
+            )
             self._take(job, step, variant, answer)
         except Fault as fault:
-            record |= {"outcome": fault.kind, "stage": fault.stage, "reason": fault.reason, "duration_s": time.monotonic() - started}
+            record |= {
+                "outcome": fault.kind,
+                "stage": fault.stage,
+                "reason": fault.reason,
+                "duration_s": time.monotonic() - started,
+            }
             self.ledger.attempts.append(record | {"evidence": self.ledger.relative(fault.evidence)})
             self.say(f"{job} {variant or step}: {fault.kind.replace('_', ' ')}: {fault}")
             if fault.worth_retrying:
@@ -76,7 +89,9 @@ class Night:
             self._times[str(job)] = answer
             return
         results = self._results[str(job)]
-        judge.against_stock(answer, job.case.promises()[variant], answer if variant == "stock" else results.get("stock"))
+        judge.against_stock(
+            answer, job.case.promises()[variant], answer if variant == "stock" else results.get("stock")
+        )
         if step == "execute" or answer.problems or variant == "stock":
             results[variant] = answer
         if answer.problems:
@@ -105,7 +120,11 @@ class Night:
             if result and (result.problems or not (fault or (self.rig.lost and variant not in times))):
                 row |= judge.verdict(result) | self.ledger.keep_files(job, variant, result)
             elif fault:
-                row |= {"status": STATUS.get(fault.kind, "not_run"), "reason": str(fault), "evidence": self.ledger.relative(fault.evidence)}
+                row |= {
+                    "status": STATUS.get(fault.kind, "not_run"),
+                    "reason": str(fault),
+                    "evidence": self.ledger.relative(fault.evidence),
+                }
             else:
                 row["reason"] = self.rig.lost or self._blocked[job.probe.name]
             rows.append(row)

@@ -98,17 +98,26 @@ class Plan:
     def selection(self) -> str:
         """The same for runs that were asked for the same cases, so that a case missing from one has vanished."""
         options = self.options
-        asked = [sorted(probe.name for probe in self.probes) if options.probe else [], sorted(options.case), options.smallest]
+        asked = [
+            sorted(probe.name for probe in self.probes) if options.probe else [],
+            sorted(options.case),
+            options.smallest,
+        ]
         return hashlib.sha256(json.dumps([*asked, self._samples(), bool(options.scan)]).encode()).hexdigest()[:12]
 
     def command(self, job: Job) -> str:
         """What runs this case again."""
         options, weights = self.options, self.weights
         flags = {"backend": self.backend, "probe": job.probe.spec, "case": job.case.id, "seed": options.seed}
-        flags |= {"weights": weights.path if weights.source == "file" else weights.source, "channel-order": options.channel_order}
+        flags |= {
+            "weights": weights.path if weights.source == "file" else weights.source,
+            "channel-order": options.channel_order,
+        }
         flags |= {name: getattr(options, name) for name in ("device", "timeout", "scan") if getattr(options, name)}
         words = [word for name, value in flags.items() for word in (f"--{name}", str(value))]
-        return shlex.join(["tt-sceneseg", "run", *words, *(word for path in self._samples() for word in ("--samples", path))])
+        return shlex.join(
+            ["tt-sceneseg", "run", *words, *(word for path in self._samples() for word in ("--samples", path))]
+        )
 
     def _samples(self) -> list[str]:
         return [str(Path(each).expanduser().absolute()) for each in self.options.samples]

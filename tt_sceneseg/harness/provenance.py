@@ -36,7 +36,10 @@ def git_state(source: Path) -> dict[str, Any]:
     """The commit of the checkout that tracks `source`, or the one that pip installed this package from."""
     git = ("git", "--no-optional-locks", "-C", str(source.parent))
     if _output(*git, "ls-files", "--error-unmatch", source.name):
-        return {"git_commit": _output(*git, "rev-parse", "HEAD"), "git_dirty": bool(_output(*git, "status", "--porcelain"))}
+        return {
+            "git_commit": _output(*git, "rev-parse", "HEAD"),
+            "git_dirty": bool(_output(*git, "status", "--porcelain")),
+        }
     origin = version("tt-sceneseg") and importlib.metadata.distribution("tt-sceneseg").read_text("direct_url.json")
     commit = json.loads(origin or "{}").get("vcs_info", {}).get("commit_id")
     return {"git_commit": commit, "git_dirty": False if commit else None}

@@ -90,7 +90,9 @@ class Rig:
         try:
             self.facts = self._worker.ask("open", deadline)
         except Fault as fault:
-            raise Fault("open_failed", f"the device would not open: {fault.reason}", fault.stage, fault.evidence) from None
+            raise Fault(
+                "open_failed", f"the device would not open: {fault.reason}", fault.stage, fault.evidence
+            ) from None
         if self._backend == "card":
             self.facts |= card.describe(self._index)  # now, because the clock is only at speed while the card is open
         return self._worker

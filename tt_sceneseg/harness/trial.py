@@ -99,9 +99,13 @@ class Trial:
         scale = max(np.abs(reference).max(), gain * np.abs(self.reference).max())
         limits = [(self.promise.max_abs_err, gain), (self.promise.max_rel_err, scale)]
         side = "device" if self.backend.on_device else "cpu"
-        limit = min((each[side] if isinstance(each, Mapping) else each) * unit for each, unit in limits if each is not None)
+        limit = min(
+            (each[side] if isinstance(each, Mapping) else each) * unit for each, unit in limits if each is not None
+        )
         gaps = compare.distance(output, reference)
-        return self.problem(f"error {gaps.max():.3g} is over the limit of {limit:.3g}", ~(gaps <= limit), output, reference, arrays)
+        return self.problem(
+            f"error {gaps.max():.3g} is over the limit of {limit:.3g}", ~(gaps <= limit), output, reference, arrays
+        )
 
     def bits_problem(
         self, tensor: Tensor, expected: np.ndarray | None = None, arrays: Sequence[np.ndarray] | None = None
@@ -111,7 +115,12 @@ class Trial:
         return self.problem("the output's bits changed", compare.differing(output, expected), output, expected, arrays)
 
     def problem(
-        self, what: str, bad: np.ndarray, output: np.ndarray, expected: np.ndarray, arrays: Sequence[np.ndarray] | None = None
+        self,
+        what: str,
+        bad: np.ndarray,
+        output: np.ndarray,
+        expected: np.ndarray,
+        arrays: Sequence[np.ndarray] | None = None,
     ) -> str | None:
         if not bad.any():
             return None

@@ -43,7 +43,11 @@ class Taps(RewriteCase):
         self.id = f"k{self.size}_s{self.stride}_p{self.padding}_d{self.dilation}_c{self.channels[0]}"
         self.shapes = [(1, 1, self.batch * self.hw[0] * self.hw[1], self.channels[0])]
         applies = self.channels[0] >= 64
-        self.counts = {"conv2d": int(not applies), "linear": applies * self.size**2, "add": applies * (self.size**2 - 1)}
+        self.counts = {
+            "conv2d": int(not applies),
+            "linear": applies * self.size**2,
+            "add": applies * (self.size**2 - 1),
+        }
         self.expensive = self.channels[0] > 96 or (self.context.backend == "sim" and self.size > 1)
 
     @cached_property

@@ -1,12 +1,14 @@
 """GroupNorm as a row norm and an affine step."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from tt_sceneseg import graph
 from tt_sceneseg.backends.base import Backend, Constant, Tensor
 from tt_sceneseg.probes import Case, Context, Edge, Input
+from tt_sceneseg.probes.case import Promise
 from tt_sceneseg.probes.rewriting import RewriteCase
 
 EPS = 1e-5
@@ -21,18 +23,28 @@ class GroupNorm(RewriteCase):
 
     def __init__(self, context: Context, shape: tuple[int, ...], groups: int) -> None:
         self.context, self.shapes, self.groups, self.id = context, [shape], groups, "x".join(map(str, shape))
-        self.counts, self.limits = {"row_norm": 1, "group_norm": 0}, {"max_abs_err": {"cpu": 1e-4, "device": 0.1}}
+        self.counts, self.limits = {"row_norm": 1, "group_norm": 0}, {"max_abs_err": {"cpu": 1e-4, "device": 0.05}}
         self.scale, self.shift = context.rng(self.id).standard_normal((2, 1, 1, 1, shape[1]), np.float32)
+
+    def promises(self) -> dict[str, Promise]:
+        """On a device, the stock op only comes in bf16."""
+        found = super().promises()
+        return found | {"stock": replace(found["stock"], max_abs_err={"cpu": 1e-4, "device": 0.3})}
 
     def inputs(self, rng: np.random.Generator) -> list[Input]:
         (shape,) = self.shapes
-        x = rng.standard_normal(shape).reshape(shape[0], self.groups, -1) + rng.uniform(-4, 4, (shape[0], self.groups, 1))
+        x = rng.standard_normal(shape).reshape(shape[0], self.groups, -1) + rng.uniform(
+            -4, 4, (shape[0], self.groups, 1)
+        )
         return [Input(x.reshape(shape))]
 
     def edges(self, arrays: Sequence[np.ndarray]) -> dict[str, Edge]:
         """A white group has no variance, so the rounding of its mean is multiplied by 1 / sqrt(EPS)."""
         edges = super().edges(arrays)
-        return edges | {"white": edges["white"]._replace(gain=EPS**-0.5), "saturating": edges["saturating"]._replace(gain=1)}
+        return edges | {
+            "white": edges["white"]._replace(gain=EPS**-0.5),
+            "saturating": edges["saturating"]._replace(gain=1),
+        }
 
     def forward(self, ops: Backend, x: Tensor) -> Tensor:
         return ops.group_norm(x, self.shapes[0], self.groups, Constant(self.scale), Constant(self.shift), EPS)
@@ -40,4 +52,6 @@ class GroupNorm(RewriteCase):
     def reference(self, x: np.ndarray) -> np.ndarray:
         groups = x.astype(np.float64).reshape(len(x), self.groups, -1)
         normal = (groups - groups.mean(-1, keepdims=True)) / np.sqrt(groups.var(-1, keepdims=True) + EPS)
-        return (normal.reshape(*x.shape[:2], -1) * self.scale.reshape(-1, 1) + self.shift.reshape(-1, 1)).reshape(x.shape)
+        return (normal.reshape(*x.shape[:2], -1) * self.scale.reshape(-1, 1) + self.shift.reshape(-1, 1)).reshape(
+            x.shape
+        )

@@ -40,7 +40,13 @@ class Layout(RewriteCase):
         if self.pattern.startswith("concat"):
             return ops.concat([a, b], int(self.pattern[-1]))
         total = ops.add(a, b)
-        return convert(total, back) if self.pattern == "inverse" else ops.add(total, a) if self.pattern == "shared" else total
+        return (
+            convert(total, back)
+            if self.pattern == "inverse"
+            else ops.add(total, a)
+            if self.pattern == "shared"
+            else total
+        )
 
     def reference(self, *arrays: np.ndarray) -> np.ndarray:
         turned = self.conversion == "permute" and self.pattern != "inverse"

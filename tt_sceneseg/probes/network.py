@@ -40,10 +40,20 @@ class Front(Case):
 
     def __init__(self, context: Context, sample: Sample, name: str, blocks: tuple[Block, ...]) -> None:
         self.context, self.sample, self.blocks, self.hw = context, sample, blocks, REDUCED_FRAME
-        self.image, self.id, self.smallest = sample.image, f"{name}_{self.hw[0]}x{self.hw[1]}_{sample.name}", name == "front"
+        self.image, self.id, self.smallest = (
+            sample.image,
+            f"{name}_{self.hw[0]}x{self.hw[1]}_{sample.name}",
+            name == "front",
+        )
 
     def inputs(self, rng: np.random.Generator) -> list[Input]:
-        return [Input(row_pages(cv2.resize(self.image.pixels, self.hw[::-1], interpolation=cv2.INTER_AREA)), "uint8", "row_major")]
+        return [
+            Input(
+                row_pages(cv2.resize(self.image.pixels, self.hw[::-1], interpolation=cv2.INTER_AREA)),
+                "uint8",
+                "row_major",
+            )
+        ]
 
     def reference(self, frame: np.ndarray) -> np.ndarray:
         return reference_rows(self.context, frame, self.context.order, self.blocks)
@@ -90,12 +100,20 @@ class Whole(Front):
 
     def checks(self, trial: Trial) -> Iterator[tuple[str, str | None]]:
         yield from super().checks(trial)
-        share, limit = self.columns(trial)["changed_pixel_share"], MAX_CHANGED["device" if trial.backend.on_device else "cpu"]
-        yield "mask", f"{share:.3%} of the pixels changed class, and the limit is {limit:.1%}" if share > limit else None
+        share, limit = (
+            self.columns(trial)["changed_pixel_share"],
+            MAX_CHANGED["device" if trial.backend.on_device else "cpu"],
+        )
+        yield (
+            "mask",
+            f"{share:.3%} of the pixels changed class, and the limit is {limit:.1%}" if share > limit else None,
+        )
 
     def picture(self, trial: Trial) -> np.ndarray:
         """The frame, our mask over it, and the changed pixels, widened so that a single one shows."""
         frame = self.image.pixels[..., :: 1 if self.image.channel_order == "bgr" else -1]
         ours, theirs = (each.reshape(*INPUT_HW, -1).argmax(-1) for each in (trial.output, trial.reference))
         changed = cv2.dilate((ours != theirs).astype(np.uint8), np.ones((5, 5), np.uint8))[..., None]
-        return np.hstack([frame, frame // 2 + COLOURS[ours] // 2, np.where(changed, np.uint8([0, 255, 255]), frame // 4)])
+        return np.hstack(
+            [frame, frame // 2 + COLOURS[ours] // 2, np.where(changed, np.uint8([0, 255, 255]), frame // 4)]
+        )

@@ -1,9 +1,7 @@
 """Phased execution: every op in its planned phase and place, and the same bits as without a plan."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from functools import cached_property
-from itertools import groupby
-from typing import Any
 
 import numpy as np
 from torch import fx
@@ -49,7 +47,9 @@ class Phased(RewriteCase):
         return graph.phases(original, self.plan, self.policy)
 
     def weight(self, name: str) -> np.ndarray:
-        return self.context.rng(self.id, name).standard_normal((WIDTH, WIDTH), np.float32) * np.float32((2 / WIDTH) ** 0.5)
+        return self.context.rng(self.id, name).standard_normal((WIDTH, WIDTH), np.float32) * np.float32(
+            (2 / WIDTH) ** 0.5
+        )
 
     def checks(self, trial: Trial) -> Problems:
         yield from super().checks(trial)
@@ -71,7 +71,11 @@ class Phased(RewriteCase):
             calls = [call for call in trial.capture.calls if call.op in watched]
             for node, call in zip([node for node in nodes if node.target in watched], calls, strict=True):
                 rows, last = band_of(grid, node.meta["part"]), call.launches[-1]
-                if call.op != node.target or last.memory != node.meta.get("memory", "dram") or not last.rows <= set(rows):
+                if (
+                    call.op != node.target
+                    or last.memory != node.meta.get("memory", "dram")
+                    or not last.rows <= set(rows)
+                ):
                     yield f"for {node.name}, planned on rows {list(rows)}, ttnn launched {last}"
 
 
@@ -79,15 +83,27 @@ class Chains(Phased):
     """Two chains of matmul and ReLU that swap outputs after every step."""
 
     def __init__(self, context: Context, count: int) -> None:
-        self.context, self.id, self.shapes, self.phase_count = context, f"chains_{count}", [(1, 1, WIDTH, WIDTH)] * 2, count
+        self.context, self.id, self.shapes, self.phase_count = (
+            context,
+            f"chains_{count}",
+            [(1, 1, WIDTH, WIDTH)] * 2,
+            count,
+        )
         self.steps = [(phase, step) for phase in range(count) for step in range(1 + phase % 2)]
-        self.expected = {f"p{phase}s{step}c{chain}": (phase, 2 * chain + phase % 2) for phase, step in self.steps for chain in (0, 1)}
+        self.expected = {
+            f"p{phase}s{step}c{chain}": (phase, 2 * chain + phase % 2) for phase, step in self.steps for chain in (0, 1)
+        }
         self.expected |= {"sum": (count - 1, 2 + (count - 1) % 2)}
         self.counts = {"linear": 2 * len(self.steps), "activate": 2 * len(self.steps), "add": 1, "move": 2}
         self.limits = {"max_rel_err": {"cpu": 1e-5, "device": 3e-2}}
         self.expensive = context.backend == "sim" and count > 2
         self.plan = [
-            Phase([Stage([name for name, at in self.expected.items() if at == (phase, place)], place) for place in (phase % 2, 2 + phase % 2)])
+            Phase(
+                [
+                    Stage([name for name, at in self.expected.items() if at == (phase, place)], place)
+                    for place in (phase % 2, 2 + phase % 2)
+                ]
+            )
             for phase in range(count)
         ]
 

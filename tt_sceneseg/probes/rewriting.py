@@ -78,4 +78,6 @@ class RewriteCase(Case):
 
     def columns(self, trial: Trial) -> dict[str, Any]:
         counts = [self.ops_run(trial, name) for name in ("stock", trial.variant)]
-        return dict(zip(("ops_before", "ops_after"), (json.dumps(each, sort_keys=True) for each in counts), strict=True))
+        return dict(
+            zip(("ops_before", "ops_after"), (json.dumps(each, sort_keys=True) for each in counts), strict=True)
+        )

@@ -37,17 +37,31 @@ def cases(context: Context) -> Iterator[Case]:
     here, small = st.just(context), st.integers(1, 3)
     sides = st.tuples(st.integers(5, 24), st.integers(5, 24))
     channels = st.tuples(st.integers(8, 128), st.integers(8, 96))
-    grouped = st.tuples(small, st.integers(1, 8), st.integers(2, 8), st.lists(st.integers(2, 9), min_size=1, max_size=2))
+    grouped = st.tuples(
+        small, st.integers(1, 8), st.integers(2, 8), st.lists(st.integers(2, 9), min_size=1, max_size=2)
+    )
     turn = st.tuples(st.just("permute"), st.integers(0, 9), st.permutations(range(4)))
     other = st.tuples(st.sampled_from(["add", "multiply", "activate", "concat"]), st.integers(0, 9), st.integers(0, 9))
     strategies = {
-        "conv_taps": st.builds(Taps, here, small, st.integers(1, 2), st.integers(0, 2), st.integers(1, 2), channels, small, sides),
-        "group_norm": grouped.map(lambda drawn: GroupNorm(context, (drawn[0], drawn[1] * drawn[2], *drawn[3]), drawn[1])),
-        "geglu": st.builds(Geglu, here, st.tuples(small, st.integers(1, 70), st.integers(1, 4).map(lambda tiles: 64 * tiles))),
-        "layout": st.builds(
-            Layout, here, st.sampled_from(["permute", "relayout"]), st.sampled_from(list(LEFT)), st.tuples(*[st.integers(10, 100)] * 4)
+        "conv_taps": st.builds(
+            Taps, here, small, st.integers(1, 2), st.integers(0, 2), st.integers(1, 2), channels, small, sides
         ),
-        "graphs": st.builds(RandomGraph, here, st.lists(turn | other, min_size=1, max_size=10), st.sampled_from(list(POLICIES))),
+        "group_norm": grouped.map(
+            lambda drawn: GroupNorm(context, (drawn[0], drawn[1] * drawn[2], *drawn[3]), drawn[1])
+        ),
+        "geglu": st.builds(
+            Geglu, here, st.tuples(small, st.integers(1, 70), st.integers(1, 4).map(lambda tiles: 64 * tiles))
+        ),
+        "layout": st.builds(
+            Layout,
+            here,
+            st.sampled_from(["permute", "relayout"]),
+            st.sampled_from(list(LEFT)),
+            st.tuples(*[st.integers(10, 100)] * 4),
+        ),
+        "graphs": st.builds(
+            RandomGraph, here, st.lists(turn | other, min_size=1, max_size=10), st.sampled_from(list(POLICIES))
+        ),
     }
     return (Scan(context, name, strategy) for name, strategy in strategies.items())
 
@@ -67,7 +81,9 @@ class RandomGraph(RewriteCase):
 
     def rewrite(self, original: fx.Graph) -> fx.Graph:
         tidied = graph.layout(original)
-        self.counts = {"permute": min(graph.op_counts(each)["permute"] for each in (original, tidied, graph.layout(tidied)))}
+        self.counts = {
+            "permute": min(graph.op_counts(each)["permute"] for each in (original, tidied, graph.layout(tidied)))
+        }
         return graph.phases(tidied, policy=self.policy)
 
     def _walk(self, a: Any, b: Any, ops: Any) -> Any:
@@ -112,7 +128,11 @@ class Scan(Layout):
 
         @hypothesis.seed(self.context.seed)
         @hypothesis.settings(
-            max_examples=examples, database=None, deadline=None, report_multiple_bugs=False, suppress_health_check=list(hypothesis.HealthCheck)
+            max_examples=examples,
+            database=None,
+            deadline=None,
+            report_multiple_bugs=False,
+            suppress_health_check=list(hypothesis.HealthCheck),
         )
         @hypothesis.given(self.strategy)
         def holds(case: RewriteCase) -> None:

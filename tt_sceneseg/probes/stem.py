@@ -87,7 +87,10 @@ class Stem(Case):
         yield "folded_reference", trial.error_problem(trial.output, self.folded_reference(frame))
         yield "bias_map", trial.bits_problem(trial.call(*trial.tensors, upload(bias_map[None, None])))
         model = TtSceneSeg(self.context.weights, self.order, stem_kernel=True, input_hw=self.hw)
-        yield "pixel_sticks", trial.bits_problem(model.stem(upload(frame.reshape(1, 1, -1, 3), "uint8", "row_major")).tensor)
+        yield (
+            "pixel_sticks",
+            trial.bits_problem(model.stem(upload(frame.reshape(1, 1, -1, 3), "uint8", "row_major")).tensor),
+        )
 
     def columns(self, trial: Trial) -> dict[str, Any]:
         if trial.backend.on_device and isinstance(trial.call, StemKernel):

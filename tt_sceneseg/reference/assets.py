@@ -36,7 +36,9 @@ def find_weights(choice: str = "auto") -> WeightsFile:
     if choice != "seeded" and (path := _from_hub()):
         return WeightsFile(path, "hub")
     if choice == "hub":
-        raise InputError(f"{HUB_FILE} is not cached, and cannot be downloaded from {HUB_REPO}; give a path to the weights")
+        raise InputError(
+            f"{HUB_FILE} is not cached, and cannot be downloaded from {HUB_REPO}; give a path to the weights"
+        )
     return WeightsFile(_exported(STAND_IN_FILE, _stand_in), "seeded")
 
 

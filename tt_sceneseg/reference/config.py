@@ -103,7 +103,9 @@ def _context() -> Block:
 def _decoder() -> Iterator[Block]:
     # the block that is added in, its channels, and the channels through the step
     steps = [("mbconv07", 80, (1280, 768, 768)), ("mbconv04", 40, (768, 512, 512)), ("mbconv02", 24, (512, 512, 256))]
-    for step, (skip, skipped, widths) in enumerate([*steps, (STEM_KEY, 32, (256, 256, 128)), ("", 0, (128, 128, 64, 3))]):
+    for step, (skip, skipped, widths) in enumerate(
+        [*steps, (STEM_KEY, 32, (256, 256, 128)), ("", 0, (128, 128, 64, 3))]
+    ):
         name, root, wide = f"decoder{step}", "SceneNeck" if step < 3 else "SceneSegHead", widths[0]
         layers = [Layer(f"{name}.upsample", "upsample", (wide, wide, 2, 2), f"{root}.upsample_layer_{step}", stride=2)]
         if skip:

@@ -49,7 +49,13 @@ def write_onnx(weights: Weights, path: Path) -> None:
         warnings.simplefilter("ignore")
         example = (torch.zeros(1, 3, *INPUT_HW),)
         torch.onnx.export(
-            SceneSeg(weights), example, path, input_names=["input"], output_names=["output"], opset_version=14, dynamo=False
+            SceneSeg(weights),
+            example,
+            path,
+            input_names=["input"],
+            output_names=["output"],
+            opset_version=14,
+            dynamo=False,
         )
 
 
@@ -83,5 +89,7 @@ def _weighted_nodes(graph: onnx.GraphProto) -> Iterator[tuple[Signature, LayerWe
         layer = LayerWeights(weight, biases[0].ravel() if biases else np.zeros(weight.shape[kind == "upsample"]))
         if after is not None and after.op_type == "BatchNormalization":
             scale, shift, mean, variance = (constants[name] for name in after.input[1:])
-            layer = fold_batch_norm(layer, scale, shift, mean, variance, _attributes(after).get("epsilon", BATCH_NORM_EPS))
+            layer = fold_batch_norm(
+                layer, scale, shift, mean, variance, _attributes(after).get("epsilon", BATCH_NORM_EPS)
+            )
         yield (kind, weight.shape, attributes.get("strides", [1])[0]), layer

@@ -34,11 +34,15 @@ class _Calibrating(SceneSeg):
         rng = np.random.default_rng(list(layer.key.encode()))
         weight = rng.standard_normal(layer.shape, np.float32)
         if len(layer.shape) == 4:
-            # Trained filters are mostly smooth. White ones would amplify noise from layer to layer.
-            weight = 0.3 * weight + rng.standard_normal((*layer.shape[:2], 1, 1), np.float32)
+            # Purely random filters amplify a small error from layer to layer, as trained ones do not. So each
+            # mostly passes its centre on, and an upsampling filter mostly copies.
+            main = rng.standard_normal((*layer.shape[:2], 1, 1), np.float32)
+            weight *= 0.4 / layer.shape[-1]
+            taps = slice(None) if layer.kind == "upsample" else slice(layer.shape[-1] // 2, layer.shape[-1] // 2 + 1)
+            weight[:, :, taps, taps] += np.sign(main) if layer.groups > 1 else main
         self.weights[layer.key] = LayerWeights(weight, np.zeros(layer.outputs, np.float32))
         y = super().affine(layer, x)
-        bias = 0.3 * rng.standard_normal(layer.outputs, np.float32)
+        bias = 0.3 * rng.standard_normal(layer.outputs, np.float32) + 0.5 * bool(layer.activation)
         if y[0, 0].numel() == 1:  # one value a channel, so no statistics of its own
             gain = np.full(layer.outputs, _coarse(y.square().mean().rsqrt()))
         else:

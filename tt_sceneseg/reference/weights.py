@@ -84,8 +84,12 @@ def _read_state_dict(path: Path) -> Weights:
     for key, layer in LAYERS.items():
         weight = array(f"{layer.module}.weight")
         if layer.norm:
-            scale, shift, mean, var = (array(f"{layer.norm}.{p}") for p in ("weight", "bias", "running_mean", "running_var"))
-            weights[key] = fold_batch_norm(LayerWeights(weight, np.zeros(len(weight))), scale, shift, mean, var, BATCH_NORM_EPS)
+            scale, shift, mean, var = (
+                array(f"{layer.norm}.{p}") for p in ("weight", "bias", "running_mean", "running_var")
+            )
+            weights[key] = fold_batch_norm(
+                LayerWeights(weight, np.zeros(len(weight))), scale, shift, mean, var, BATCH_NORM_EPS
+            )
         else:
             weights[key] = LayerWeights(weight, array(f"{layer.module}.bias"))
     return weights

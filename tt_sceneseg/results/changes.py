@@ -30,7 +30,18 @@ CAUSES = {
 }
 NEEDED = ["run_id", "started_at", *SERIES, "status", "time", "time_unit", "max_abs_err", "output_hash", "selection"]
 NEEDED += ["run_complete", *CAUSES.values()]
-COLUMNS = [*SERIES, "metric", "direction", "before", "after", "ratio", "last_run_before", "first_run", "since", "differed"]
+COLUMNS = [
+    *SERIES,
+    "metric",
+    "direction",
+    "before",
+    "after",
+    "ratio",
+    "last_run_before",
+    "first_run",
+    "since",
+    "differed",
+]
 Finding = dict[str, Any]
 
 
@@ -68,7 +79,10 @@ class _History:
         self.night, runs = pd.factorize(rows["run_id"])
         self.nights = len(runs)
         self.series = list(rows.groupby(SERIES[3:], sort=False, observed=True).indices.values())
-        self.accepted = {row: words.split() for row, words in rows["accepted"].reset_index(drop=True).dropna().loc[lambda a: a != ""].items()}
+        self.accepted = {
+            row: words.split()
+            for row, words in rows["accepted"].reset_index(drop=True).dropna().loc[lambda a: a != ""].items()
+        }
         self.ran = ~rows["status"].eq("not_run").fillna(False).to_numpy(bool)
         self.short = 0
 
@@ -85,7 +99,9 @@ class _History:
             for step in self._steps(at, errors[at], _same_error, "error"):
                 yield self._finding(at, step, "error", "worse" if step.after > step.before else "better")
 
-    def _exact(self, alive: list[np.ndarray], metric: str, column: str, direction: Callable[[str, str], str]) -> Iterator[Finding]:
+    def _exact(
+        self, alive: list[np.ndarray], metric: str, column: str, direction: Callable[[str, str], str]
+    ) -> Iterator[Finding]:
         codes, names = pd.factorize(self.rows[column])
         for at in alive:
             at = at[(codes[at] >= 0) & self.ran[at]]
@@ -94,7 +110,9 @@ class _History:
                 named = step._replace(before=names[step.before], after=names[step.after])
                 yield self._finding(at, named, metric, direction(named.before, named.after))
 
-    def _steps(self, at: np.ndarray, values: np.ndarray, same: Callable[[Any, Any], bool], metric: str) -> list[steps.Step]:
+    def _steps(
+        self, at: np.ndarray, values: np.ndarray, same: Callable[[Any, Any], bool], metric: str
+    ) -> list[steps.Step]:
         starts = [0, *(np.flatnonzero(values[1:] != values[:-1]) + 1)] if len(values) else []
         return steps.open_steps([(int(start), values[start]) for start in starts], same, self._accepted_at(at, metric))
 
@@ -104,7 +122,9 @@ class _History:
         times = np.full((self.nights, len(timed)), np.nan)
         for index, at in enumerate(timed):
             times[self.night[at], index] = np.log(raw[at])
-        shift = steps.machine_shift(times, self.rows["variant"].iloc[[at[0] for at in self.series]].isin(BASELINES).to_numpy())
+        shift = steps.machine_shift(
+            times, self.rows["variant"].iloc[[at[0] for at in self.series]].isin(BASELINES).to_numpy()
+        )
         times -= shift[:, None]
         for index, (at, sigma) in enumerate(zip(timed, steps.noise(times), strict=True)):
             if index not in gone:
@@ -133,10 +153,18 @@ class _History:
         finished = ~runs["run_complete"].eq(False).fillna(False).to_numpy(bool)
         for index, at in enumerate(self.series):
             later = np.arange(self.night[at[-1]] + 1, self.nights)
-            later = later[finished[later] & np.isin(selection[later], selection[self.night[at]])] if len(later) else later
+            later = (
+                later[finished[later] & np.isin(selection[later], selection[self.night[at]])] if len(later) else later
+            )
             if len(later):
-                rows, step = np.array([at[-1], first_rows[later[0]]]), steps.Step(1, self.rows["status"].iloc[at[-1]], VANISHED)
-                yield index, None if VANISHED in self.accepted.get(at[-1], ()) else self._finding(rows, step, "status", "worse")
+                rows, step = (
+                    np.array([at[-1], first_rows[later[0]]]),
+                    steps.Step(1, self.rows["status"].iloc[at[-1]], VANISHED),
+                )
+                yield (
+                    index,
+                    None if VANISHED in self.accepted.get(at[-1], ()) else self._finding(rows, step, "status", "worse"),
+                )
 
     def _accepted_at(self, at: np.ndarray, what: str) -> int:
         marked = [row for row, words in self.accepted.items() if what in words]
@@ -144,7 +172,11 @@ class _History:
 
     def _finding(self, at: np.ndarray, step: steps.Step, metric: str, direction: str) -> Finding:
         old, new = (self.rows.iloc[at[step.at + offset]] for offset in (-1, 0))
-        causes = CAUSES if old["case"] == new["case"] else {k: v for k, v in CAUSES.items() if k not in ("sample", "kernel source")}
+        causes = (
+            CAUSES
+            if old["case"] == new["case"]
+            else {k: v for k, v in CAUSES.items() if k not in ("sample", "kernel source")}
+        )
         pairs = {name: (_short(old[column]), _short(new[column])) for name, column in causes.items()}
         return {
             **old[SERIES].to_dict(),

@@ -16,7 +16,9 @@ Kind = Literal["accepted", "excluded"]
 
 
 def _path(root: Path, kind: Kind, rows: dict[str, str]) -> Path:
-    return root / "decisions" / f"{kind}-{hashlib.sha256(json.dumps(rows, sort_keys=True).encode()).hexdigest()[:16]}.json"
+    return (
+        root / "decisions" / f"{kind}-{hashlib.sha256(json.dumps(rows, sort_keys=True).encode()).hexdigest()[:16]}.json"
+    )
 
 
 def record(root: Path, kind: Kind, rows: dict[str, str], reason: str = "") -> None:

@@ -15,14 +15,33 @@ from tt_sceneseg.results.changes import regressions
 from tt_sceneseg.results.review import Review
 
 TREND_RUNS = 90
-EVIDENCE = {"stack.txt": "Python stack", "output.log": "Output", "generated/watcher/watcher.log": "Watcher log", "triage.txt": "Triage"}
-FACTS = ["host", "arch", "grid", "board_id", "firmware", "driver", "clock_mhz", "git_commit", "git_dirty", "weights_source"]
+EVIDENCE = {
+    "stack.txt": "Python stack",
+    "output.log": "Output",
+    "generated/watcher/watcher.log": "Watcher log",
+    "triage.txt": "Triage",
+}
+FACTS = [
+    "host",
+    "arch",
+    "grid",
+    "board_id",
+    "firmware",
+    "driver",
+    "clock_mhz",
+    "git_commit",
+    "git_dirty",
+    "weights_source",
+]
 FACTS += ["weights_hash", "seed", "channel_order", "ttnn_version", "sfpi_version", "torch_version"]
 
 
 def write_report(review: Review, path: Path) -> Path:
     environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("tt_sceneseg.results", "."), autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True
+        loader=jinja2.PackageLoader("tt_sceneseg.results", "."),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
     )
     run, root = review.run, review.root
     attempts = review.attempts.to_dict("records")
@@ -35,7 +54,9 @@ def write_report(review: Review, path: Path) -> Path:
         changes=review.changes,
         worse=len(regressions(review.changes)),
         failures=list(run[run["status"] == "failed"].itertuples()),
-        unmeasured=list(run[~run["status"].isin(["passed", "failed"])].groupby(["status", "reason"], dropna=False, sort=False)),
+        unmeasured=list(
+            run[~run["status"].isin(["passed", "failed"])].groupby(["status", "reason"], dropna=False, sort=False)
+        ),
         incidents=[each for each in attempts if each["outcome"] not in ("passed", "wrong_result")],
         pictured=list(run[(run["status"] == "passed") & run["picture"].notna()].itertuples()),
         speedups=_speedups(run),
@@ -57,12 +78,17 @@ def _inside(root: Path, relative: Any) -> Path | None:
 
 def _data_url(root: Path, relative: Any) -> str | None:
     path = _inside(root, relative)
-    return path and f"data:image/{path.suffix[1:].replace('jpg', 'jpeg')};base64,{base64.b64encode(path.read_bytes()).decode()}"
+    return (
+        path
+        and f"data:image/{path.suffix[1:].replace('jpg', 'jpeg')};base64,{base64.b64encode(path.read_bytes()).decode()}"
+    )
 
 
 def _evidence(root: Path, relative: Any) -> dict[str, str]:
     folder = _inside(root, relative)
-    texts = {title: (folder / name).read_bytes() for name, title in EVIDENCE.items() if folder and (folder / name).is_file()}
+    texts = {
+        title: (folder / name).read_bytes() for name, title in EVIDENCE.items() if folder and (folder / name).is_file()
+    }
     return {title: text[-4000:].decode(errors="replace") for title, text in texts.items() if text.strip()}
 
 
@@ -99,8 +125,13 @@ def _trends(review: Review) -> Iterator[dict[str, Any]]:
             {
                 "title": f"{probe} {case}",
                 "reach": np.exp(reach),
-                "lines": {name: " ".join(f"{p.x:.1f},{p.y:.1f}" for p in line.itertuples()) for name, line in points.groupby("variant")},
-                "steps": [(place[step.first_run], step.direction) for step in marked.itertuples() if step.first_run in place],
+                "lines": {
+                    name: " ".join(f"{p.x:.1f},{p.y:.1f}" for p in line.itertuples())
+                    for name, line in points.groupby("variant")
+                },
+                "steps": [
+                    (place[step.first_run], step.direction) for step in marked.itertuples() if step.first_run in place
+                ],
             }
         )
     yield from sorted(charts, key=lambda chart: not chart["steps"])

@@ -31,7 +31,11 @@ class Review:
         same = (history[SERIES[:3]].fillna("") == last[SERIES[:3]].fillna("")).all(axis=1)
         history = history[same & (history["started_at"] <= last["started_at"]) & ~history["excluded"]]
         run = load(root, run_id=last["run_id"], include_excluded=True)
-        attempts = load(root, run_id=last["run_id"], table="attempts", include_excluded=True) if (root / "attempts").is_dir() else pd.DataFrame()
+        attempts = (
+            load(root, run_id=last["run_id"], table="attempts", include_excluded=True)
+            if (root / "attempts").is_dir()
+            else pd.DataFrame()
+        )
         return Review(root, run, attempts, history, find_changes(history))
 
     @property
@@ -43,7 +47,9 @@ class Review:
         measured = set(self.run[SERIES[3:]].itertuples(index=False, name=None))
         keys = self.changes[SERIES[3:]].itertuples(index=False, name=None)
         asked = self.history["selection"] == self.run["selection"].iloc[0]
-        expected = measured | set(self.history.loc[asked, SERIES[3:]].drop_duplicates().itertuples(index=False, name=None))
+        expected = measured | set(
+            self.history.loc[asked, SERIES[3:]].drop_duplicates().itertuples(index=False, name=None)
+        )
         return self.changes.loc[[key in expected or key[0] == MACHINE for key in keys]]
 
 

@@ -81,10 +81,16 @@ def levels(values: np.ndarray, sigma: float) -> list[tuple[int, float]]:
         usual = float(np.median(history))
         if abs(values[-1] - usual) > max(MIN_STEP, LAST_NIGHT_SIGMAS * sigma * np.sqrt(1 + 1 / len(history))):
             start = len(values) - 1
-            while start - 1 > max(starts[-1], MIN_HISTORY - 1) and abs(values[start - 1] - values[-1]) < abs(values[start - 1] - usual) / 2:
+            while (
+                start - 1 > max(starts[-1], MIN_HISTORY - 1)
+                and abs(values[start - 1] - values[-1]) < abs(values[start - 1] - usual) / 2
+            ):
                 start -= 1
             starts.append(start)
-    return [(start, float(np.median(values[start:end]))) for start, end in zip(starts, [*starts[1:], len(values)], strict=True)]
+    return [
+        (start, float(np.median(values[start:end])))
+        for start, end in zip(starts, [*starts[1:], len(values)], strict=True)
+    ]
 
 
 def _split(values: np.ndarray, sigma: float) -> list[int]:

@@ -128,7 +128,9 @@ class _Reader:
             if not stored.equals(self._schema):
                 if "run_id" not in stored.names:
                     return "it has no run_id column"
-                schema = pa.schema([*self._schema, *(field for field in stored if field.name not in self._schema.names)])
+                schema = pa.schema(
+                    [*self._schema, *(field for field in stored if field.name not in self._schema.names)]
+                )
             columns = self._columns and [name for name in self._columns if name in schema.names]
             return fragment.to_table(schema, columns=columns, filter=self._filter, use_threads=False)
         except (OSError, pa.ArrowException) as error:

@@ -27,12 +27,16 @@ def verdict(run: pd.DataFrame) -> str:
     flaky = int(((run["status"] == "passed") & (run["attempts"].fillna(0) > 1)).sum())
     word = {0: "PASSED", 1: "FAILED", 3: "NOT ALL MEASURED"}[exit_status(run)]
     text = f"{word}: " + ", ".join(f"{count} {status.replace('_', ' ')}" for status, count in counts.most_common())
-    return text + (f", {flaky} flaky" if flaky else "") + ("" if run["run_complete"].all() else "; the run is incomplete")
+    return (
+        text + (f", {flaky} flaky" if flaky else "") + ("" if run["run_complete"].all() else "; the run is incomplete")
+    )
 
 
 def setting(run: pd.DataFrame) -> str:
     row = run.iloc[0]
-    weights = "STAND-IN weights, not the trained network" if text(row["weights_source"]) == "seeded" else "the given weights"
+    weights = (
+        "STAND-IN weights, not the trained network" if text(row["weights_source"]) == "seeded" else "the given weights"
+    )
     return f"Backend {row['backend']} ({CLOCKS.get(row['backend'], '')}), with {weights}."
 
 
@@ -56,7 +60,14 @@ def status(row: Any) -> str:
 def results_table(run: pd.DataFrame) -> Table:
     return ["probe", "case", "variant", "status", "abs error", "rel error", "time", "speed-up"], [
         [
-            *(row.probe, row.case, row.variant, status(row), text(row.max_abs_err, ".1e"), text(row.max_rel_err, ".1e")),
+            *(
+                row.probe,
+                row.case,
+                row.variant,
+                status(row),
+                text(row.max_abs_err, ".1e"),
+                text(row.max_rel_err, ".1e"),
+            ),
             duration(row.time, row.time_unit),
             "" if pd.isna(row.speedup) or row.variant == "stock" else f"{row.speedup:.2f}x",
         ]
@@ -66,7 +77,8 @@ def results_table(run: pd.DataFrame) -> Table:
 
 def changes_table(changes: pd.DataFrame) -> Table:
     return ["direction", "what", "change", "since run", "what else differed"], [
-        [row.direction, _subject(row), _change(row), row.first_run, row.differed or "nothing recorded"] for row in changes.itertuples()
+        [row.direction, _subject(row), _change(row), row.first_run, row.differed or "nothing recorded"]
+        for row in changes.itertuples()
     ]
 
 
@@ -79,14 +91,18 @@ def changes_summary(changes: pd.DataFrame) -> str:
 
 
 def _subject(row: Any) -> str:
-    return f"{row.backend} " + (f"the whole machine {row.host}" if row.probe == MACHINE else f"{row.probe} {row.case} {row.variant}")
+    return f"{row.backend} " + (
+        f"the whole machine {row.host}" if row.probe == MACHINE else f"{row.probe} {row.case} {row.variant}"
+    )
 
 
 def _change(row: Any) -> str:
     if row.probe == MACHINE:
         return f"every time {row.ratio - 1:+.0%}"
     if row.metric == "time":
-        before, after = (duration(value, "sim_clocks" if row.backend == "sim" else "ns") for value in (row.before, row.after))
+        before, after = (
+            duration(value, "sim_clocks" if row.backend == "sim" else "ns") for value in (row.before, row.after)
+        )
         return f"time {before} → {after} ({row.ratio - 1:+.0%})"
     if row.metric == "error":
         return f"error {row.before:.1e} → {row.after:.1e}"

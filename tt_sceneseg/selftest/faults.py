@@ -105,9 +105,24 @@ _WRITE = "noc_async_write(get_read_ptr(cb::out), tensor::y().get_noc_addr(tile),
 _ROW_WRITE = "noc_async_write<FACE_ROW_BYTES>(from, to[tile], FACE_ROW_BYTES);"
 _BIAS = "sum += vFloat(dst_reg[bias(v)]);"
 FAULTS = [
-    Fault("low weight term dropped", "stem", ("DEBUG == 1 ? 1 : TERMS", "1"), on_cpu=_stem_with(lambda w: bf16_terms(w, 1)[0])),
-    Fault("low activation term dropped", "se", ("to_bf16(x - leading)", "vFloat(0.0f)"), on_cpu=_before(lambda x: x.bfloat16().float())),
-    Fault("low term cut short", "se", ("to_bf16(x - leading)", "to_bf16(x - leading) * 0.9375f"), on_cpu=_before(lambda x: x.half().float())),
+    Fault(
+        "low weight term dropped",
+        "stem",
+        ("DEBUG == 1 ? 1 : TERMS", "1"),
+        on_cpu=_stem_with(lambda w: bf16_terms(w, 1)[0]),
+    ),
+    Fault(
+        "low activation term dropped",
+        "se",
+        ("to_bf16(x - leading)", "vFloat(0.0f)"),
+        on_cpu=_before(lambda x: x.bfloat16().float()),
+    ),
+    Fault(
+        "low term cut short",
+        "se",
+        ("to_bf16(x - leading)", "to_bf16(x - leading) * 0.9375f"),
+        on_cpu=_before(lambda x: x.half().float()),
+    ),
     Fault(
         "wrong border bias",
         "stem",
@@ -117,7 +132,10 @@ FAULTS = [
     Fault(
         "swapped channels",
         "stem",
-        ("BF16.bits[bytes & 0xff] | BF16.bits[bytes >> 8 & 0xff] << 16", "BF16.bits[bytes & 0xff] << 16 | BF16.bits[bytes >> 8 & 0xff]"),
+        (
+            "BF16.bits[bytes & 0xff] | BF16.bits[bytes >> 8 & 0xff] << 16",
+            "BF16.bits[bytes & 0xff] << 16 | BF16.bits[bytes >> 8 & 0xff]",
+        ),
         on_cpu=_stem_with(lambda w: w[:, ::-1]),
     ),
     _anywhere("normalisation folded in the other order", "misfolded", lambda case, kernel: kernel),
@@ -136,16 +154,30 @@ FAULTS = [
         (_ROW_WRITE, f"{_ROW_WRITE} noc_async_write(from, tensor::x().get_noc_addr(0), 64);"),
         on_cpu=_clearing_its_input,
     ),
-    Fault("write past the output", "stem", (_WRITE, f"{_WRITE} if (tile + 1 == TILES) {_WRITE.replace('(tile)', '(tile + 8)')}")),
+    Fault(
+        "write past the output",
+        "stem",
+        (_WRITE, f"{_WRITE} if (tile + 1 == TILES) {_WRITE.replace('(tile)', '(tile + 8)')}"),
+    ),
     _anywhere("one flipped bit now and then", "se", _flipping),
-    Fault("approximate activation", "se", ("_sfpu_sigmoid_<true>", "_sfpu_sigmoid_<false>"), on_cpu=_after(lambda y: y.half().float())),
+    Fault(
+        "approximate activation",
+        "se",
+        ("_sfpu_sigmoid_<true>", "_sfpu_sigmoid_<false>"),
+        on_cpu=_after(lambda y: y.half().float()),
+    ),
     Fault(
         "large values clipped",
         "se",
         (_BIAS, f"{_BIAS} v_if (sum > 4.0f) {{ sum = 4.0f; }} v_endif;"),
         on_cpu=_before(lambda x: x.clamp(-200, 200)),
     ),
-    Fault("constant output", "se", ("spread(logistic(", "spread(0.5f + 0.0f * ("), on_cpu=_after(lambda y: torch.full_like(y, 0.5))),
+    Fault(
+        "constant output",
+        "se",
+        ("spread(logistic(", "spread(0.5f + 0.0f * ("),
+        on_cpu=_after(lambda y: torch.full_like(y, 0.5)),
+    ),
     Fault("NaN on a black input", "se", on_cpu=_before(lambda x: x * (x.abs().max() / x.abs().max()))),
     Fault("work outside the trace", "se", on_cpu=_before(lambda x: torch.from_numpy(x.numpy().copy()))),
     _anywhere("a leak", "se", _leaking),

@@ -44,7 +44,9 @@ def selftest(backend: str, index: int, weights_choice: str, say: Callable[[str],
                     others = ({True: "missed", False: "caught", None: "-"}[columns.get(name)] for name in YARDSTICKS)
                     rows.append([case.id, ", ".join(problems) or "MISSED", *others])
                 elif problems or not columns:
-                    raise InputError(f"the {case.id} kernel does not pass here, so catching wrong ones would prove nothing: {problems}")
+                    raise InputError(
+                        f"the {case.id} kernel does not pass here, so catching wrong ones would prove nothing: {problems}"
+                    )
                 if rig.lost:
                     raise InputError(rig.lost)
         finally:

@@ -27,13 +27,20 @@ RIGHT = "right "  # starts the name of a case that must pass
 
 
 def cases(context: Context) -> Iterator[Case]:
-    controls = [Fault(f"{RIGHT}{base}", base, variant="exact" if base == "exact" else "kernel") for base in ("se", "exact", "stem")]
-    runs_here = (fault for fault in FAULTS if (fault.on_cpu if context.backend == "cpu" else fault.edit or fault.on_device))
+    controls = [
+        Fault(f"{RIGHT}{base}", base, variant="exact" if base == "exact" else "kernel")
+        for base in ("se", "exact", "stem")
+    ]
+    runs_here = (
+        fault for fault in FAULTS if (fault.on_cpu if context.backend == "cpu" else fault.edit or fault.on_device)
+    )
     for fault in [*controls, *runs_here]:
         case: Any = WrongSE(context, 144, 6) if fault.base in ("se", "exact") else WrongStem(context, (32, 64), "bgr")
         case.id, case.fault = fault.name, fault
         yield case
-    yield from (WrongLayout(context, name) for name in (f"{RIGHT}layout", "wrong concat axis", "rewrite that does nothing"))
+    yield from (
+        WrongLayout(context, name) for name in (f"{RIGHT}layout", "wrong concat axis", "rewrite that does nothing")
+    )
     yield from (WrongTaps(context, name) for name in (f"{RIGHT}conv_taps", "dropped tap"))
 
 
@@ -84,7 +91,10 @@ class Wrong(Yardsticks):
         replayed = backend.download(recorded.outputs[1])
         recorded.release()
         same = not (compare.differing(first, second).any() or compare.differing(first, replayed).any())
-        return bool(same and np.abs(first - reference).max() <= self.scripts_limit(np.abs(baseline - reference).max(), reference))
+        return bool(
+            same
+            and np.abs(first - reference).max() <= self.scripts_limit(np.abs(baseline - reference).max(), reference)
+        )
 
     def scripts_reference(self, trial: Trial) -> np.ndarray:
         return trial.reference

@@ -27,7 +27,9 @@ class Pointwise:
 
     def __call__(self, x: FeatureMap) -> FeatureMap:
         ops = backend_of(x.tensor)
-        return FeatureMap(ops.linear(x.tensor, ops.constant(self._weight), ops.constant(self._bias), self._activation), x.hw)
+        return FeatureMap(
+            ops.linear(x.tensor, ops.constant(self._weight), ops.constant(self._bias), self._activation), x.hw
+        )
 
 
 class Spatial:

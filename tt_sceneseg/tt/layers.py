@@ -73,7 +73,9 @@ class Linear:
         if activation not in (None, "silu", "sigmoid", "gelu", "relu"):
             raise ValueError(f"{name}: unknown activation {activation!r}")
         if np.ndim(weight) != 2 or np.shape(bias) != (len(weight),):
-            raise ValueError(f"{name}: expected weight (out, in) and bias (out,), not {np.shape(weight)} and {np.shape(bias)}")
+            raise ValueError(
+                f"{name}: expected weight (out, in) and bias (out,), not {np.shape(weight)} and {np.shape(bias)}"
+            )
         self.weight, self.bias = np.asarray(weight, np.float32), np.asarray(bias, np.float32)
         self.activation, self.output_dtype, self.name, self.epi = activation, output_dtype, name, epi
         self.weight_terms, self.act_terms = weight_terms, act_terms
@@ -108,7 +110,9 @@ class PlainSE:
     """The fastest stock squeeze-and-excitation MLP: two bf16 `linear` calls with fused bias and activation."""
 
     def __init__(self, fc1: Linear, fc2: Linear) -> None:
-        self._fc1, self._fc2 = ([Constant(fc.weight.T, "bfloat16"), Constant(fc.bias[None], "bfloat16")] for fc in (fc1, fc2))
+        self._fc1, self._fc2 = (
+            [Constant(fc.weight.T, "bfloat16"), Constant(fc.bias[None], "bfloat16")] for fc in (fc1, fc2)
+        )
 
     def __call__(self, x: Tensor) -> Tensor:
         ops = backend_of(x)

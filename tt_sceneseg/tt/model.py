@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from torch import fx
 
 from tt_sceneseg import graph
+from tt_sceneseg.backends import backend_of
+from tt_sceneseg.backends.base import Tensor
 from tt_sceneseg.graph.core import Rewrite
 from tt_sceneseg.graph.phase_plan import PhasePlan
 from tt_sceneseg.graph.phases import Liveness
-from tt_sceneseg.backends import backend_of
-from tt_sceneseg.backends.base import Tensor
 from tt_sceneseg.reference.config import BLOCKS, INPUT_HW, STEM_KEY, Block, size_after, stages_of
 from tt_sceneseg.reference.weights import Weights
 from tt_sceneseg.tt.blocks import TtBlock
@@ -45,7 +45,9 @@ class TtSceneSeg:
     ) -> None:
         self._weights, self._se_kernel, self._hw = weights, se_kernel, input_hw
         w_u8, bias_map = stem_fold(*weights[STEM_KEY], order, input_hw)
-        self._stem = StemKernel(w_u8, input_hw, compact_bias=bias_map) if stem_kernel else StockStem(w_u8, bias_map, input_hw)
+        self._stem = (
+            StemKernel(w_u8, input_hw, compact_bias=bias_map) if stem_kernel else StockStem(w_u8, bias_map, input_hw)
+        )
         self._blocks: dict[str, TtBlock] = {}
         self._rewrites: list[Rewrite] = [graph.conv_taps] * conv_taps + [graph.layout] * layout
         self._phases, self._liveness = phases, liveness
@@ -68,7 +70,9 @@ class TtSceneSeg:
         height, width = self._hw
         ops, rows = backend_of(frame), (1, 1, height, width * 3)
         if math.prod(frame.shape) != math.prod(rows) or frame.shape[-1] not in (3, width * 3):
-            raise ValueError(f"expected a frame of shape {rows} or {(1, 1, height * width, 3)}, not {tuple(frame.shape)}")
+            raise ValueError(
+                f"expected a frame of shape {rows} or {(1, 1, height * width, 3)}, not {tuple(frame.shape)}"
+            )
         if tuple(frame.shape) != rows:
             frame = ops.reshape(frame, rows)
         return FeatureMap(self._stem(frame), (height // 2, width // 2))
@@ -100,5 +104,7 @@ class TtSceneSeg:
         for rewrite in self._rewrites:
             recorded = rewrite(recorded)
         if self._phases:
-            recorded = graph.phases(recorded, stages_of(blocks) if self._phases is True else self._phases, self._liveness)
+            recorded = graph.phases(
+                recorded, stages_of(blocks) if self._phases is True else self._phases, self._liveness
+            )
         return recorded, size_after(blocks, self._hw)

@@ -37,13 +37,15 @@ class SePages:
         self.hidden, self.channels = fc1.weight.shape
         all_tiles, groups = math.ceil(self.channels / TILE), math.ceil(self.hidden / 8)
         room = min(MAX_TILES, MAX_TILES * 4 // groups) if exact else MAX_TILES
-        self.tiles = max(count for count in range(1, max(room, 1) + 1) if all_tiles % count == 0)
-        self.cores = all_tiles // self.tiles
-        if self.hidden > MAX_HIDDEN or self.cores > MAX_CORES:
+        # Up to three tiles, one core is as fast. Beyond that, each core gets as few as will divide evenly.
+        shares = [all_tiles] if all_tiles <= 3 else range(math.ceil(all_tiles / MAX_CORES), room + 1)
+        self.tiles = next((count for count in shares if all_tiles % count == 0), 0)
+        if self.hidden > MAX_HIDDEN or not self.tiles:
             raise ValueError(
                 f"SEKernel cannot run C={self.channels}, S={self.hidden}: S may be at most {MAX_HIDDEN}, and the"
                 f" {all_tiles} tiles of C must divide evenly among at most {MAX_CORES} cores, up to {room} each"
             )
+        self.cores = all_tiles // self.tiles
         width = all_tiles * TILE
         w1, w2 = (_padded(weight, MAX_HIDDEN, width) for weight in (fc1.weight, fc2.weight.T))
         if exact:

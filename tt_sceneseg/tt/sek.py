@@ -33,7 +33,8 @@ class SEKernel:
         self._pages = pages = SePages(fc1, fc2, exact)
         self._parameters = Constant(pages.words, "uint32", "row_major")
         self._on_host = [
-            [torch.from_numpy(term) for term in ([fc.weight.T] if exact else bf16_terms(fc.weight.T, 2))] for fc in self._layers
+            [torch.from_numpy(term) for term in ([fc.weight.T] if exact else bf16_terms(fc.weight.T, 2))]
+            for fc in self._layers
         ]
         self.program = Program(
             reader=source(KERNELS / "se_reader.cpp"),
@@ -103,7 +104,9 @@ class SEKernel:
         row = np.zeros(pages.cores * pages.tiles * TILE, np.float32)
         row[: pages.channels] = x.ravel()
         total = np.zeros(pages.fc1.shape[1] // 2, np.float32)
-        for terms, weights in zip(np.split(np.stack(bf16_terms(row, 2)), pages.cores, 1), np.split(pages.fc1, pages.cores), strict=True):
+        for terms, weights in zip(
+            np.split(np.stack(bf16_terms(row, 2)), pages.cores, 1), np.split(pages.fc1, pages.cores), strict=True
+        ):
             high, low = tensix.matmul(terms, weights).reshape(2, -1, 2, CHUNK)
             total += (high[:, 0] + high[:, 1] + low[:, 0]).ravel()
         total = (total[: pages.hidden] + fc1.bias).astype(np.float64)

@@ -62,7 +62,9 @@ class StemKernel:
         self._pixels = height * width // 4
         by_tap = np.asarray(w_u8, np.float32).transpose(2, 3, 1, 0).reshape(TAPS, TILE)
         terms = np.stack(limb_terms(by_tap) if exact else bf16_terms(by_tap, 2))
-        self.w_tiles = np.pad(terms, ((0, 0), (0, TILE - TAPS), (0, 0))).reshape(-1, TILE)  # rows: term, ky, kx, channel
+        self.w_tiles = np.pad(terms, ((0, 0), (0, TILE - TAPS), (0, 0))).reshape(
+            -1, TILE
+        )  # rows: term, ky, kx, channel
         self._terms = torch.from_numpy(terms)
         tiles = np.zeros((len(terms), TILE, TILE), np.float32)
         tiles[:, PATCH_COLUMNS] = terms
@@ -155,5 +157,10 @@ class StemKernel:
         rows = (1, 1, self.input_hw[0], self.input_hw[1] * 3)
         if tuple(image.shape) != rows:
             raise ValueError(f"StemKernel takes row pages of shape {rows}, not {tuple(image.shape)}")
-        if bias is not None and (tuple(bias.shape)[-2:], math.prod(bias.shape)) != ((self._pixels, TILE), self._pixels * TILE):
-            raise ValueError(f"StemKernel takes a bias map of shape (1, 1, {self._pixels}, 32), not {tuple(bias.shape)}")
+        if bias is not None and (tuple(bias.shape)[-2:], math.prod(bias.shape)) != (
+            (self._pixels, TILE),
+            self._pixels * TILE,
+        ):
+            raise ValueError(
+                f"StemKernel takes a bias map of shape (1, 1, {self._pixels}, 32), not {tuple(bias.shape)}"
+            )

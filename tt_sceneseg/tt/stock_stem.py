@@ -33,7 +33,9 @@ def _over_sticks(pixels: int, weight: np.ndarray, bias: np.ndarray | None = None
 class StockStem:
     """bf16 cast, reshape, one convolution for each weight term, and a float32 epilogue: sum, bias map, SiLU."""
 
-    def __init__(self, w_u8: np.ndarray, bias_map: np.ndarray, input_hw: tuple[int, int], weight_terms: int = 2) -> None:
+    def __init__(
+        self, w_u8: np.ndarray, bias_map: np.ndarray, input_hw: tuple[int, int], weight_terms: int = 2
+    ) -> None:
         self._pairs_hw = (input_hw[0], input_hw[1] // 2)
         self._convs = [_over_sticks(2, term) for term in bf16_terms(w_u8, weight_terms)]
         self._bias = Constant(bias_map[None, None])
@@ -65,7 +67,9 @@ class PlainStem:
         whole = np.round(mean)  # a pixel less a whole number is exact in bf16
         self._sticks_hw = (input_hw[0], input_hw[1] // self.STICK)
         self._mean = Constant(np.tile(whole, (1, 1, 1, input_hw[1])).astype(np.float32), "bfloat16", "row_major")
-        self._conv = _over_sticks(self.STICK, w_u8, (bias - w_u8.sum((2, 3)) @ (mean - whole)).astype(np.float32), fast=True)
+        self._conv = _over_sticks(
+            self.STICK, w_u8, (bias - w_u8.sum((2, 3)) @ (mean - whole)).astype(np.float32), fast=True
+        )
 
     def __call__(self, image: Tensor) -> Tensor:
         ops = backend_of(image)
