@@ -69,7 +69,7 @@ def run(
     fail_on_regression: Annotated[bool, Option("--fail-on-regression", help="Exit 1 if anything is worse.")] = False,
     scan: Annotated[int, Option(metavar="N", help="Also try each graph rewrite on N random examples.")] = 0,
 ) -> None:
-    """The nightly flow, once. Exits 0 if all passed, 1 if a check failed, 2 on bad input, 3 if a case was not measured."""
+    """The nightly flow, once. Exit status: 0 all passed, 1 a check failed, 2 bad input, 3 not all measured."""
     parameters = dict(locals()) | {
         "results": str(results),
         "probe": probe or [],

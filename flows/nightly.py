@@ -26,7 +26,7 @@ class NightFailed(Exception):
 
 
 def run_night(options: Options) -> str:
-    plan = plan_cases(options, load_weights(options), quote(preprocess_samples(options)))  # type: ignore[call-overload]
+    plan = plan_cases(options, load_weights(options), quote(preprocess_samples(options)))
     terminal.announce(plan)
     progress = create_progress_artifact(0, description="Cases finished")
     with Night(plan, terminal.say) as night:
@@ -71,14 +71,15 @@ def nightly(
     Args:
         backend: Where to run. `auto` takes the first that is present of card, sim and cpu.
         device: Which card, as in /dev/tenstorrent/N.
-        probe: Built-in probes or probe files. If empty: se, stem, blocks, network, conv_taps, group_norm, geglu, layout and phases.
+        probe: Built-in probes or probe files. If empty, all of: se, stem, blocks, network, conv_taps, group_norm,
+            geglu, layout, phases.
         case: Only these cases: an id, its start up to an underscore, or a pattern with `*`.
         smallest: Only each probe's smallest cases.
         weights: `auto`, `hub`, `seeded` for the stand-in, or the path of an ONNX or .pth file.
         samples: Image files or folders. If empty, the shipped rendered frame.
         channel_order: The order in which colour planes are fed: `bgr` as Autoware's node does, or `rgb` as in training.
         results: The folder for Parquet, evidence and reports.
-        timeout: Seconds for each request to the worker, start-up included. If empty, 600 under the watcher and 900 after.
+        timeout: Seconds for each request to the worker, start-up included. If empty, 900 (600 under the watcher).
         retries: How often a hang or a crash is tried again. A wrong result never is.
         seed: Of all random inputs. Keep it fixed, so that nights can be compared bit for bit.
         fail_on_regression: Fail the run if a time, an error or a status is worse than before.

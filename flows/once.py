@@ -37,7 +37,10 @@ def run_once(parameters: dict[str, Any]) -> int:
                 raise InputError(
                     f"the Prefect server at {theirs or os.environ['PREFECT_API_URL']} does not answer: {error}"
                 )
-        state = nightly(**parameters, return_state=True)
+        try:
+            state = nightly(**parameters, return_state=True)
+        finally:
+            _send_events()  # also after Ctrl-C: at exit, Prefect would wait long for a server that is gone
         if own:
             _wait_until_recorded(state.state_details.flow_run_id)
         try:
@@ -53,22 +56,25 @@ def _refuse_bad_input(parameters: dict[str, Any]) -> None:
     from tt_sceneseg.host.samples import load_samples
     from tt_sceneseg.reference import assets, weights
 
-    options = Options(
-        **{name: tuple(value) if isinstance(value, list) else value for name, value in parameters.items()}
-    )
+    frozen: dict[str, Any] = {name: tuple(x) if isinstance(x, list) else x for name, x in parameters.items()}
+    options = Options(**frozen)
     samples, found = load_samples(options.samples, options.channel_order), assets.find_weights(options.weights)
     weights.load_weights(found.path)
     Plan(options, found, samples)
 
 
-def _wait_until_recorded(flow_run: UUID | None) -> None:
-    """Task runs reach the database through a queue of events. Stopping the server now would lose the last of them."""
-    from prefect.client.orchestration import get_client
+def _send_events() -> None:
     from prefect.events.worker import EventsWorker
     from prefect.logging.handlers import APILogWorker
 
-    APILogWorker.drain_all()
-    EventsWorker.drain_all()
+    APILogWorker.drain_all(timeout=RECORDING_S)
+    EventsWorker.drain_all(timeout=RECORDING_S)
+
+
+def _wait_until_recorded(flow_run: UUID | None) -> None:
+    """Task runs reach the database through a queue of events. Stopping the server now would lose the last of them."""
+    from prefect.client.orchestration import get_client
+
     deadline, settled = time.monotonic() + RECORDING_S, None
     this_run = {"flow_runs": {"id": {"any_": [str(flow_run)]}}}
     finished = {"task_runs": {"state": {"type": {"any_": ["COMPLETED", "FAILED", "CRASHED", "CANCELLED"]}}}}

@@ -1,11 +1,12 @@
 """What is asked of a run that the scheduler started, with nobody there to look at it."""
 
-from datetime import datetime, timezone
+from datetime import timezone
 
 from prefect.client.orchestration import get_client
 from prefect.client.schemas import filters
 from prefect.client.schemas.objects import FlowRun
 from prefect.context import FlowRunContext
+from prefect.types import DateTime
 
 from tt_sceneseg.errors import InputError
 from tt_sceneseg.harness.plan import Options
@@ -27,7 +28,7 @@ def superseded() -> bool:
     run = _scheduled_run()
     if run is None or run.expected_start_time is None or run.deployment_id is None:
         return False
-    due = filters.FlowRunFilterExpectedStartTime(after_=run.expected_start_time, before_=datetime.now(timezone.utc))
+    due = filters.FlowRunFilterExpectedStartTime(after_=run.expected_start_time, before_=DateTime.now(timezone.utc))
     with get_client(sync_client=True) as client:
         others = client.read_flow_runs(
             deployment_filter=filters.DeploymentFilter(id=filters.DeploymentFilterId(any_=[run.deployment_id])),

@@ -28,7 +28,7 @@ def _run(name: str, night: Night, job: Job, step: Step, variant: str | None = No
         task_run_name=title.replace("{", "{{").replace("}", "}}"),  # Prefect takes it for a template
         retries=night.plan.options.retries,
         retry_condition_fn=worth_retrying,
-        # Prefect's time-out cannot stop native code, so it is only the backstop: the request's own limit kills the worker.
+        # Prefect's time-out cannot stop native code, so it is a backstop. The request's own limit kills the worker.
         timeout_seconds=night.plan.seconds(job, step) + RECOVERY_S,
     )
     try:

@@ -51,7 +51,9 @@ def ttnn_defaults(backend: str) -> dict[str, str]:
     """The environment that ttnn needs on this backend. The user's own settings go before these."""
     settings = {"TT_LOGGER_LEVEL": "error", "LOGURU_LEVEL": "ERROR", "TT_METAL_INSPECTOR_RPC": "0"}
     if backend == "sim":
-        settings |= {"TT_METAL_DISABLE_SFPLOADMACRO": "1", "TT_METAL_WATCHER_DISABLE_DISPATCH": "1"}
+        settings["TT_METAL_DISABLE_SFPLOADMACRO"] = "1"
+        # On ttsim the watcher trips on a dispatch core, and on ttnn's own reads from a DRAM bank that it does not know.
+        settings |= {"TT_METAL_WATCHER_DISABLE_DISPATCH": "1", "TT_METAL_WATCHER_DISABLE_SANITIZE_NOC": "1"}
     if backend == "sim" and is_wolfpine():
         settings |= {
             "TT_METAL_SLOW_DISPATCH_MODE": "1",

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, Protocol
+from typing import Any, ClassVar, Literal, Protocol
 
 import numpy as np
 
@@ -92,9 +92,9 @@ class Capture:
 
 
 class Backend(Protocol):
-    """Feature maps are (1, 1, pixels, channels). Activations are named `silu`, `sigmoid`, `gelu`, `relu` or `square`."""
+    """Feature maps are (1, 1, pixels, channels). Activations are `silu`, `sigmoid`, `gelu`, `relu` or `square`."""
 
-    on_device: bool
+    on_device: ClassVar[bool]
 
     def upload(
         self, array: np.ndarray, dtype: Dtype = "float32", layout: Layout = "tile", padding: float = 0

@@ -15,7 +15,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from tt_sceneseg.backends.base import TILE, Dtype, Tensor
+from tt_sceneseg.backends.base import TILE, Dtype, Layout, Tensor
 
 ITEM_BYTES = {"float32": 4, "uint32": 4, "bfloat16": 2, "uint8": 1}
 
@@ -53,13 +53,12 @@ def band_of(grid: tuple[int, int], part: tuple[int, int] | None) -> range:
     return range(index * grid[1] // count, (index + 1) * grid[1] // count)
 
 
-def empty(device: Any, shape: Sequence[int]) -> Tensor:
-    """An unwritten float32 tile tensor in DRAM, for a program's output."""
+def empty(device: Any, shape: Sequence[int], dtype: Dtype = "float32", layout: Layout = "tile") -> Tensor:
+    """An unwritten tensor in DRAM, for a program's output."""
     import ttnn
 
-    return ttnn.allocate_tensor_on_device(
-        ttnn.Shape(list(shape)), ttnn.float32, ttnn.TILE_LAYOUT, device, ttnn.DRAM_MEMORY_CONFIG
-    )
+    formats = getattr(ttnn, dtype), getattr(ttnn, f"{layout.upper()}_LAYOUT")
+    return ttnn.allocate_tensor_on_device(ttnn.Shape(list(shape)), *formats, device, ttnn.DRAM_MEMORY_CONFIG)
 
 
 @dataclass
@@ -118,7 +117,11 @@ class Program:
 
         logical = (ttnn.CoreCoord(core % grid_width, core // grid_width) for core in range(self.cores))
         on_noc = [device.worker_core_from_logical_core(core) for core in logical]
-        places = {"CORES": self.cores, "CORE_X": [core.x for core in on_noc], "CORE_Y": [core.y for core in on_noc]}
+        places: dict[str, Any] = {
+            "CORES": self.cores,
+            "CORE_X": [core.x for core in on_noc],
+            "CORE_Y": [core.y for core in on_noc],
+        }
         lines = [f"namespace cb {{ constexpr uint32_t {name} = {index}; }}" for index, name in enumerate(self.buffers)]
         for name, value in {**self.constants, **places}.items():
             declared = (

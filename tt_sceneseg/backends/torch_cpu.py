@@ -3,7 +3,7 @@
 import gc
 import time
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import torch
@@ -51,7 +51,7 @@ class TorchTrace:
 class TorchBackend:
     """Tiles, cores and L1 do not exist here, so the ops that only concern them return their input."""
 
-    on_device = False
+    on_device: ClassVar[bool] = False
 
     def upload(
         self, array: np.ndarray, dtype: Dtype = "float32", layout: Layout = "tile", padding: float = 0

@@ -22,7 +22,7 @@ OPS = {
 
 
 def capture(call: Callable[[], Tensor]) -> Capture:
-    """Nothing is dispatched or allocated, so this is quick at any size. The call must have run once, for its weights."""
+    """Nothing is dispatched or allocated, so this is quick at any size. The call must have run once before."""
     ttnn.graph.begin_graph_capture(ttnn.graph.RunMode.NO_DISPATCH)
     try:
         call()

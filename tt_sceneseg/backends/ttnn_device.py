@@ -6,7 +6,7 @@ import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import torch
@@ -50,7 +50,7 @@ class TtnnBackend:
     device: Any
     part: tuple[int, int] | None = None
     memory: Memory = "dram"
-    on_device: bool = True
+    on_device: ClassVar[bool] = True
 
     def upload(
         self, array: np.ndarray, dtype: Dtype = "float32", layout: Layout = "tile", padding: float = 0
@@ -159,7 +159,7 @@ class TtnnBackend:
         )
 
     def _matmul_plan(self, x: Tensor, weight: Tensor, activation: Any) -> Any:
-        """Left to itself, ttnn takes four times as long for one row, and launches the activation as a second program."""
+        """Left to itself, ttnn takes four times as long for one row, and makes the activation a second program."""
         rows = math.prod(tuple(x.padded_shape)[:-1]) // TILE
         depth, columns = (size // TILE for size in tuple(weight.padded_shape)[-2:])
         width, height = grid_of(self.device)[0], len(self._rows)

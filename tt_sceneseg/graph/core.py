@@ -61,7 +61,7 @@ class Recorder(fx.proxy.GraphAppendingTracer):
         return _value(node)
 
 
-def _value(node: fx.Node) -> Value:
+def _value(node: fx.Node) -> Any:
     return Value(node, Recorder(node.graph))
 
 
@@ -93,7 +93,8 @@ def run(graph: fx.Graph, *tensors: Tensor) -> Tensor:
 
 def rewrite(graph: fx.Graph, rule: Rule) -> fx.Graph:
     """A copy in which `rule(ops, node, new)` may stand in for each op. `new` gives the copy's value for an old node."""
-    copy, nodes = fx.Graph(), {}
+    copy = fx.Graph()
+    nodes: dict[fx.Node, fx.Node] = {}
 
     def new(argument: Any) -> Any:
         return fx.node.map_arg(argument, lambda node: _value(nodes[node]))

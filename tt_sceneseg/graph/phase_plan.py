@@ -35,7 +35,7 @@ class Slot:
 
 
 def slots(plan: PhasePlan | None, blocks: Sequence[str]) -> dict[str, Slot]:
-    """Each block's slot. A bare stage, block name or list of names is a phase of its own; with no plan, each block is."""
+    """Each block's slot. A bare stage, block name or list of names is a phase; with no plan, each block is."""
     found: dict[str, Slot] = {}
     stages = 0
     for order, item in enumerate(blocks if plan is None else plan):

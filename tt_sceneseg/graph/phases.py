@@ -90,6 +90,6 @@ def _slots_of_ops(graph: fx.Graph, plan: PhasePlan | None) -> dict[fx.Node, Slot
         for source in node.all_input_nodes:
             if source in slot and slot[source].order > its.order:
                 raise InputError(
-                    f"{its.phase} needs the later {slot[source].phase}: block {names[node]!r} reads block {names[source]!r}"
+                    f"{its.phase} needs the later {slot[source].phase}: {names[node]!r} reads {names[source]!r}"
                 )
     return slot

@@ -47,7 +47,7 @@ def examine(trial: Trial, stage: Stage, brief: bool = False) -> Measurement:
         result.witness = Witness(trial.arrays, trial.output, trial.reference)
         return result
     result.columns |= compare.errors(trial.output, trial.reference)
-    result.columns["output_hash"] = hashlib.sha256(np.ascontiguousarray(trial.output)).hexdigest()[:16]
+    result.columns["output_hash"] = hashlib.sha256(trial.output.tobytes()).hexdigest()[:16]
     more = [] if trial.promise.expensive else [checks.trace] if brief else checks.UNLESS_EXPENSIVE
     for check in checks.ALWAYS + more:
         stage(f"{trial.variant}: {check.__name__}")

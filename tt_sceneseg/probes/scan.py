@@ -1,4 +1,4 @@
-"""The graph rewrites on shapes and small graphs that Hypothesis draws. `--scan N` runs it, and the seed fixes the draws."""
+"""The graph rewrites on shapes and small graphs that Hypothesis draws. `--scan N` runs it, with the run's seed."""
 
 import math
 from collections.abc import Iterator
@@ -104,7 +104,7 @@ class RandomGraph(RewriteCase):
 
     def reference(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
         ops = TorchBackend()
-        return self._walk(*(torch.from_numpy(x).double() for x in (a, b)), ops).numpy()
+        return self._walk(torch.from_numpy(a).double(), torch.from_numpy(b).double(), ops).numpy()
 
 
 def _every_other(axis: int) -> list[list[int]]:

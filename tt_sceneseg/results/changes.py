@@ -146,7 +146,7 @@ class _History:
             yield self._finding(at, step, "time", "worse" if step.after > step.before else "better")
 
     def _vanished(self) -> Iterator[tuple[int, Finding | None]]:
-        """A series that a later run lacks, though that run was asked for the same probes and cases as one that had it."""
+        """A series that a later run lacks, though it was asked for the same cases as a run that had it."""
         first_rows = np.unique(self.night, return_index=True)[1]
         runs = self.rows.iloc[first_rows]
         selection = pd.factorize(runs["selection"].fillna(""))[0]

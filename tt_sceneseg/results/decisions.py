@@ -1,4 +1,4 @@
-"""What the user has accepted or excluded. Each decision is a small JSON file in `decisions/`; the rows stay as they are."""
+"""What the user has accepted or excluded. Each decision is a small JSON file, and the rows stay as they are."""
 
 import hashlib
 import json

@@ -77,11 +77,9 @@ def _inside(root: Path, relative: Any) -> Path | None:
 
 
 def _data_url(root: Path, relative: Any) -> str | None:
-    path = _inside(root, relative)
-    return (
-        path
-        and f"data:image/{path.suffix[1:].replace('jpg', 'jpeg')};base64,{base64.b64encode(path.read_bytes()).decode()}"
-    )
+    if not (path := _inside(root, relative)):
+        return None
+    return f"data:image/{path.suffix[1:].replace('jpg', 'jpeg')};base64,{base64.b64encode(path.read_bytes()).decode()}"
 
 
 def _evidence(root: Path, relative: Any) -> dict[str, str]:

@@ -44,8 +44,8 @@ def machine_shift(times: np.ndarray, is_baseline: np.ndarray) -> np.ndarray:
         known = ~np.isnan(offsets)
         sides = [offsets[known & side] for side in (is_baseline, ~is_baseline)]
         if all(map(len, sides)) or known.sum() >= 4:
-            middles = [_median(side) for side in sides if len(side)]
-            overall = _median(offsets[known])
+            middles = [float(_median(side)) for side in sides if len(side)]
+            overall = float(_median(offsets[known]))
             common = 0.0 if min(middles) * max(middles) <= 0 else min(middles, key=abs)
             shift = overall if abs(overall - common) < MIN_STEP / 2 else common
             shifts[night] = shift if abs(shift) > MIN_STEP / 2 else 0  # or its own noise would add up to a drift
@@ -72,7 +72,7 @@ def noise(times: np.ndarray) -> np.ndarray:
 
 
 def levels(values: np.ndarray, sigma: float) -> list[tuple[int, float]]:
-    """The series as flat stretches: where each starts, and its level. A lone odd night counts only if it is the last."""
+    """The series as flat stretches: where each starts, and its level. A lone odd night counts only if last."""
     smooth = median_filter(values, 3, mode="mirror")
     smooth[-1] = np.clip(values[-1], *sorted(values[-2] + np.array([-3, 3]) * sigma))
     starts = _split(smooth, sigma)
@@ -115,7 +115,7 @@ def _split(values: np.ndarray, sigma: float) -> list[int]:
 
 
 def open_steps(stretches: Sequence[tuple[int, T]], same: Callable[[T, T], bool], accepted: int = -1) -> list[Step]:
-    """The steps that have not been undone. The value at position `accepted` is the baseline, and all before it forgotten."""
+    """The steps that have not been undone. The value at position `accepted` is the baseline."""
     stack: list[tuple[int, T]] = []
     for start, value in stretches:
         if start <= accepted:

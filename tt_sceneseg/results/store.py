@@ -20,6 +20,7 @@ from tt_sceneseg.results import decisions
 from tt_sceneseg.results.schema import INSTANT, SERIES, TABLES
 
 SCHEMA_FILE = "0-schema.parquet"  # has no rows and sorts first: pandas takes a folder's columns from its first file
+PARQUET = {"compression": "snappy", "write_page_checksum": True}
 BATCH = 128  # files merged at a time, which bounds the memory spent on small arrays
 NULLABLE = {pa.int64(): pd.Int64Dtype(), pa.bool_(): pd.BooleanDtype()}
 Names = str | Sequence[str] | None
@@ -48,7 +49,7 @@ def save(root: Path, table: str, run_id: str, rows: Sequence[dict[str, Any]]) ->
 
 def _write(path: Path, table: pa.Table) -> None:
     with files.replacing(path) as draft:
-        pq.write_table(table, draft, compression="zstd", write_page_checksum=True)
+        pq.write_table(table, draft, **PARQUET)
 
 
 def load(

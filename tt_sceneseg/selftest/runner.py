@@ -20,7 +20,7 @@ YARDSTICKS = ["passes_scripts", "passes_pcc", "passes_allclose"]
 
 
 def selftest(backend: str, index: int, weights_choice: str, say: Callable[[str], None]) -> list[list[str]]:
-    """A row of HEADINGS for each wrong kernel. One that crashes counts as MISSED: it has shown nothing about the checks."""
+    """A row of HEADINGS for each wrong kernel. One that crashes is MISSED: it has shown nothing about the checks."""
     backend, found = device.choose_backend(backend, index), assets.find_weights(weights_choice)
     weights.load_weights(found.path)
     if backend == "sim" and device.is_wolfpine():
@@ -45,7 +45,7 @@ def selftest(backend: str, index: int, weights_choice: str, say: Callable[[str],
                     rows.append([case.id, ", ".join(problems) or "MISSED", *others])
                 elif problems or not columns:
                     raise InputError(
-                        f"the {case.id} kernel does not pass here, so catching wrong ones would prove nothing: {problems}"
+                        f"the {case.id} kernel fails here, so catching wrong ones would prove nothing: {problems}"
                     )
                 if rig.lost:
                     raise InputError(rig.lost)

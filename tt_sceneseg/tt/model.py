@@ -14,6 +14,7 @@ from tt_sceneseg.graph.phases import Liveness
 from tt_sceneseg.reference.config import BLOCKS, INPUT_HW, STEM_KEY, Block, size_after, stages_of
 from tt_sceneseg.reference.weights import Weights
 from tt_sceneseg.tt.blocks import TtBlock
+from tt_sceneseg.tt.canvas import CanvasRows
 from tt_sceneseg.tt.layers import FeatureMap, stem_fold
 from tt_sceneseg.tt.stem import StemKernel
 from tt_sceneseg.tt.stock_stem import StockStem
@@ -49,12 +50,12 @@ class TtSceneSeg:
             StemKernel(w_u8, input_hw, compact_bias=bias_map) if stem_kernel else StockStem(w_u8, bias_map, input_hw)
         )
         self._blocks: dict[str, TtBlock] = {}
-        self._rewrites: list[Rewrite] = [graph.conv_taps] * conv_taps + [graph.layout] * layout
+        self._rewrites: list[Rewrite] = [*[graph.conv_taps] * conv_taps, *[graph.layout] * layout]
         self._phases, self._liveness = phases, liveness
         self._graphs: dict[tuple, tuple[fx.Graph, tuple[int, int]]] = {}
 
     def __call__(self, frame: Tensor, until: str = BLOCKS[-1].name) -> FeatureMap:
-        """The logits as (1, 1, pixels, 3), or the output of block `until`. The encoder takes any size that the stem does."""
+        """The logits as (1, 1, pixels, 3), or the output of block `until`. The encoder takes any `input_hw`."""
         names = [block.name for block in BLOCKS]
         if until not in names:
             raise ValueError(f"there is no block {until!r}; the blocks are {', '.join(names)}")
@@ -74,7 +75,7 @@ class TtSceneSeg:
                 f"expected a frame of shape {rows} or {(1, 1, height * width, 3)}, not {tuple(frame.shape)}"
             )
         if tuple(frame.shape) != rows:
-            frame = ops.reshape(frame, rows)
+            frame = ops.fused(CanvasRows(height, width), frame)
         return FeatureMap(self._stem(frame), (height // 2, width // 2))
 
     def block(self, block: Block, x: FeatureMap, skip: FeatureMap | None = None) -> FeatureMap:

@@ -5,7 +5,6 @@ from pathlib import Path
 
 import numpy as np
 import torch
-import torch.nn.functional as F
 from scipy.special import expit
 
 from tt_sceneseg import tensix
@@ -85,13 +84,13 @@ class SEKernel:
 
     def on_torch(self, x: torch.Tensor) -> torch.Tensor:
         self._check(x)
-        for fc, weights, activation in zip(self._layers, self._on_host, (F.silu, torch.sigmoid), strict=True):
+        for fc, weights in zip(self._layers, self._on_host, strict=True):
             if self.exact:
                 product = x @ weights[0]
             else:
                 high = x.bfloat16().float()
                 product = high @ weights[0] + high @ weights[1] + (x - high).bfloat16().float() @ weights[0]
-            x = activation(product + torch.from_numpy(fc.bias))
+            x = backend_of(x).add(product, torch.from_numpy(fc.bias), fc.activation)
         return x
 
     def predict(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -1,0 +1,45 @@
+# TTNN=1 gives the set-up with ttnn, which needs Python 3.12 or 3.10. ARGS go to the command.
+ifdef TTNN
+VENV ?= .venv-ttnn
+EXTRAS := dev,ttnn,wolfpine
+VERSIONS := 3.12 3.10
+else
+VENV ?= .venv
+EXTRAS := dev
+VERSIONS := 3.11 3.12 3.10
+endif
+BIN := $(VENV)/bin
+
+# The first wanted version that starts, on PATH or in pyenv.
+PYTHON ?= $(shell for v in $(VERSIONS); do \
+	for p in python$$v "$${PYENV_ROOT:-$$HOME/.pyenv}"/versions/$$v.*/bin/python; do \
+		"$$p" -c "" 2>/dev/null && echo "$$p" && exit; done; done)
+
+.PHONY: run test setup lint test-device lock
+
+run: setup
+	$(BIN)/tt-sceneseg run $(ARGS)
+
+test: lint
+	$(BIN)/pytest -q -n 2 --dist worksteal $(ARGS)
+
+lint: setup
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+test-device:
+	$(MAKE) setup TTNN=1
+	$(if $(TTNN),$(BIN),.venv-ttnn/bin)/pytest -q -n 2 -m wolfpine $(ARGS)
+
+setup: $(VENV)/installed
+
+$(VENV)/installed: pyproject.toml constraints.txt
+	@test -n "$(PYTHON)" || { echo "Python $(VERSIONS) not found; name one with PYTHON=..." >&2; exit 2; }
+	test -x $(BIN)/pip || "$(PYTHON)" -m venv $(VENV)
+	$(BIN)/pip install -q -c constraints.txt -e ".[$(EXTRAS)]"
+	touch $@
+
+lock:
+	echo torch==2.13.0 | uv pip compile -q --universal --python-version 3.10 --no-header --no-annotate \
+		--extra dev --extra ttnn --extra wolfpine pyproject.toml - -o constraints.txt

@@ -1,0 +1,49 @@
+"""What each graph rewrite does to TtSceneSeg: the whole frame on `cpu` or a card, and its first stages on a simulator."""
+
+import argparse
+from statistics import median
+
+import numpy as np
+from common import context, opened, print_heading, print_row
+
+from tt_sceneseg.device import choose_backend
+from tt_sceneseg.host.preprocess import row_pages
+from tt_sceneseg.tt.model import TtSceneSeg
+
+KNOBS = {
+    "none": {},
+    "`conv_taps`": {"conv_taps": True},
+    "`layout`": {"layout": True},
+    "`conv_taps` and `layout`": {"conv_taps": True, "layout": True},
+    "`phases`, on chip": {"phases": True},
+    "`phases`, off chip after each": {"phases": True, "liveness": "off_chip_after_each_phase"},
+}
+
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("--backend", default="auto")
+name = choose_backend(parser.parse_args().backend)
+run = context(name)
+hw, until = ((64, 128), "mbconv02") if name == "sim" else ((320, 640), "decoder4")
+with opened(name) as backend:
+    frame = backend.upload(row_pages(run.samples[0].image.pixels[: hw[0], : hw[1]]), "uint8", "row_major")
+    print_heading(["knob", "time over none", "largest change, of the range", "programs"])
+    baseline = None
+    for label, knobs in KNOBS.items():
+        model = TtSceneSeg(run.weights, input_hw=hw, **knobs)
+
+        def call(model=model):
+            return model(frame, until).tensor
+
+        output = backend.download(call())
+        trace, captured = backend.trace(call, calls=1, timed=True), backend.capture(call)
+        time = median(trace.time() for _ in range(1 if name == "sim" else 3))
+        trace.release()
+        baseline = baseline or (time, output)
+        programs = sum(len(each.launches) for each in captured.calls) if captured else ""
+        print_row(
+            label,
+            f"{time / baseline[0]:.2f}",
+            f"{np.abs(output - baseline[1]).max() / np.abs(output).max():.0e}",
+            programs,
+        )
+        del trace

@@ -1,0 +1,21 @@
+"""Whether the full-size network fits the device, by ttnn's graph capture without dispatch. Nothing is computed."""
+
+from common import context, opened, print_heading, print_row
+
+from tt_sceneseg.device import choose_backend
+from tt_sceneseg.tt.model import TtSceneSeg
+
+L1_BYTES = 1536 << 10
+
+name = choose_backend()
+run = context(name)
+with opened(name) as backend:
+    frame = backend.upload(run.samples[0].image.device_input(), "uint8", "row_major")
+    print_heading(["kernels", "programs", "peak L1 a core, KiB"])
+    for kernels in (True, False):
+        model = TtSceneSeg(run.weights, stem_kernel=kernels, se_kernel=kernels)
+        captured = backend.capture(lambda model=model: model(frame).tensor)
+        print_row(
+            "on" if kernels else "off", sum(len(call.launches) for call in captured.calls), captured.peak_l1_bytes >> 10
+        )
+        assert captured.peak_l1_bytes <= L1_BYTES
