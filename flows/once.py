@@ -40,7 +40,7 @@ def run_once(parameters: dict[str, Any]) -> int:
         try:
             state = nightly(**parameters, return_state=True)
         finally:
-            _send_events()  # also after Ctrl-C: at exit, Prefect would wait long for a server that is gone
+            send_events()  # also after Ctrl-C: at exit, Prefect would wait long for a server that is gone
         if own:
             _wait_until_recorded(state.state_details.flow_run_id)
         try:
@@ -63,7 +63,7 @@ def _refuse_bad_input(parameters: dict[str, Any]) -> None:
     Plan(options, found, samples)
 
 
-def _send_events() -> None:
+def send_events() -> None:
     from prefect.events.worker import EventsWorker
     from prefect.logging.handlers import APILogWorker
 

@@ -1,0 +1,72 @@
+"""Real ttnn on a simulator. The wolfpine tests fail where it is missing; the ttsim ones are skipped."""
+
+import json
+import os
+import sys
+from pathlib import Path
+
+import pytest
+
+from tt_sceneseg.guard import Guarded
+
+HERE = Path(__file__).parent
+EXAMPLE = HERE.parent / "examples" / "square.py"
+GRID = "TT_METAL_CORE_GRID_OVERRIDE_TODEPRECATE"
+BOTH = [pytest.param("wolfpine", marks=pytest.mark.wolfpine), pytest.param("ttsim", marks=pytest.mark.ttsim)]
+
+
+@pytest.fixture
+def simulator(request, monkeypatch):
+    if request.node.get_closest_marker("wolfpine"):
+        from framework.sim import simulator_dir
+
+        monkeypatch.setenv("TT_METAL_SIMULATOR", str(simulator_dir("blackhole")))
+        monkeypatch.setenv(GRID, "1,1")
+    else:
+        monkeypatch.setenv("TT_METAL_SIMULATOR", os.environ["TESTS_TTSIM"])
+
+
+def python(folder, *arguments):
+    process = Guarded([sys.executable, *map(str, arguments)], folder / "log", cwd=folder)
+    try:
+        status = process.wait(1800)
+    finally:
+        process.stop()
+    assert status == 0, (folder / "log").read_text()[-3000:]
+    return (folder / "log").read_text()
+
+
+@pytest.mark.parametrize("_", BOTH)
+@pytest.mark.parametrize(
+    ("probe", "first", "second"),
+    [("se", 96, 4), ("se", 112, 36), ("stem", 6, 192)],  # one core; four, and a half tile; nine tiles on eight cores
+)
+def test_the_fused_kernels_against_float64(_, probe, first, second, simulator, tmp_path, monkeypatch):
+    monkeypatch.setenv(GRID, "3,1")
+    python(tmp_path, HERE / "on_device.py", probe, first, second)
+    found = json.loads((tmp_path / "distances.json").read_text())
+    assert 1e-6 < found["kernel"] < 1e-3 and found["exact"] < 2e-6 and found["prediction"] < 2e-6
+
+
+@pytest.mark.parametrize("_", BOTH)
+def test_the_guides_example_passes_a_whole_run(_, simulator, night):
+    status, rows, attempts = night(EXAMPLE, backend="sim", smallest=True)
+    kernel = rows.loc["7x40", "kernel"]
+    assert status == 0 and kernel["programs"] == 1 and kernel["check_padding"] and kernel["check_neighbours"]
+
+
+@pytest.mark.ttsim
+def test_a_deadlocked_kernel_is_killed_recorded_and_retried(simulator, night, monkeypatch, tmp_path):
+    monkeypatch.setenv("TT_METAL_OPERATION_TIMEOUT_SECONDS", "10")
+    status, rows, attempts = night(HERE / "probes" / "deadlock.py", EXAMPLE, backend="sim", smallest=True)
+    assert status == 3 and list(rows["status"]) == ["passed", "hung", "passed", "passed"]
+    hangs = attempts[attempts["outcome"] == "hang"]
+    assert list(hangs["attempt"]) == [1, 2] and list(hangs["recovery"]) == ["healthy"] * 2
+    assert (tmp_path / "results" / hangs["evidence"].iloc[0] / "generated" / "watcher" / "watcher.log").stat().st_size
+
+
+@pytest.mark.ttsim
+@pytest.mark.parametrize("arguments", [["se_probe.py", "--smallest"], ["stem_probe.py", "--smallest", "--debug"]])
+def test_the_hand_run_scripts_work_unchanged(arguments, simulator, shared, tmp_path):
+    output = python(tmp_path, shared / "user-scripts" / arguments[0], *arguments[1:])
+    assert "ALL OK" in output and output.count(", 0 bad values") == 3 * ("--debug" in arguments)
