@@ -36,7 +36,7 @@ def write(root: Path, nights: int) -> None:
     }
     same = pa.array(["0" * 40] * ROWS)
     columns = {field.name: pa.array(filler[field.type]) for field in schema.CASES if field.type in filler}
-    columns |= dict.fromkeys(schema.CASES.names[schema.CASES.names.index("selection"):], same)
+    columns |= dict.fromkeys(schema.CASES.names[schema.CASES.names.index("selection") :], same)
     store.create(root)
     for night in range(nights):
         rows = made_up.slice(night * ROWS, ROWS)

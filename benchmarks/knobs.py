@@ -1,4 +1,4 @@
-"""What each graph rewrite does to TtSceneSeg: the whole frame on `cpu` or a card, and its first stages on a simulator."""
+"""What each graph rewrite does to TtSceneSeg: on the whole frame, or on a simulator its first stages."""
 
 import argparse
 from statistics import median

@@ -38,7 +38,7 @@ with tempfile.TemporaryDirectory() as folder:
     judged = (runs - MIN_HISTORY) * len(rows) // (runs + 1)
     machine = sum(case == MACHINE for case, _, _ in seen)
     print(
-        f"{runs} unchanged runs, {judged} series-nights judged: {len(seen) - machine} false alarms, {machine} machine findings"
+        f"{runs} unchanged runs: {len(seen) - machine} false alarms in {judged} series-nights; {machine} slow machines"
     )
     new = changes[changes["first_run"] == rows["run_id"].iloc[-1]]
     print("Reported with the run in which c144_s6 kernel does its work twice:")

@@ -1,10 +1,10 @@
 """Wall time and peak memory of `cpu` runs, all their processes together, and of predicting the full-size stem."""
 
-import resource
 import sys
 import tempfile
 import time
 from contextlib import suppress
+from resource import RUSAGE_SELF, getrusage
 
 import psutil
 from common import context, marked, start_run
@@ -27,6 +27,4 @@ from tt_sceneseg.probes import stem  # noqa: E402
 case = list(stem.cases(context("cpu")))[-1]
 start = time.monotonic()
 case.predict(case.inputs(None)[0].array)
-print(
-    f"predicting the stem: {time.monotonic() - start:.1f} s, {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6:.1f} GB"
-)
+print(f"predicting the stem: {time.monotonic() - start:.1f} s, {getrusage(RUSAGE_SELF).ru_maxrss / 1e6:.1f} GB")

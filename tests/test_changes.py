@@ -120,8 +120,7 @@ def test_accept_and_exclude(times, tmp_path):
 
 def test_a_regression_can_fail_the_run(night, tmp_path):
     probe = tmp_path / "mine.py"
-    source = "from tt_sceneseg.probes import se\ndef cases(context):\n    return [se.RandomSE(context, *s) for s in se.SHAPES[:{}]]\n"
-    probe.write_text(source.format(1))
+    probe.write_text("from tt_sceneseg.probes import se\ncases = lambda context: [se.RandomSE(context, 32, 8)]\n")
     assert night(probe, fail_on_regression=True)[0] == 0
     rows = store.load(tmp_path / "results").drop(columns=["accepted", "excluded"])
     earlier = rows.assign(run_id="earlier", started_at=rows["started_at"] - pd.Timedelta(days=1), max_abs_err=1e-9)

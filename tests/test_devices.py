@@ -50,7 +50,7 @@ def test_the_fused_kernels_against_float64(_, probe, first, second, simulator, t
 
 @pytest.mark.parametrize("_", BOTH)
 def test_the_guides_example_passes_a_whole_run(_, simulator, night):
-    status, rows, attempts = night(EXAMPLE, backend="sim", smallest=True)
+    status, rows, _attempts = night(EXAMPLE, backend="sim", smallest=True)
     kernel = rows.loc["7x40", "kernel"]
     assert status == 0 and kernel["programs"] == 1 and kernel["check_padding"] and kernel["check_neighbours"]
 

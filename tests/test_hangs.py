@@ -54,7 +54,7 @@ def test_a_worker_stuck_in_native_code_is_killed_recorded_and_retried(trouble, t
 
 
 def test_a_stopped_worker_is_a_hang_and_a_hung_smallest_case_holds_the_others_back(trouble, tmp_path):
-    status, rows, attempts = trouble("stop,after", timeout=25, retries=0)
+    status, rows, _attempts = trouble("stop,after", timeout=25, retries=0)
     assert status == 3
     assert list(rows["status"]) == ["passed", "hung", "not_run", "not_run"]
     assert "smallest cases did not pass (stop kernel: hang)" in rows.loc[("after", "stock"), "reason"]
@@ -92,7 +92,7 @@ def test_a_reset_that_lies_is_not_believed_and_the_run_ends(trouble, tmp_path):
 
 def test_a_reset_that_hangs_or_fails_is_judged_by_the_cards_health(trouble, monkeypatch):
     monkeypatch.setattr(rig, "RESET_S", 1)
-    status, rows, attempts = trouble("brick_once", reset='[ "$(wc -l < resets)" = 1 ] && sleep 300; rm dead; exit 1')
+    status, _rows, attempts = trouble("brick_once", reset='[ "$(wc -l < resets)" = 1 ] && sleep 300; rm dead; exit 1')
     assert status == 0
     recovery = attempts["recovery"].dropna().item()
     assert recovery.startswith("reset killed after 1 s; not healthy") and recovery.endswith(

@@ -37,10 +37,12 @@ def _calls(nodes: list[dict[str, Any]]) -> list[Call]:
     rows: set[int] = set()
     for node in nodes:
         if node["node_type"] == "function_start":
-            stack.append(node["params"]["name"])
-            if len(stack) == 1:
-                name = stack[0].removeprefix("ttnn.")
-                calls.append(Call(OPS.get(name, name), []))
+            name = node["params"]["name"]
+            # Some of ttnn's functions, concat for one, record a start and no end. So depth alone will not do.
+            if name.startswith("ttnn.") or not stack:
+                stack.clear()
+                calls.append(Call(OPS.get(name.removeprefix("ttnn."), name.removeprefix("ttnn.")), []))
+            stack.append(name)
         elif node["node_type"] == "circular_buffer_allocate":
             for ends in re.findall(r"\[\D*\d+\D+(\d+)\D+\d+\D+(\d+)\D*?\]", node["params"]["core_range_set"]):
                 rows.update(range(int(ends[0]), int(ends[1]) + 1))

@@ -48,7 +48,7 @@ class Taps(RewriteCase):
             "linear": applies * self.size**2,
             "add": applies * (self.size**2 - 1),
         }
-        self.expensive = self.channels[0] > 96 or (self.context.backend == "sim" and self.size > 1)
+        self.expensive = self.channels[0] > 96 or self.context.backend == "sim"
 
     @cached_property
     def conv(self) -> Conv:

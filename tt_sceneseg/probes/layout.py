@@ -1,14 +1,14 @@
 """Conversions move through elementwise ops and concat, and inverse pairs cancel."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from tt_sceneseg import graph
 from tt_sceneseg.backends.base import Backend, Tensor
-from tt_sceneseg.probes import Case, Context
+from tt_sceneseg.probes import Case, Context, Input
 from tt_sceneseg.probes.rewriting import RewriteCase
 
 NHWC, NCHW = (0, 2, 3, 1), (0, 3, 1, 2)
@@ -31,7 +31,15 @@ class Layout(RewriteCase):
 
     def __post_init__(self) -> None:
         self.id, self.shapes = f"{self.conversion}_{self.pattern}", [self.shape] * 2
-        self.counts, self.limits = {self.conversion: LEFT[self.pattern]}, {"max_rel_err": {"cpu": 2e-7, "device": 2e-7}}
+        self.counts, self.limits = (
+            {self.conversion: LEFT[self.pattern]},
+            {"max_rel_err": dict.fromkeys(("cpu", "device"), 2**-7)},
+        )
+        self.expensive = self.context.backend == "sim"
+
+    def inputs(self, rng: np.random.Generator) -> list[Input]:
+        """In bf16, because ttnn's permute cuts float32 to TF32: moving one would change the bits."""
+        return [replace(each, dtype="bfloat16") for each in super().inputs(rng)]
 
     def forward(self, ops: Backend, *tensors: Tensor) -> Tensor:
         there, back = (NHWC, NCHW) if self.conversion == "permute" else ("tile", "row_major")

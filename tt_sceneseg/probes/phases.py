@@ -96,7 +96,7 @@ class Chains(Phased):
         self.expected |= {"sum": (count - 1, 2 + (count - 1) % 2)}
         self.counts = {"linear": 2 * len(self.steps), "activate": 2 * len(self.steps), "add": 1, "move": 2}
         self.limits = {"max_rel_err": {"cpu": 1e-5, "device": 3e-2}}
-        self.expensive = context.backend == "sim" and count > 2
+        self.expensive = context.backend == "sim"
         self.plan = [
             Phase(
                 [
