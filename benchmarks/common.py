@@ -12,15 +12,31 @@ COMMAND = [sys.executable, "-c", "from flows.cli import app; app()"]
 MARK = "TT_SCENESEG_BENCHMARK"
 
 
-def start_run(*arguments: object, mark: str = "", env: dict[str, str] | None = None) -> subprocess.Popen:
+def start_run(*arguments: object, mark: str = "") -> subprocess.Popen:
     """`mark` is inherited by every process of the run, however it detaches itself."""
     return subprocess.Popen(
         [*COMMAND, "run", "--weights", "seeded", *map(str, arguments)],
-        env={**os.environ, **(env or {}), MARK: mark},
+        env={**os.environ, MARK: mark},
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         text=True,
     )
+
+
+@contextmanager
+def shared_server() -> Iterator[None]:
+    """One Prefect server for the runs inside, which saves each of them starting its own."""
+    from flows.server import NO_TELEMETRY, Server
+
+    before, server = dict(os.environ), Server(record_only=True)
+    os.environ.update(NO_TELEMETRY)
+    try:
+        with server.running():
+            server.wait()
+            yield
+    finally:
+        os.environ.clear()
+        os.environ.update(before)
 
 
 def marked(mark: str) -> list[psutil.Process]:

@@ -7,10 +7,11 @@ import signal
 import tempfile
 import time
 import uuid
+from contextlib import ExitStack
 from pathlib import Path
 
 import pandas as pd
-from common import marked, start_run
+from common import marked, shared_server, start_run
 
 SIGNALS = [signal.SIGKILL, signal.SIGTERM, signal.SIGINT]
 FINISHED = re.compile(r"^\[\d+/\d+\] se (\S+):", re.MULTILINE)
@@ -61,11 +62,13 @@ def write_at_once(results: Path, count: int) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--kills", type=int, default=30)
-    rng = random.Random(0)
-    with tempfile.TemporaryDirectory() as folder:
-        for attempt in range(parser.parse_args().kills):
-            number, lines = SIGNALS[attempt % 3], rng.choice([0, 0, 2, *range(2, 10)])
-            done = kill_one(Path(folder), number, lines, rng.uniform(0, {0: 15, 2: 5}.get(lines, 1)))
+    rng, kills = random.Random(0), parser.parse_args().kills
+    with tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
+        for attempt in range(kills):
+            if attempt == kills // 5:  # the first runs each have a server of their own to clean up
+                stack.enter_context(shared_server())
+            number, lines = SIGNALS[attempt % 3], rng.choice([0, 0, 2, 2, *range(2, 10)])
+            done = kill_one(Path(folder), number, lines, rng.uniform(0, {0: 12, 2: 5}.get(lines, 1)))
             print(f"{attempt + 1}: {number.name} after {done} cases: nothing lost, nothing left", flush=True)
         write_at_once(Path(folder), 4)
         print("4 runs at once: nothing lost, nothing left")

@@ -4,7 +4,7 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from common import start_run
+from common import shared_server, start_run
 
 from tt_sceneseg.results import find_changes, load
 from tt_sceneseg.results.changes import MACHINE
@@ -25,7 +25,7 @@ def cases(context):
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--runs", type=int, default=20)
 runs = parser.parse_args().runs
-with tempfile.TemporaryDirectory() as folder:
+with tempfile.TemporaryDirectory() as folder, shared_server():
     probe, results, seen = Path(folder, "mine.py"), Path(folder, "results"), set()
     for night in range(runs + 1):
         probe.write_text(PROBE.format(slowed="c144_s6" if night == runs else None))

@@ -19,7 +19,7 @@ class Pace(NamedTuple):
     """Times are in the backend's unit."""
 
     quick: float  # a shorter call is timed ten at a time
-    slow: float  # a case with a longer call gets `few` samples
+    slow: float  # a case with a longer call gets `few` samples, and no warm-up
     samples: int
     few: int
     warm_up: int  # replays that do not count; a simulator has no caches to fill
@@ -85,14 +85,15 @@ def time_side_by_side(trials: Sequence[Trial], stage: Stage) -> dict[str, list[f
                 traces.pop(trial.variant).release()
                 traces[trial.variant] = trial.backend.trace(trial.run, calls=10, timed=True)
                 samples[trial.variant] = [traces[trial.variant].time()]
-        wanted = pace.few if max(first for (first,) in samples.values()) > pace.slow else pace.samples
-        for variant in _turns(list(traces), pace.warm_up + wanted - 1):
+        slow = max(first for (first,) in samples.values()) > pace.slow
+        wanted, warm_up = (pace.few, 0) if slow else (pace.samples, pace.warm_up)
+        for variant in _turns(list(traces), warm_up + wanted - 1):
             stage(f"{variant}: timing")
             samples[variant].append(traces[variant].time())
     finally:
         for recorded in traces.values():
             recorded.release()
-    return {variant: values[pace.warm_up :] for variant, values in samples.items()}
+    return {variant: values[warm_up:] for variant, values in samples.items()}
 
 
 def _turns(variants: list[str], rounds: int) -> Iterator[str]:

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -12,12 +11,12 @@ import torch.nn.functional as F
 
 from tt_sceneseg.backends.base import Backend
 from tt_sceneseg.backends.program import grid_of
+from tt_sceneseg.harness import checks
 from tt_sceneseg.harness.trial import Trial
 from tt_sceneseg.host.preprocess import row_pages
 from tt_sceneseg.host.samples import Sample
 from tt_sceneseg.probes import Case, Context, Input, variant
 from tt_sceneseg.probes.activations import from_rows, reference_rows, to_rows
-from tt_sceneseg.probes.case import Promise
 from tt_sceneseg.reference.config import BLOCKS, INPUT_HW, STEM_KEY
 from tt_sceneseg.tt.layers import bf16_terms, stem_fold
 from tt_sceneseg.tt.model import TtSceneSeg
@@ -37,6 +36,7 @@ class Stem(Case):
         self.context, self.hw, self.order, self.sample = context, hw, order, sample
         self.id = f"{hw[0]}x{hw[1]}_{sample.name if sample else order}"
         self.smallest, self.output_hw = sample is None, (hw[0] // 2, hw[1] // 2)
+        self.expensive = context.backend == "sim" and not self.smallest  # many seconds a call
 
     @cached_property
     def folded(self) -> tuple[np.ndarray, np.ndarray]:
@@ -75,15 +75,12 @@ class Stem(Case):
     def exact(self, backend: Backend) -> Callable:
         return StemKernel(self.folded[0], self.hw, exact=True, compact_bias=self.folded[1])
 
-    def promises(self) -> dict[str, Promise]:
-        """A simulator takes many seconds over a full-size call, so there only `kernel` gets every check."""
-        slow = self.context.backend == "sim" and not self.smallest
-        return {name: replace(each, expensive=slow and name != "kernel") for name, each in super().promises().items()}
-
     def checks(self, trial: Trial) -> Iterator[tuple[str, str | None]]:
         if trial.variant != "kernel":
             return
         (frame,), bias_map, upload = trial.arrays, self.folded[1], trial.backend.upload
+        if self.expensive:
+            yield "trace", checks.trace(trial)
         yield "folded_reference", trial.error_problem(trial.output, self.folded_reference(frame))
         yield "bias_map", trial.bits_problem(trial.call(*trial.tensors, upload(bias_map[None, None])))
         model = TtSceneSeg(self.context.weights, self.order, stem_kernel=True, input_hw=self.hw)
