@@ -27,7 +27,7 @@ def test_a_night_of_the_two_kernels_passes_and_explains_its_numbers(night):
     assert rows[["check_padding", "check_programs", "check_faster", "programs", "firmware"]].isna().all(axis=None)
     assert set(rows["weights_source"]) == {"seeded"} and set(rows["time_unit"]) == {"ns"}
     kernel, stock = (rows.xs(name, level="variant") for name in ("kernel", "stock"))
-    assert kernel["expected_rel_err"].between(2e-5, 1e-3).all() and (kernel["max_rel_err"] < 2e-5).all()
+    assert kernel["expected_rel_err"].between(1e-5, 1e-3).all() and (kernel["max_rel_err"] < 2e-5).all()
     assert list(kernel["time"]) == [np.median(samples) for samples in kernel["time_samples"]]
     assert np.allclose(kernel["speedup"], stock["time"] / kernel["time"]) and kernel["values_differing"].notna().all()
     assert set(attempts["outcome"]) == {"passed"} and set(rows["attempts"]) == {1}

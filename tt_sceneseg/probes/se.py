@@ -1,6 +1,7 @@
 """The squeeze-and-excitation MLP: SceneSeg's seven shapes on random rows, and its 16 blocks on a sample's rows."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -11,6 +12,7 @@ from tt_sceneseg.backends.base import Backend
 from tt_sceneseg.harness.trial import Trial
 from tt_sceneseg.probes import Case, Context, variant
 from tt_sceneseg.probes.activations import block_inputs, to_rows
+from tt_sceneseg.probes.case import Promise
 from tt_sceneseg.reference.config import ENCODER, Block
 from tt_sceneseg.reference.network import SceneSeg
 from tt_sceneseg.tt.blocks import se_layers
@@ -63,6 +65,12 @@ class RandomSE(Case):
     @variant(max_abs_err=2e-6, programs=1, faster=True)
     def exact(self, backend: Backend) -> Callable:
         return SEKernel(*self.layers, exact=True)
+
+    def promises(self) -> dict[str, Promise]:
+        """The baselines' many programs are slow on a simulator, so there they get every check on the smallest only."""
+        found = super().promises()
+        slow = {"stock", "plain"} & set(found) if self.context.backend == "sim" and not self.smallest else ()
+        return found | {name: replace(found[name], expensive=True) for name in slow}
 
     def columns(self, trial: Trial) -> dict[str, Any]:
         if trial.backend.on_device and isinstance(trial.call, SEKernel):

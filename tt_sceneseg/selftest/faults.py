@@ -108,7 +108,7 @@ FAULTS = [
     Fault(
         "low weight term dropped",
         "stem",
-        ("DEBUG == 1 ? 1 : TERMS", "1"),
+        ("FIRST_TERM_PASSES : PASSES", "0 : FIRST_TERM_PASSES"),
         on_cpu=_stem_with(lambda w: bf16_terms(w, 1)[0]),
     ),
     Fault(

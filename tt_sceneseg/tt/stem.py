@@ -22,16 +22,21 @@ PATCH_COLUMNS = np.array([10 * (tap // 9) + 1 + tap % 9 for tap in range(TAPS)])
 LIMBS = 4
 
 
-def limb_terms(weight: np.ndarray) -> list[np.ndarray]:
-    """Terms of (taps, channels) weights that the matrix unit multiplies by uint8 pixels without loss, smallest first.
+def leading_limb(weight: np.ndarray) -> np.ndarray:
+    """The leading bits of (taps, channels) weights, which the matrix unit multiplies by uint8 pixels without loss.
 
     A limb is a whole number up to 15, times a power of two for its channel. A pixel times a limb fits the unit's
-    12-bit product at any alignment, so nothing is shifted out. What the limbs leave is too small to matter.
+    12-bit product at any alignment, so nothing is shifted out.
     """
+    step = 2.0 ** np.ceil(np.log2(np.maximum(np.abs(weight).max(0), 1e-30) / 15.49))
+    return (np.round(weight / step) * step).astype(np.float32)
+
+
+def limb_terms(weight: np.ndarray) -> list[np.ndarray]:
+    """Four limbs and the little that they leave, smallest first."""
     rest, terms = weight.astype(np.float64), []
     for _ in range(LIMBS):
-        step = 2.0 ** np.ceil(np.log2(np.maximum(np.abs(rest).max(0), 1e-30) / 15.49))
-        terms.append((np.round(rest / step) * step).astype(np.float32))
+        terms.append(leading_limb(rest))
         rest = rest - terms[-1]
     return [*bf16_terms(rest, 1), *reversed(terms)]
 
@@ -66,8 +71,12 @@ class StemKernel:
             -1, TILE
         )  # rows: term, ky, kx, channel
         self._terms = torch.from_numpy(terms)
-        tiles = np.zeros((len(terms), TILE, TILE), np.float32)
-        tiles[:, PATCH_COLUMNS] = terms
+        # The high term takes two passes, its limb and its other bits. In one, alignment would cost 1e-3 of the range.
+        limb = leading_limb(terms[0])
+        passes = terms if exact else np.stack([limb, terms[0] - limb, terms[1]])
+        self._passes = len(passes)
+        tiles = np.zeros((len(passes), TILE, TILE), np.float32)
+        tiles[:, PATCH_COLUMNS] = passes
         self._weights = Constant(tiles.reshape(-1, TILE), "bfloat16")
         self._bias_map = None if compact_bias is None else np.array(compact_bias, np.float32).reshape(-1, TILE)
         self._compact = None if self._bias_map is None else Constant(self._compacted(self._bias_map))
@@ -81,7 +90,7 @@ class StemKernel:
                 "writer_patches": Buffer("bfloat16"),
                 "reader_segments": Buffer("bfloat16", 1),
                 "writer_segments": Buffer("bfloat16", 1),
-                "weights": Buffer("bfloat16", len(self._terms)),
+                "weights": Buffer("bfloat16", self._passes),
                 "bias": Buffer("float32"),
                 "out": Buffer("float32", 4),
             },
@@ -104,7 +113,7 @@ class StemKernel:
         """What a call with a compact bias moves, and the least possible: image, float32 parameters and output."""
         (height, width), tiles, output = self.input_hw, self._pixels // TILE, self._pixels * TILE * 4
         segments = (3 * height // 2 - 1) * (256 * width // 64 - 64)
-        parameters = min(cores, tiles) * 2048 * (len(self._terms) + 1)
+        parameters = min(cores, tiles) * 2048 * (self._passes + 1)
         return segments + parameters + output, height * width * 3 + (TAPS + 1) * TILE * 4 + output
 
     def on_tensix(self, image: Tensor, bias: Tensor | None, debug: int) -> Tensor:
@@ -114,8 +123,9 @@ class StemKernel:
         if compact := self._compact if bias is None else None:
             bias = ops.constant(compact)
         ops.require(bias, "float32", "tile", "StemKernel's bias map")
-        constants = {"TILES": tiles, "OUT_WIDTH": self.input_hw[1] // 2, "TERMS": len(self._terms)}
+        constants = {"TILES": tiles, "OUT_WIDTH": self.input_hw[1] // 2, "PASSES": self._passes}
         constants |= {"COMPACT_BIAS": compact is not None, "DEBUG": debug}
+        constants["FIRST_TERM_PASSES"] = self._passes - len(self._terms) + 1
         program = replace(self.program, constants=constants, cores=min(tiles, math.prod(grid_of(image.device()))))
         y = empty(image.device(), (1, 1, self._pixels, TILE))
         return program.launch(image=image, weights=ops.constant(self._weights), bias=bias, y=y)
@@ -134,7 +144,7 @@ class StemKernel:
         """The program's output by `tensix.matmul`. No intermediate is rounded to less than float32."""
         patches = np.zeros((self._pixels, TILE), np.float32)
         patches[:, PATCH_COLUMNS] = self._patches(torch.from_numpy(image)).numpy()
-        total = tensix.matmul(np.tile(patches, len(self._terms)), self._weights.array)
+        total = tensix.matmul(np.tile(patches, self._passes), self._weights.array)
         total = (total + bias_map.reshape(-1, TILE)).astype(np.float64)
         return (total * expit(total))[None, None]
 

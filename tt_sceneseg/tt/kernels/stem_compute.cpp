@@ -1,4 +1,4 @@
-// For each tile: patches x each weight term, summed in float32 -> + bias -> SiLU -> cb::out.
+// For each tile: patches x each pass of the weights, summed in float32 -> + bias -> SiLU -> cb::out.
 //
 // DEBUG stops early: 1 gives the first term's product, 2 the bias, and 3 the sum of the products.
 
@@ -33,7 +33,7 @@ void kernel_main() {
     const uint32_t first = first_tile(), end = end_tile();
     compute_kernel_hw_startup<SrcOrder::Reverse>(cb::reader_patches, cb::weights, cb::out);
     sigmoid_tile_init();
-    cb_wait_front(cb::weights, TERMS);
+    cb_wait_front(cb::weights, PASSES);
 
     for (uint32_t tile = first; tile < end; ++tile) {
         const uint32_t patches = (tile - first) % 2 ? cb::writer_patches : cb::reader_patches;
@@ -41,8 +41,8 @@ void kernel_main() {
         matmul_init(cb::reader_patches, cb::weights);
         cb_wait_front(patches, 1);
         tile_regs_acquire();
-        for (uint32_t term = 0; term < (DEBUG == 1 ? 1 : TERMS); ++term) {
-            matmul_tiles(patches, cb::weights, 0, term, SUM);
+        for (uint32_t pass = 0; pass < (DEBUG == 1 ? FIRST_TERM_PASSES : PASSES); ++pass) {
+            matmul_tiles(patches, cb::weights, 0, pass, SUM);
         }
         cb_pop_front(patches, 1);
 

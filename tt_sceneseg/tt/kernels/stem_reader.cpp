@@ -14,11 +14,11 @@ void kernel_main() {
     const uint32_t first = first_tile(), end = end_tile();
     const Gatherer gatherer(cb::reader_patches, cb::reader_segments);
     gatherer.fetch(first);
-    for (uint32_t term = 0; term < TERMS; ++term) {
-        noc_async_read(tensor::weights().get_noc_addr(term), get_write_ptr(cb::weights) + term * 2048, 2048);
+    for (uint32_t pass = 0; pass < PASSES; ++pass) {
+        noc_async_read(tensor::weights().get_noc_addr(pass), get_write_ptr(cb::weights) + pass * 2048, 2048);
     }
     noc_async_read_barrier();
-    cb_push_back(cb::weights, TERMS);
+    cb_push_back(cb::weights, PASSES);
     if constexpr (COMPACT_BIAS) {
         read_bias(0, 2048);
     }
