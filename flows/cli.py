@@ -2,6 +2,7 @@
 
 import signal
 import sys
+import traceback
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -41,13 +42,14 @@ def _one_line_errors(when_interrupted: int = 3) -> Iterator[None]:
     except (InputError, OSError) as error:
         print(f"error: {error}", file=sys.stderr)
         raise typer.Exit(2) from None
+    except typer.Exit:
+        raise
     except BaseException as error:
-        if not (
-            isinstance(error, KeyboardInterrupt) or type(error).__name__ == "TerminationSignal"
-        ):  # Prefect's SIGTERM
-            raise
-        print("Stopped.", file=sys.stderr)
-        raise typer.Exit(when_interrupted) from None
+        if isinstance(error, KeyboardInterrupt) or type(error).__name__ == "TerminationSignal":  # Prefect's SIGTERM
+            print("Stopped.", file=sys.stderr)
+            raise typer.Exit(when_interrupted) from None
+        traceback.print_exc()
+        raise typer.Exit(3) from None  # Python's own 1 would say that a check failed
 
 
 @app.command()

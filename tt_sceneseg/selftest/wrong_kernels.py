@@ -1,6 +1,7 @@
 """A probe whose cases are wrong, after the right ones that they are made from. Each also gets the usual yardsticks."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -70,7 +71,8 @@ class Wrong(Yardsticks):
     stock = kernel = exact = wrong
 
     def promises(self) -> dict[str, Promise]:
-        return {self.fault.variant: super().promises()[self.fault.variant]}
+        """One variant, with nothing to lean on: it is not compared with stock."""
+        return {self.fault.variant: replace(super().promises()[self.fault.variant], times_stock=None, faster=False)}
 
     def checks(self, trial: Trial) -> Problems:
         """Not the stem's own: they compare with a right kernel, which a real fault would not leave."""
