@@ -27,9 +27,9 @@ def test_the_mask_agrees_and_a_planted_fault_is_caught_and_placed(context, exami
     assert failed == ["mbconv05"]
 
 
-@pytest.mark.parametrize("knobs", [{"conv_taps": True, "layout": True}, {"phases": True, "stem_kernel": False}])
-def test_a_knob_leaves_the_logits_alone(context, knobs):
+@pytest.mark.parametrize(("knob", "same_bits"), [("conv_taps", False), ("layout", True), ("phases", True)])
+def test_a_knob_leaves_the_logits_alone(context, knob, same_bits):
     frame = torch.from_numpy(context.samples[0].image.device_input())
-    plain, rewritten = (TtSceneSeg(context.weights, **each)(frame, "decoder0") for each in ({}, knobs))
-    assert plain.hw == rewritten.hw == (20, 40)
-    assert np.allclose(plain.tensor, rewritten.tensor, atol=1e-3) and not torch.equal(plain.tensor, rewritten.tensor)
+    plain, rewritten = (TtSceneSeg(context.weights, **{knob: on})(frame, "decoder0") for on in (False, True))
+    assert plain.hw == rewritten.hw == (20, 40) and np.allclose(plain.tensor, rewritten.tensor, atol=1e-3)
+    assert torch.equal(plain.tensor, rewritten.tensor) == same_bits

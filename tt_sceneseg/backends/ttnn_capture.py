@@ -28,7 +28,8 @@ def capture(call: Callable[[], Tensor]) -> Capture:
         call()
     finally:
         nodes = ttnn.graph.end_graph_capture()
-    return Capture([each for each in _calls(nodes) if each.launches], ttnn.graph.extract_peak_L1_memory_usage(nodes))
+    peak = ttnn.graph.extract_resource_usage_per_core(nodes).peak_total
+    return Capture([each for each in _calls(nodes) if each.launches], peak)
 
 
 def _calls(nodes: list[dict[str, Any]]) -> list[Call]:

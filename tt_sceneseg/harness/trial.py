@@ -96,6 +96,8 @@ class Trial:
         self, output: np.ndarray, reference: np.ndarray, arrays: Sequence[np.ndarray] | None = None, gain: float = 1
     ) -> str | None:
         """What is wrong, if the output is further from this reference than the variant promises."""
+        if output.shape != reference.shape:
+            return f"the output has shape {output.shape}, and reference() {reference.shape}"
         scale = max(np.abs(reference).max(), gain * np.abs(self.reference).max())
         limits = [(self.promise.max_abs_err, gain), (self.promise.max_rel_err, scale)]
         side = "device" if self.backend.on_device else "cpu"

@@ -57,7 +57,7 @@ def cases(context: Context) -> Iterator[Case]:
             here,
             st.sampled_from(["permute", "relayout"]),
             st.sampled_from(list(LEFT)),
-            st.tuples(*[st.integers(10, 100)] * 4),
+            st.one_of(st.tuples(*[st.integers(10, most)] * 4) for most in (31, 100)),  # 31**4 is under MAX_ELEMENTS
         ),
         "graphs": st.builds(
             RandomGraph, here, st.lists(turn | other, min_size=1, max_size=10), st.sampled_from(list(POLICIES))
@@ -148,6 +148,10 @@ class Scan(Layout):
 
 def _problem(parent: Trial, case: RewriteCase) -> str | None:
     if math.prod(case.shapes[0]) > MAX_ELEMENTS:
+        hollow = [torch.empty(shape, device="meta") for shape in case.shapes]
+        before, after = (tuple(graph.run(each, *hollow).shape) for each in case.graphs.values())
+        if before != after:
+            return f"the output's shape changed from {before} to {after}"
         return case.structure_problem(graph.op_counts(case.graphs["kernel"]))
     trial = Trial(parent.backend, Subject(case.context, case), "kernel")
     problem = checks.accuracy(trial) or next((problem for _, problem in case.checks(trial) if problem), None)
