@@ -37,7 +37,7 @@ def five_sigma(times: np.ndarray) -> set[tuple[int, int, bool]]:
 
 
 parser = argparse.ArgumentParser(description=__doc__)
-parser.add_argument("--histories", type=int, default=200)
+parser.add_argument("--histories", type=int, default=100)
 count = parser.parse_args().histories
 print_heading(["detector", "found on the first night", "by the third", "false alarms in 1,000 series-nights"])
 for name, detect in {"`find_changes`": ours, "asv `detect_steps`": asv, "five sigma": five_sigma}.items():

@@ -5,11 +5,13 @@ from common import context, opened, print_heading, print_row
 from tt_sceneseg.device import choose_backend
 from tt_sceneseg.tt.model import TtSceneSeg
 
-L1_BYTES = 1536 << 10
-
 name = choose_backend()
 run = context(name)
 with opened(name) as backend:
+    import ttnn
+
+    room = ttnn.get_memory_view(backend.device, ttnn.BufferType.L1).total_bytes_per_bank
+    print(f"A core has {room >> 10} KiB of L1 for tensors and circular buffers.")
     frame = backend.upload(run.samples[0].image.device_input(), "uint8", "row_major")
     print_heading(["kernels", "programs", "peak L1 a core, KiB"])
     for kernels in (True, False):
@@ -18,4 +20,4 @@ with opened(name) as backend:
         print_row(
             "on" if kernels else "off", sum(len(call.launches) for call in captured.calls), captured.peak_l1_bytes >> 10
         )
-        assert captured.peak_l1_bytes <= L1_BYTES
+        assert captured.peak_l1_bytes <= room

@@ -1,7 +1,8 @@
 """Traces on ttnn, timed by the host on a card and by the simulated clock on a simulator."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -40,28 +41,40 @@ class DeviceTrace:
         ttnn.release_trace(self._device, self._id)
 
 
-class ClockedTrace(DeviceTrace):
-    """Stamp, stamp, the calls, stamp. The first interval is what a stamp itself costs, and is taken off the second."""
+class Stopwatch:
+    """Stamp, stamp, the work, stamp. The first interval is what a stamp itself costs, and is taken off the second."""
 
-    def __init__(self, device: Any, call: Callable[[], Tensor], calls: int) -> None:
+    def __init__(self, device: Any) -> None:
         self._clock = Program(
             writer=source(Path(__file__).with_name("clock.cpp")), buffers={"scratch": Buffer("uint32", 1)}
         )
         self._stamps = ttnn.from_torch(torch.zeros(3, 16, dtype=torch.int32), ttnn.uint32, device=device)
         self._stamp(0)  # nothing may be compiled inside a capture
-        super().__init__(device, call, calls)
 
     def _stamp(self, page: int) -> None:
         self._clock.launch([page], stamps=self._stamps)
 
-    def _record(self, call: Callable[[], Tensor], calls: int) -> list[Tensor]:
+    @contextmanager
+    def running(self) -> Iterator[None]:
         for page in (0, 0, 1):  # the first program of a trace starts on an idle dispatcher, so it is not typical
             self._stamp(page)
-        outputs = super()._record(call, calls)
+        yield
         self._stamp(2)
-        return outputs
+
+    def clocks(self) -> int:
+        first, second, last = (int(stamp) for stamp in ttnn.to_torch(self._stamps)[:, 0])
+        return (last - second) % 2**32 - (second - first) % 2**32
+
+
+class ClockedTrace(DeviceTrace):
+    def __init__(self, device: Any, call: Callable[[], Tensor], calls: int) -> None:
+        self._stopwatch = Stopwatch(device)
+        super().__init__(device, call, calls)
+
+    def _record(self, call: Callable[[], Tensor], calls: int) -> list[Tensor]:
+        with self._stopwatch.running():
+            return super()._record(call, calls)
 
     def time(self) -> float:
         self.replay()
-        first, second, last = (int(stamp) for stamp in ttnn.to_torch(self._stamps)[:, 0])
-        return ((last - second) % 2**32 - (second - first) % 2**32) / len(self.outputs)
+        return self._stopwatch.clocks() / len(self.outputs)

@@ -1,0 +1,36 @@
+"""The SE variants under wolfpine's cost model, which charges for Tensix instructions and for memory latency."""
+
+import argparse
+import os
+
+from common import context, opened, print_heading, print_row
+from framework.sim import simulator_dir
+
+from tt_sceneseg.harness.trial import Subject, Trial
+from tt_sceneseg.probes import se
+
+VARIANTS = ["plain", "kernel", "exact"]  # stock needs ttnn.add, which stops wolfpine
+
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("channels", type=int, nargs="*", default=[32, 96, 240, 1152])
+shapes = [shape for shape in se.SHAPES if shape[0] in parser.parse_args().channels]
+# The clock also runs for each message from the host, so that is kept short.
+os.environ.update(TT_METAL_SIMULATOR=str(simulator_dir("blackhole")), TT_SIM_COST_MODEL="1", TT_SIM_CYCLES_PER_POLL="4")
+
+run = context("sim")
+with opened("sim") as backend:
+    from tt_sceneseg.backends.ttnn_trace import Stopwatch
+
+    stopwatch = Stopwatch(backend.device)
+    print("Modelled cycles, not time on silicon")
+    print_heading(["case", *VARIANTS, "plain / kernel"])
+    for shape in shapes:
+        subject, cycles = Subject(run, se.RandomSE(run, *shape)), {}
+        for variant in VARIANTS:
+            trial = Trial(backend, subject, variant)
+            problem = trial.error_problem(backend.download(trial.run()), trial.reference)
+            assert problem is None, problem
+            with stopwatch.running():
+                trial.run()
+            cycles[variant] = stopwatch.clocks()
+        print_row(subject.case.id, *map("{:,}".format, cycles.values()), f"{cycles['plain'] / cycles['kernel']:.2f}")
