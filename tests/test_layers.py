@@ -5,6 +5,7 @@ import torch.nn.functional as F
 from hypothesis import given
 from hypothesis import strategies as st
 
+from tt_sceneseg.backends.torch_cpu import TorchBackend
 from tt_sceneseg.reference.network import normalise
 from tt_sceneseg.tt.blocks import se_layers
 from tt_sceneseg.tt.layers import Linear, split_terms, stem_fold
@@ -64,3 +65,18 @@ def test_a_bias_map_in_the_call_is_honoured_whatever_it_holds():
 def test_what_a_kernel_cannot_run_is_refused(make, message):
     with pytest.raises(ValueError, match=message):
         make()
+
+
+def test_a_cpu_trace_follows_its_input_and_runs_no_python():
+    x, calls = torch.ones(4), []
+
+    def call():
+        calls.append(1)
+        left, right = x.chunk(2)
+        return torch.tensor([10.0, 20.0]).add_(left * right)
+
+    trace = TorchBackend().trace(call, calls=2)
+    x.copy_(torch.arange(4))
+    trace.replay()
+    trace.replay()
+    assert [each.tolist() for each in trace.outputs] == [[10, 23]] * 2 and len(calls) == 2

@@ -48,7 +48,6 @@ class Worker:
 
             self.backend = TorchBackend()
             self.health()
-            self.backend.trace(lambda: torch.zeros(2), calls=1)  # pays for torch's imports before the freeze
             facts = {"arch": os.uname().machine}
         else:
             self._device = device.open_unlocked(self._name, self._index)

@@ -1,7 +1,6 @@
 """The `cpu` backend: ordinary torch. Its times are the host's, and say nothing about a card."""
 
 import gc
-import time
 from collections.abc import Callable, Sequence
 from typing import Any, ClassVar
 
@@ -11,6 +10,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from tt_sceneseg.backends.base import Constant, Conv, Dtype, Fused, Layout, Memory
+from tt_sceneseg.backends.torch_trace import TorchTrace
 
 ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
     "silu": F.silu,
@@ -19,33 +19,6 @@ ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
     "relu": F.relu,
     "square": torch.square,
 }
-
-
-class TorchTrace:
-    """The calls as a graph of torch's own ops, over the very tensors that they read. No Python of theirs runs again."""
-
-    def __init__(self, call: Callable[[], Tensor], calls: int) -> None:
-        from torch.fx.experimental.proxy_tensor import make_fx
-
-        self.outputs: list[Tensor] = []
-
-        def record() -> list[Tensor]:
-            self.outputs = [call() for _ in range(calls)]
-            return self.outputs
-
-        self._graph = make_fx(record)()
-
-    def replay(self) -> None:
-        for output, value in zip(self.outputs, self._graph(), strict=True):
-            output.copy_(value)
-
-    def time(self) -> float:
-        start = time.perf_counter_ns()
-        self._graph()
-        return (time.perf_counter_ns() - start) / len(self.outputs)
-
-    def release(self) -> None:
-        del self._graph
 
 
 class TorchBackend:
