@@ -10,7 +10,7 @@ import numpy as np
 import torch
 
 from tt_sceneseg.backends import backend_of
-from tt_sceneseg.backends.base import Constant, Dtype, Tensor
+from tt_sceneseg.backends.base import TILE, Constant, Dtype, Tensor
 from tt_sceneseg.reference.config import channel_statistics
 
 
@@ -110,11 +110,12 @@ class PlainSE:
     """The fastest stock squeeze-and-excitation MLP: two bf16 `linear` calls with fused bias and activation."""
 
     def __init__(self, fc1: Linear, fc2: Linear) -> None:
-        self._fc1, self._fc2 = (
-            [Constant(fc.weight.T, "bfloat16"), Constant(fc.bias[None], "bfloat16")] for fc in (fc1, fc2)
-        )
+        # With whole tiles of hidden units, ttnn need not clear the hidden row's padding on every call.
+        spare = ((0, 0), (0, -len(fc1.bias) % TILE))
+        arrays = np.pad(fc1.weight.T, spare), np.pad(fc1.bias[None], spare), np.pad(fc2.weight, spare).T, fc2.bias[None]
+        self._parameters = [Constant(array, "bfloat16") for array in arrays]
 
     def __call__(self, x: Tensor) -> Tensor:
         ops = backend_of(x)
-        w1, b1, w2, b2 = map(ops.constant, self._fc1 + self._fc2)
+        w1, b1, w2, b2 = map(ops.constant, self._parameters)
         return ops.linear(ops.placed(None, "l1").linear(x, w1, b1, "silu", fast=True), w2, b2, "sigmoid", fast=True)
