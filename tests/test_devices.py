@@ -29,7 +29,7 @@ def simulator(request, monkeypatch):
 def python(folder, *arguments):
     process = Guarded([sys.executable, *map(str, arguments)], folder / "log", cwd=folder)
     try:
-        status = process.wait(1800)
+        status = process.wait(900)
     finally:
         process.stop()
     assert status == 0, (folder / "log").read_text()[-3000:]

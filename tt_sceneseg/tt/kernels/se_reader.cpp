@@ -28,7 +28,7 @@ FORCE_INLINE void read_row() {
 }
 
 // The cores lie in one row. Semaphore i says that core i's partial has arrived: it is sent behind the data, on the
-// same virtual channel.
+// same virtual channel. Both include the sender, because wolfpine cannot leave it out of a multicast.
 FORCE_INLINE void swap_partials() {
     constexpr uint32_t first = noc_index == 0 ? 0 : CORES - 1, last = CORES - 1 - first;  // in the NoC's direction
     const uint64_t row = get_noc_multicast_addr(CORE_X[first], CORE_Y[first], CORE_X[last], CORE_Y[last], 0);
@@ -40,7 +40,7 @@ FORCE_INLINE void swap_partials() {
     cb_wait_front(cb::partial, 1);
     noc_async_write_multicast_loopback_src(partial, row | my_slot, SLOT_BYTES, CORES);
     noc_async_writes_flushed();
-    noc_semaphore_set_multicast(my_flag, row | my_flag, CORES - 1);
+    noc_semaphore_set_multicast_loopback_src(my_flag, row | my_flag, CORES);
     noc_async_write_barrier();
 #pragma GCC unroll 16
     for (uint32_t core = 0; core < CORES; ++core) {
