@@ -37,7 +37,8 @@ def source(path: Path) -> str:
         resume = match.string.count("\n", 0, match.end()) + 2
         return f'{source(header)}\n#line {resume} "{path.name}"' if header.is_file() else match[0]
 
-    return f'#line 1 "{path.name}"\n' + re.sub(r'^#include "(.+)"$', include, path.read_text(), flags=re.MULTILINE)
+    text = path.read_text(encoding="utf-8-sig", errors="replace")
+    return f'#line 1 "{path.name}"\n' + re.sub(r'(?m)^[ \t]*#[ \t]*include[ \t]*"(.+?)"[ \t]*(//.*)?$', include, text)
 
 
 def grid_of(device: Any) -> tuple[int, int]:
