@@ -8,8 +8,18 @@ from framework.sim import simulator_dir
 
 from tt_sceneseg.harness.trial import Subject, Trial
 from tt_sceneseg.probes import se
+from tt_sceneseg.tt.layers import Linear, PlainSE
 
 VARIANTS = ["plain", "kernel", "exact"]  # stock needs ttnn.add, which stops wolfpine
+
+
+class OneCorePlain(se.RandomSE):
+    """wolfpine never finishes a stock matmul on several cores. One tile of each layer's output is a lower bound."""
+
+    def plain(self, backend):
+        fc1, fc2 = self.layers
+        return PlainSE(Linear(fc1.weight[:32], fc1.bias[:32]), Linear(fc2.weight[:32, :32], fc2.bias[:32]))
+
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("channels", type=int, nargs="*", default=[32, 96, 240, 1152])
@@ -23,13 +33,13 @@ with opened("sim") as backend:
 
     stopwatch = Stopwatch(backend.device)
     print("Modelled cycles, not time on silicon")
-    print_heading(["case", *VARIANTS, "plain / kernel"])
+    print_heading(["case", "plain, at least", *VARIANTS[1:], "plain / kernel, at least"])
     for shape in shapes:
-        subject, cycles = Subject(run, se.RandomSE(run, *shape)), {}
+        subject, cycles = Subject(run, OneCorePlain(run, *shape)), {}
         for variant in VARIANTS:
             trial = Trial(backend, subject, variant)
-            problem = trial.error_problem(backend.download(trial.run()), trial.reference)
-            assert problem is None, problem
+            output = backend.download(trial.run())
+            assert variant == "plain" or trial.error_problem(output, trial.reference) is None
             with stopwatch.running():
                 trial.run()
             cycles[variant] = stopwatch.clocks()
