@@ -66,7 +66,7 @@ def programs(t: Trial) -> str | None:
         return SKIP
     launched = Counter(launch.name for call in t.capture.calls for launch in call.launches)
     t.columns |= {"programs": launched.total(), "peak_l1_bytes": t.capture.peak_l1_bytes}
-    if t.variant in ("stock", "plain") and any(FUSED_OP in op for op in launched):
+    if t.variant in ("stock", "plain") and not t.promise.has_kernels and any(FUSED_OP in op for op in launched):
         return f"{t.variant} launched a custom program, so it is no baseline: {dict(launched)}"
     if t.promise.programs not in (None, launched.total()):
         return f"it declares {t.promise.programs} programs and launched {launched.total()}: {dict(launched)}"

@@ -62,6 +62,7 @@ class Promise:
     faster: bool = False
     predicted: bool = False
     expensive: bool = False
+    has_kernels: bool = False  # a baseline that has fused kernels on purpose, because something else is compared
 
 
 def variant(

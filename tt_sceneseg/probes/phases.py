@@ -1,6 +1,7 @@
 """Phased execution: every op in its planned phase and place, and the same bits as without a plan."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -15,6 +16,7 @@ from tt_sceneseg.graph.phase_plan import PhasePlan
 from tt_sceneseg.graph.phases import Liveness
 from tt_sceneseg.harness.trial import Trial
 from tt_sceneseg.probes import Case, Context, Input
+from tt_sceneseg.probes.case import Promise
 from tt_sceneseg.probes.network import LIMIT, Front
 from tt_sceneseg.probes.rewriting import Problems, RewriteCase
 from tt_sceneseg.reference.config import ENCODER, stages_of
@@ -156,6 +158,9 @@ class Encoder(Phased):
         self.plan = stages = stages_of(ENCODER)
         self.expected = {name: (phase, 0) for phase, names in enumerate(stages) for name in names}
         self.phase_count, self.counts, self.limits = len(stages), {"conv2d": 16, "fused": 17}, {"max_rel_err": LIMIT}
+
+    def promises(self) -> dict[str, Promise]:
+        return {name: replace(promise, has_kernels=True) for name, promise in super().promises().items()}
 
     @cached_property
     def model(self) -> TtSceneSeg:
