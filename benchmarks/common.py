@@ -10,6 +10,14 @@ import psutil
 
 COMMAND = [sys.executable, "-c", "from flows.cli import app; app()"]
 MARK = "TT_SCENESEG_BENCHMARK"
+KNOBS = {
+    "none": {},
+    "`conv_taps`": {"conv_taps": True},
+    "`layout`": {"layout": True},
+    "`conv_taps` and `layout`": {"conv_taps": True, "layout": True},
+    "`phases`, on chip": {"phases": True},
+    "`phases`, off chip after each": {"phases": True, "liveness": "off_chip_after_each_phase"},
+}
 
 
 def start_run(*arguments: object, mark: str = "") -> subprocess.Popen:

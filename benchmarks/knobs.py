@@ -4,20 +4,11 @@ import argparse
 from statistics import median
 
 import numpy as np
-from common import context, opened, print_heading, print_row
+from common import KNOBS, context, opened, print_heading, print_row
 
 from tt_sceneseg.device import choose_backend
 from tt_sceneseg.host.preprocess import row_pages
 from tt_sceneseg.tt.model import TtSceneSeg
-
-KNOBS = {
-    "none": {},
-    "`conv_taps`": {"conv_taps": True},
-    "`layout`": {"layout": True},
-    "`conv_taps` and `layout`": {"conv_taps": True, "layout": True},
-    "`phases`, on chip": {"phases": True},
-    "`phases`, off chip after each": {"phases": True, "liveness": "off_chip_after_each_phase"},
-}
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--backend", default="auto")

@@ -39,7 +39,7 @@ def python(folder, *arguments):
 @pytest.mark.parametrize("_", BOTH)
 @pytest.mark.parametrize(
     ("probe", "first", "second"),
-    [("se", 96, 4), ("se", 112, 36), ("stem", 6, 192)],  # one core; four, and a half tile; nine tiles on eight cores
+    [("se", 96, 4), ("se", 240, 36), ("stem", 6, 192)],  # one core; two rows, and a half tile; nine tiles on eight
 )
 def test_the_fused_kernels_against_float64(_, probe, first, second, simulator, tmp_path, monkeypatch):
     monkeypatch.setenv(GRID, "3,1")

@@ -74,6 +74,7 @@ class Program:
     cores: int = 1
     semaphores: int = 0
     whole_dest: bool = False  # eight float32 tiles at once, in place of two alternating sets of four
+    columns: int | None = None  # use only this many of the grid's columns
 
     def launch(self, arguments: Sequence[int] = (), **tensors: Tensor) -> Tensor:
         """Run on the named tensors and return the last, which is the output. `argument(i)` reads `arguments[i]`."""
@@ -81,8 +82,9 @@ class Program:
 
         ordered = list(tensors.values())
         width, height = grid_of(ordered[0].device())
+        width = min(width, self.columns or width)
         if self.cores > width * height:
-            raise ValueError(f"the program needs {self.cores} cores, and the grid is {width} x {height}")
+            raise ValueError(f"the program needs {self.cores} cores, and has {width} x {height}")
         cores = ttnn.num_cores_to_corerangeset(self.cores, ttnn.CoreCoord(width, height), row_wise=True)
         accessors, accessor_arguments = _accessors(tensors)
         # Addresses are run-time arguments: ttnn caches the program, and later calls bring other buffers.

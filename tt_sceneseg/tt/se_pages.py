@@ -8,7 +8,7 @@ from tt_sceneseg.backends.base import TILE
 from tt_sceneseg.tt.layers import Linear, bf16_terms
 
 CHUNK = 16  # hidden units in a weight tile
-MAX_HIDDEN, MAX_CORES = 64, 11  # two vectors of hidden units, and one row of the narrowest Blackhole grid
+MAX_HIDDEN, MAX_CORES = 64, 10  # two vectors of hidden units; more cores only lengthen the swap of partials
 MAX_TILES = 6  # destination tiles that a layer may fill
 # The column of a tile's first row that each lane of a dense vector holds; see kernels/vectors.h.
 LANE_COLUMNS = np.arange(TILE).reshape(2, 8, 2).transpose(0, 2, 1).ravel()

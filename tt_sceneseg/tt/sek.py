@@ -1,6 +1,7 @@
 """The squeeze-and-excitation kernel (`sek`): fc1, SiLU, fc2 and sigmoid as one Tensix program."""
 
 import math
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +16,7 @@ from tt_sceneseg.tt.layers import Linear, bf16_terms
 from tt_sceneseg.tt.se_pages import CHUNK, SePages
 
 KERNELS = Path(__file__).with_name("kernels")
+UNBROKEN_COLUMNS = 7  # before those without Tensix cores, which a multicast cannot cross on wolfpine
 SILU_ULPS = 2  # how far the vector unit's SiLU may be from the rounded true value
 
 
@@ -78,9 +80,9 @@ class SEKernel:
         self._check(x)
         ops = backend_of(x)
         ops.require(x, "float32", "tile", "SEKernel's input")
-        if self._pages.cores > grid_of(x.device())[0]:
-            raise ValueError(f"SEKernel needs {self._pages.cores} cores in one row, and the grid is narrower")
-        return self.program.launch(x=x, parameters=ops.constant(self._parameters), y=empty(x.device(), x.shape))
+        cores, widest = self._pages.cores, min(UNBROKEN_COLUMNS, grid_of(x.device())[0])
+        program = replace(self.program, columns=max(count for count in range(1, widest + 1) if cores % count == 0))
+        return program.launch(x=x, parameters=ops.constant(self._parameters), y=empty(x.device(), x.shape))
 
     def on_torch(self, x: torch.Tensor) -> torch.Tensor:
         self._check(x)
