@@ -99,14 +99,14 @@ def _instant(value: str | datetime) -> pa.Scalar:
 class _Reader:
     def __init__(self, schema: pa.Schema, tests: list[pc.Expression], columns: list[str] | None) -> None:
         self._schema, self._columns = schema, columns
+        self._known = pa.schema([schema.field(name) for name in columns or schema.names if name in schema.names])
         self._filter = None
         for test in tests:
             self._filter = test if self._filter is None else self._filter & test
         self._format = ds.ParquetFileFormat(page_checksum_verification=True, pre_buffer=False)
 
     def read(self, paths: list[Path]) -> pd.DataFrame:
-        empty = self._schema.empty_table()
-        parts = [empty.select([name for name in self._columns or empty.column_names if name in empty.column_names])]
+        parts = [self._known.empty_table()]
         with ThreadPoolExecutor(pa.cpu_count()) as pool:
             for start in range(0, len(paths), BATCH):
                 batch = paths[start : start + BATCH]
@@ -124,7 +124,12 @@ class _Reader:
 
     def _one(self, path: Path) -> pa.Table | str:
         try:
-            fragment = self._format.make_fragment(pa.py_buffer(path.read_bytes()))
+            data = pa.py_buffer(path.read_bytes())
+            if self._filter is None:  # a scanner nearly doubles the cost of a small file
+                table = pq.ParquetFile(data, page_checksum_verification=True).read(self._columns, use_threads=False)
+                if table.schema.equals(self._known):
+                    return table
+            fragment = self._format.make_fragment(data)
             schema = stored = fragment.physical_schema
             if not stored.equals(self._schema):
                 if "run_id" not in stored.names:
