@@ -114,7 +114,9 @@ def _trends(review: Review) -> Iterator[dict[str, Any]]:
     rows = review.history[review.history["run_id"].isin(recent) & (review.history["time"] > 0)]
     steps = review.changes[review.changes["metric"] == "time"]
     charts = []
-    for (probe, case), group in rows.groupby(["probe", "case"], sort=False) if len(recent) > 1 else ():
+    for (probe, case), group in rows.groupby(["probe", "case"], sort=False):
+        if group["run_id"].nunique() < 2:
+            continue
         offset = np.log(group["time"] / group.groupby("variant")["time"].transform("median"))
         reach = max(offset.abs().max(), 0.05)
         points = group.assign(x=group["run_id"].map(place), y=36 - 32 * offset / reach)
