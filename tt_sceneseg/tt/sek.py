@@ -118,7 +118,8 @@ class SEKernel:
         padded = np.pad(hidden + nudges, ((0, 0), (0, -pages.hidden % CHUNK)))
         high, low = (term.reshape(len(padded), -1, CHUNK) for term in bf16_terms(padded, 2))
         rows = (np.concatenate(halves, 2).reshape(len(padded), -1) for halves in ((high, high), (low, 0 * low)))
-        of_high, of_low = (tensix.matmul(each, pages.fc2[:, : pages.channels]) for each in rows)
+        distinct = (np.unique(each, axis=0, return_inverse=True) for each in rows)  # few nudges change a term
+        of_high, of_low = (tensix.matmul(each, pages.fc2[:, : pages.channels])[back] for each, back in distinct)
         outputs = expit((of_high + of_low + fc2.bias).astype(np.float64))
         slack = np.abs(outputs[1:] - outputs[0]).reshape(len(steps), pages.hidden, -1).max(0).sum(0)
         return outputs[0].reshape(x.shape), slack.reshape(x.shape)
