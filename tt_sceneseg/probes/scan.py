@@ -57,7 +57,7 @@ def cases(context: Context) -> Iterator[Case]:
             here,
             st.sampled_from(["permute", "relayout"]),
             st.sampled_from(list(LEFT)),
-            st.one_of(st.tuples(*[st.integers(10, most)] * 4) for most in (31, 100)),  # 31**4 is under MAX_ELEMENTS
+            st.one_of([st.tuples(*[st.integers(10, most)] * 4) for most in (31, 100)]),  # 31**4 is under MAX_ELEMENTS
         ),
         "graphs": st.builds(
             RandomGraph, here, st.lists(turn | other, min_size=1, max_size=10), st.sampled_from(list(POLICIES))
