@@ -13,9 +13,10 @@ with opened(name) as backend:
     room = ttnn.get_memory_view(backend.device, ttnn.BufferType.L1).total_bytes_per_bank
     print(f"A core has {room >> 10} KiB of L1 for tensors and circular buffers.")
     frame = backend.upload(run.samples[0].image.device_input(), "uint8", "row_major")
-    print_heading(["knob", "programs", "peak L1 a core, KiB", "fits"])
+    print_heading(["knob", "programs", "peak L1 a core, KiB"])
     for label, knobs in (KNOBS | {"kernels off": {"stem_kernel": False, "se_kernel": False}}).items():
         model = TtSceneSeg(run.weights, **knobs)
         captured = backend.capture(lambda model=model: model(frame).tensor)
         programs, peak = sum(len(call.launches) for call in captured.calls), captured.peak_l1_bytes
-        print_row(label, programs, peak >> 10, "yes" if peak <= room else "NO")
+        print_row(label, programs, peak >> 10)
+        assert peak <= room, f"{label} does not fit"
