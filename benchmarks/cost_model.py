@@ -5,8 +5,8 @@ import os
 
 from common import context, opened, print_heading, print_row
 from framework.sim import simulator_dir
-
 from tt_sceneseg.harness.trial import Subject, Trial
+
 from tt_sceneseg.probes import se
 from tt_sceneseg.tt.layers import Linear, PlainSE
 

@@ -5,11 +5,11 @@ import os
 from statistics import geometric_mean, median
 
 from common import context, opened, print_heading, print_row
+from tt_sceneseg.harness.measure import time_side_by_side
+from tt_sceneseg.harness.trial import Subject, Trial
 
 from tt_sceneseg.device import choose_backend
 from tt_sceneseg.harness import compare
-from tt_sceneseg.harness.measure import time_side_by_side
-from tt_sceneseg.harness.trial import Subject, Trial
 from tt_sceneseg.probes import se, stem
 
 parser = argparse.ArgumentParser(description=__doc__)

@@ -5,10 +5,10 @@ import gc
 from dataclasses import replace
 
 from common import context, opened
+from tt_sceneseg.harness.trial import Subject, Trial
 
 from tt_sceneseg.device import choose_backend
 from tt_sceneseg.harness import judge, measure
-from tt_sceneseg.harness.trial import Subject, Trial
 from tt_sceneseg.probes import se, stem
 
 parser = argparse.ArgumentParser(description=__doc__)

@@ -1,19 +1,26 @@
-"""The `tt-sceneseg` command. Imports are late, so that each subcommand pays only for what it uses."""
+"""The `tt-sceneseg` command."""
 
 import signal
-import sys
 import traceback
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import typer
 from typer import Argument, Option
 
-from flows import terminal
+from flows import direct, once, terminal
+from flows.doctor import doctor as examine_machine
+from flows.parameters import as_flags
+from flows.serve import serve as serve_forever
 from tt_sceneseg.errors import InputError
+from tt_sceneseg.harness.options import Options
+from tt_sceneseg.results import review, wording
+from tt_sceneseg.results.changes import NEEDED, find_changes
+from tt_sceneseg.results.report import write_report
+from tt_sceneseg.results.store import load
 
 app = typer.Typer(
     help="Prove every night that fused Tenstorrent kernels for SceneSeg are right, and faster than the stock ops.",
@@ -36,52 +43,44 @@ Only = Annotated[str | None, Option(help="Only the changes with this value.")]
 @contextmanager
 def _one_line_errors(when_interrupted: int = 3) -> Iterator[None]:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    warnings.showwarning = lambda message, *_, **__: print(f"warning: {message}", file=sys.stderr)
+    warnings.showwarning = lambda message, *_, **__: terminal.warn(str(message))
     try:
         yield
     except (InputError, OSError) as error:
-        print(f"error: {error}", file=sys.stderr)
+        terminal.complain(f"error: {error}")
         raise typer.Exit(2) from None
     except typer.Exit:
         raise
     except BaseException as error:
         if isinstance(error, KeyboardInterrupt) or type(error).__name__ == "TerminationSignal":  # Prefect's SIGTERM
-            print("Stopped.", file=sys.stderr)
+            terminal.complain("Stopped.")
             raise typer.Exit(when_interrupted) from None
         traceback.print_exc()
         raise typer.Exit(3) from None  # Python's own 1 would say that a check failed
 
 
 @app.command()
-def run(
-    backend: Backend = "auto",
-    device: Device = 0,
-    probe: Annotated[
-        list[str] | None, Option(metavar="NAME_OR_FILE", help="A built-in probe or a .py file. Repeats.")
-    ] = None,
-    case: Annotated[list[str] | None, Option(metavar="ID", help="A case id, its start, or a pattern. Repeats.")] = None,
-    smallest: Annotated[bool, Option("--smallest", help="Only each probe's smallest cases.")] = False,
-    weights: Weights = "auto",
-    samples: Annotated[list[str] | None, Option(metavar="FILE_OR_FOLDER", help="Images. Repeats.")] = None,
-    channel_order: Annotated[Literal["bgr", "rgb"], Option(help="bgr as Autoware's node, rgb as in training.")] = "bgr",
-    results: Results = RESULTS,
-    timeout: Annotated[float | None, Option(metavar="SECONDS", help="For each request to the worker.")] = None,
-    retries: Annotated[int, Option(metavar="N", help="After a hang or a crash; never after a wrong result.")] = 1,
-    seed: Annotated[int, Option(metavar="N", help="Of all random inputs.")] = 0,
-    fail_on_regression: Annotated[bool, Option("--fail-on-regression", help="Exit 1 if anything is worse.")] = False,
-    scan: Annotated[int, Option(metavar="N", help="Also try each graph rewrite on N random examples.")] = 0,
-) -> None:
+@as_flags()
+def run(**flags: Any) -> None:
     """The nightly flow, once. Exit status: 0 all passed, 1 a check failed, 2 bad input, 3 not all measured."""
-    parameters = dict(locals()) | {
-        "results": str(results),
-        "probe": probe or [],
-        "case": case or [],
-        "samples": samples or [],
-    }
     with _one_line_errors():
-        from flows.once import run_once
+        raise typer.Exit(once.run_once(Options.of(**flags)))
 
-        raise typer.Exit(run_once(parameters))
+
+@app.command()
+@as_flags(without={"fail_on_regression", "resume"})
+def check(**flags: Any) -> None:
+    """The checks of `run`, with no Prefect server and no history. --results is only where --failed-in looks."""
+    with _one_line_errors():
+        raise typer.Exit(direct.check(Options.of(**flags)))
+
+
+@app.command("list")
+@as_flags(without={"fail_on_regression", "resume", "timeout", "retries", "table"})
+def list_cases(**flags: Any) -> None:
+    """The probes, cases and variants that a run with these flags would take."""
+    with _one_line_errors():
+        direct.list_cases(Options.of(**flags))
 
 
 @app.command()
@@ -95,18 +94,13 @@ def serve(
 ) -> None:
     """Prefect server, work pool, deployments and worker on this machine."""
     with _one_line_errors(when_interrupted=0):
-        from flows.serve import serve
-
-        serve(port, backend, device, weights, results, cron)
+        serve_forever(port, backend, device, weights, results, cron)
 
 
 @app.command()
 def changes(results: Results = RESULTS) -> None:
     """What is different from before, since when, and what else changed that night."""
     with _one_line_errors():
-        from tt_sceneseg.results.changes import NEEDED, find_changes
-        from tt_sceneseg.results.store import load
-
         history = load(results, columns=NEEDED)
         if history.empty:
             raise InputError(f"{results} holds no runs yet")
@@ -123,10 +117,7 @@ def report(
 ) -> None:
     """One self-contained HTML page."""
     with _one_line_errors():
-        from tt_sceneseg.results.report import write_report
-        from tt_sceneseg.results.review import Review
-
-        terminal.show(str(write_report(Review.of(results, run), (output or results / "report.html").absolute())))
+        terminal.show(str(write_report(review.Review.of(results, run), (output or results / "report.html").absolute())))
 
 
 @app.command()
@@ -142,8 +133,6 @@ def accept(
 ) -> None:
     """Accept listed changes as the new baseline."""
     with _one_line_errors():
-        from tt_sceneseg.results import review, wording
-
         wanted = {"first_run": run_id, "probe": probe, "case": case, "variant": variant, "metric": metric}
         if not (everything or any(wanted.values())):
             raise InputError("say which changes: a run id, --probe, --case, --variant, --metric or --all")
@@ -162,8 +151,6 @@ def exclude(
 ) -> None:
     """Leave a run out of the analysis. Its files stay."""
     with _one_line_errors():
-        from tt_sceneseg.results import review
-
         review.exclude(results, run_id, reason, undo)
         terminal.show(f"Run {run_id} is {'back in' if undo else 'left out of'} the analysis.")
 
@@ -172,16 +159,14 @@ def exclude(
 def doctor() -> None:
     """What is installed, what is missing, and how to get it."""
     with _one_line_errors():
-        from flows.doctor import doctor
-
-        raise typer.Exit(doctor())
+        raise typer.Exit(examine_machine())
 
 
 @app.command()
 def selftest(backend: Backend = "auto", device: Device = 0, weights: Weights = "seeded") -> None:
     """Run deliberately wrong kernels, and show which check caught each. Exits 1 if one got through."""
     with _one_line_errors():
-        from tt_sceneseg.selftest.runner import HEADINGS, selftest
+        from tt_sceneseg.selftest.runner import HEADINGS, selftest  # brings torch
 
         rows = selftest(backend, device, weights, terminal.show)
         terminal.show_table(HEADINGS, rows)

@@ -5,10 +5,12 @@ import platform
 import shutil
 
 from flows import server, terminal
-from tt_sceneseg import card, device, files
+from tt_sceneseg import card, files
 from tt_sceneseg.errors import InputError
 from tt_sceneseg.harness import provenance
-from tt_sceneseg.reference import assets, weights
+from tt_sceneseg.harness.plan import checked_weights
+from tt_sceneseg.reference import assets
+from tt_sceneseg.target import choose_target
 
 
 def doctor() -> int:
@@ -34,8 +36,7 @@ def doctor() -> int:
         [[name, found or "missing", "" if found else how] for name, found, how in findings],
     )
     try:
-        backend, found = device.choose_backend(), assets.find_weights()
-        weights.load_weights(found.path)
+        backend, found = choose_target().name, checked_weights("auto")
     except InputError as error:
         terminal.show(f"A run would be refused: {error}", "bold red")
         return 2

@@ -1,20 +1,27 @@
 """The nightly flow."""
 
-from typing import Literal
+from collections.abc import Callable
+from contextlib import suppress
+from contextvars import ContextVar
+from typing import Any
 
 from prefect import flow
-from prefect.artifacts import create_progress_artifact, update_progress_artifact
+from prefect.logging import get_run_logger
 from prefect.states import Cancelled, State
 from prefect.utilities.annotations import quote
 
 from flows import schedule, terminal
-from tasks.device import run_under_watcher, run_variants, time_traces
-from tasks.inputs import load_weights, plan_cases, preprocess_samples
-from tasks.results import publish, review_run, write_parquet
-from tt_sceneseg.harness.night import Night
-from tt_sceneseg.harness.plan import Options
-from tt_sceneseg.results import wording
-from tt_sceneseg.results.changes import regressions
+from flows.parameters import as_flow_parameters
+from tasks import device, inputs, results
+from tasks.artifacts import Artifacts
+from tt_sceneseg.execution.messages import Job
+from tt_sceneseg.harness.earlier import recall
+from tt_sceneseg.harness.options import Options
+from tt_sceneseg.harness.runner import Hooks, run_plan
+from tt_sceneseg.results.rows import Row
+
+# How `tt-sceneseg run` hears of the night's end even if Prefect's server never does.
+ENDINGS: ContextVar[list[str | BaseException]] = ContextVar("endings")
 
 
 class NightFailed(Exception):
@@ -25,71 +32,49 @@ class NightFailed(Exception):
         self.exit_status = exit_status
 
 
-def run_night(options: Options) -> str:
-    plan = plan_cases(options, load_weights(options), quote(preprocess_samples(options)))
-    terminal.announce(plan)
-    progress = create_progress_artifact(0, description="Cases finished")
-    with Night(plan, terminal.say) as night:
-        for job in plan.jobs:
-            if job.smallest:
-                run_under_watcher(night, job)
-        for done, job in enumerate(plan.jobs, 1):
-            run_variants(night, job)
-            time_traces(night, job)
-            terminal.say(f"[{done}/{len(plan.jobs)}] {job}: {write_parquet(night, job)}")
-            update_progress_artifact(progress, 100 * done / len(plan.jobs))  # type: ignore[arg-type]
-
-    review = review_run(night)
-    worse = len(regressions(review.changes_of_this_run())) if options.fail_on_regression else 0
-    exit_status = 1 if worse else wording.exit_status(review.run)
-    publish(quote(review), exit_status)  # type: ignore[call-overload]
-    terminal.conclude(review, worse)
-    if exit_status:
-        raise NightFailed(wording.verdict(review.run) + (f"; {worse} regressions" if worse else ""), exit_status)
-    return review.run_id
-
-
 @flow(name="tt-sceneseg", persist_result=False)
-def nightly(
-    backend: Literal["auto", "card", "sim", "cpu"] = "auto",
-    device: int = 0,
-    probe: list[str] = [],  # noqa: B006  (the UI shows a plain list better than an optional one)
-    case: list[str] = [],  # noqa: B006
-    smallest: bool = False,
-    weights: str = "auto",
-    samples: list[str] = [],  # noqa: B006
-    channel_order: Literal["bgr", "rgb"] = "bgr",
-    results: str = "data/results",
-    timeout: float | None = None,
-    retries: int = 1,
-    seed: int = 0,
-    fail_on_regression: bool = False,
-    scan: int = 0,
-) -> str | State:
-    """Check that the fused kernels are right and faster than the stock ops, and say what changed.
+@as_flow_parameters()
+def nightly(**parameters: Any) -> str | State:
+    """Check that the fused kernels are right and faster than the stock ops, and say what changed."""
+    endings = ENDINGS.get([])
+    try:
+        options = Options.of(**parameters)
+        if schedule.superseded():
+            return Cancelled(name="Skipped", message="This night was missed, and a later one is already due.")
+        schedule.require_pinned(options)
+        endings.append(run_id := _night(options))
+        return run_id
+    except BaseException as error:
+        endings.append(error)
+        raise
 
-    Args:
-        backend: Where to run. `auto` takes the first that is present of card, sim and cpu.
-        device: Which card, as in /dev/tenstorrent/N.
-        probe: Built-in probes or probe files. If empty, all of: se, stem, blocks, network, conv_taps, group_norm,
-            geglu, layout, phases.
-        case: Only these cases: an id, its start up to an underscore, or a pattern with `*`.
-        smallest: Only each probe's smallest cases.
-        weights: `auto`, `hub`, `seeded` for the stand-in, or the path of an ONNX or .pth file.
-        samples: Image files or folders. If empty, the shipped rendered frame.
-        channel_order: The order in which colour planes are fed: `bgr` as Autoware's node does, or `rgb` as in training.
-        results: The folder for Parquet, evidence and reports.
-        timeout: Seconds for each request to the worker, start-up included. If empty, 900 (600 under the watcher).
-        retries: How often a hang or a crash is tried again. A wrong result never is.
-        seed: Of all random inputs. Keep it fixed, so that nights can be compared bit for bit.
-        fail_on_regression: Fail the run if a time, an error or a status is worse than before.
-        scan: Also try the graph rewrites on this many random shapes and graphs each.
-    """
-    options = Options(
-        *(backend, device, tuple(probe), tuple(case), smallest, weights, tuple(samples), channel_order, results),
-        *(timeout, retries, seed, fail_on_regression, scan),
-    )
-    if schedule.superseded():
-        return Cancelled(name="Skipped", message="This night was missed, and a later one is already due.")
-    schedule.require_pinned(options)
-    return run_night(options)
+
+def _night(options: Options) -> str:
+    earlier = recall(options)
+    weights, samples = inputs.load_weights(earlier.options), inputs.preprocess_samples(earlier.options)
+    plan = inputs.plan_cases(quote(earlier), weights, quote(samples))  # type: ignore[call-overload]
+    artifacts = Artifacts(_logged(terminal.warn))
+    with terminal.Progress(plan, _logged(terminal.show)) as progress:
+
+        def saved(job: Job, rows: list[Row]) -> None:
+            progress.advance(job, rows)
+            artifacts.show_progress(progress.share)
+
+        run_id = run_plan(plan, Hooks(progress.say, saved, device.attempt, results.finish))
+    review = results.review_run(plan.options, run_id)
+    terminal.conclude(review, plan.options)
+    results.publish(quote(review), quote(artifacts))  # type: ignore[call-overload]
+    if review.exit_status:
+        raise NightFailed(review.verdict, review.exit_status)
+    return run_id
+
+
+def _logged(show: Callable[[str], None]) -> Callable[[str], None]:
+    """Also for the run's log in the Prefect UI."""
+
+    def both(text: str) -> None:
+        with suppress(RuntimeError):
+            get_run_logger().info("%s", text)
+        show(text)
+
+    return both

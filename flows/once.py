@@ -1,66 +1,77 @@
-"""`tt-sceneseg run`: the flow, once, against whichever Prefect server should know of it."""
+"""`tt-sceneseg run`: the flow, once, against whichever Prefect server should know of it.
 
-import logging
+The night does not depend on that server. If it cannot be had, the same plan runs without Prefect.
+"""
+
 import os
 import time
-from contextlib import ExitStack
-from typing import Any
+from contextlib import ExitStack, suppress
 from uuid import UUID
 
-from flows import server, terminal
-from tt_sceneseg.errors import InputError
+import httpx
+
+from flows import direct, server, terminal
+from tt_sceneseg.harness.options import Options
+from tt_sceneseg.harness.plan import prepare
 
 RECORDING_S = 60
+SETTINGS = {
+    "PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL": "CRITICAL",
+    "PREFECT_LOGGING_INTERNAL_LEVEL": "CRITICAL",
+    "PREFECT_CLIENT_MAX_RETRIES": "2",  # 6 s for each request to a dead server, in place of 62
+}
 
 
-def run_once(parameters: dict[str, Any]) -> int:
+def run_once(options: Options) -> int:
     """Returns the exit status."""
-    os.environ.update(server.NO_TELEMETRY)
-    os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", str(logging.getLevelName(logging.CRITICAL)))
-    own = None
+    os.environ.update(SETTINGS | dict(os.environ) | server.NO_TELEMETRY)
     with ExitStack() as stack:
-        if not (theirs := server.users_server()):
-            if url := server.served():
-                server.use_own(url)
-            else:
-                own = server.Server(record_only=True)
-                stack.enter_context(own.running())
-        _refuse_bad_input(parameters)
-        from prefect.client.orchestration import get_client
-
-        from flows.nightly import NightFailed, nightly
-
-        if own:
-            own.wait()
-        with get_client(sync_client=True) as client:
-            if error := client.api_healthcheck():
-                raise InputError(
-                    f"the Prefect server at {theirs or os.environ['PREFECT_API_URL']} does not answer: {error}"
-                )
+        own = None
         try:
-            state = nightly(**parameters, return_state=True)
-        finally:
-            send_events()  # also after Ctrl-C: at exit, Prefect would wait long for a server that is gone
-        if own:
-            _wait_until_recorded(state.state_details.flow_run_id)
+            if not server.users_server():
+                if url := server.served():
+                    server.use_own(url)
+                else:
+                    own = server.Server(record_only=True)
+                    stack.enter_context(own.running())
+            trouble = None
+        except OSError as error:
+            trouble = f"the Prefect server cannot be started: {error}"
+        plan = prepare(options)  # while the server starts, so that a typo is refused without the wait
         try:
-            state.result()
-        except NightFailed as failure:
-            return failure.exit_status
+            if not trouble:
+                return _through_prefect(options, own)
+        except server.ServerError as error:
+            trouble = str(error)
+    terminal.warn(f"{trouble}. The run goes on without Prefect, and will not be in its UI")
+    return direct.run(plan)
+
+
+def _through_prefect(options: Options, own: server.Server | None) -> int:
+    from flows.nightly import ENDINGS, NightFailed, nightly  # Prefect reads its settings when it is imported
+
+    if own:
+        own.wait()
+    endings: list[str | BaseException] = []
+    ENDINGS.set(endings)
+    try:
+        state = nightly(**options.model_dump(), return_state=True)
+    except Exception as error:
+        if not endings:
+            cause = (own and own.damage()) or f"{type(error).__name__}: {error}".partition("\n")[0]
+            raise server.ServerError(f"the Prefect server did not take the run: {cause}") from None
+    except BaseException:
+        send_events()  # after Ctrl-C: at exit, Prefect would wait long for a server that is gone
+        raise
+    else:
+        send_events()
+        if own:
+            _wait_until_recorded(own.url, state.state_details.flow_run_id)
+    if isinstance(ending := endings[0], NightFailed):
+        return ending.exit_status
+    if isinstance(ending, BaseException):
+        raise ending
     return 0
-
-
-def _refuse_bad_input(parameters: dict[str, Any]) -> None:
-    """What the flow's first tasks do, done while the server starts, so that a typo is refused without the wait."""
-    from tt_sceneseg.harness.plan import Options, Plan
-    from tt_sceneseg.host.samples import load_samples
-    from tt_sceneseg.reference import assets, weights
-
-    frozen: dict[str, Any] = {name: tuple(x) if isinstance(x, list) else x for name, x in parameters.items()}
-    options = Options(**frozen)
-    samples, found = load_samples(options.samples, options.channel_order), assets.find_weights(options.weights)
-    weights.load_weights(found.path)
-    Plan(options, found, samples)
 
 
 def send_events() -> None:
@@ -71,21 +82,17 @@ def send_events() -> None:
     EventsWorker.drain_all(timeout=RECORDING_S)
 
 
-def _wait_until_recorded(flow_run: UUID | None) -> None:
+def _wait_until_recorded(url: str, flow_run: UUID | None) -> None:
     """Task runs reach the database through a queue of events. Stopping the server now would lose the last of them."""
-    from prefect.client.orchestration import get_client
-
     deadline, settled = time.monotonic() + RECORDING_S, None
     this_run = {"flow_runs": {"id": {"any_": [str(flow_run)]}}}
     finished = {"task_runs": {"state": {"type": {"any_": ["COMPLETED", "FAILED", "CRASHED", "CANCELLED"]}}}}
-    with get_client(sync_client=True) as client:
+    with httpx.Client(base_url=url, trust_env=False, timeout=RECORDING_S) as client, suppress(httpx.HTTPError):
         while time.monotonic() < deadline:
-            counts = [
-                client.request("POST", "/task_runs/count", json=query).json()
-                for query in (this_run, this_run | finished)
-            ]
+            queries = (this_run, this_run | finished)
+            counts = [client.post("/task_runs/count", json=query).raise_for_status().json() for query in queries]
             if counts[0] == counts[1] == settled:
                 return
             settled = counts[1]
             time.sleep(1.2)  # longer than the recorder holds events back
-    terminal.show("Some task runs may be missing from the Prefect UI. The results are whole.")
+    terminal.warn("some task runs may be missing from the Prefect UI; the results are whole")

@@ -9,7 +9,7 @@ from prefect.context import FlowRunContext
 from prefect.types import DateTime
 
 from tt_sceneseg.errors import InputError
-from tt_sceneseg.harness.plan import Options
+from tt_sceneseg.harness.options import Options
 
 
 def _scheduled_run() -> FlowRun | None:

@@ -11,10 +11,11 @@ from typing import Any
 import yaml
 
 from flows import server, terminal
-from tt_sceneseg import device
 from tt_sceneseg.errors import InputError
 from tt_sceneseg.guard import Guarded
-from tt_sceneseg.reference import assets, weights
+from tt_sceneseg.harness.plan import checked_weights
+from tt_sceneseg.reference import assets
+from tt_sceneseg.target import choose_target
 
 PREFECT = [sys.executable, "-m", "prefect", "--no-prompt"]
 
@@ -22,10 +23,9 @@ PREFECT = [sys.executable, "-m", "prefect", "--no-prompt"]
 def serve(port: int, backend: str, index: int, weights_choice: str, results: Path, cron: str | None) -> None:
     """Runs until it is interrupted, or until the server or the worker dies."""
     os.environ.update(server.NO_TELEMETRY)
-    found = assets.find_weights(weights_choice)
-    weights.load_weights(found.path)
+    found = checked_weights(weights_choice)
     pinned = {
-        "backend": device.choose_backend(backend, index),
+        "backend": choose_target(backend, index).name,
         "weights": str(found.path) if found.source == "file" else found.source,
     }
     project = _project(pinned | {"device": index, "results": str(results.expanduser().absolute())}, cron)

@@ -8,13 +8,16 @@ import fcntl
 import json
 import os
 import socket
+import sqlite3
 import sys
 import time
 import urllib.request
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
+
+from filelock import FileLock
 
 from tt_sceneseg import files
 from tt_sceneseg.errors import InputError
@@ -40,6 +43,10 @@ RECORD_ONLY = {
     "PREFECT_SERVER_UI_ENABLED": "false",
     **{f"PREFECT_SERVER_SERVICES_{name}_ENABLED": "false" for name in ("SCHEDULER", "LATE_RUNS", "FOREMAN")},
 }
+
+
+class ServerError(InputError):
+    """The Prefect server cannot be used."""
 
 
 def prefect_home() -> Path:
@@ -134,7 +141,7 @@ class Server:
         with ExitStack() as stack:
             # Servers that start together would both migrate the database.
             self._starting = stack.enter_context(ExitStack())
-            self._starting.enter_context(files.exclusive(prefect_home() / "starting.lock"))
+            self._starting.enter_context(FileLock(prefect_home() / "starting.lock"))
             self._process = Guarded(
                 command, self.log, self._settings | ui | dict(os.environ), prefect_home(), grace_s=5
             )
@@ -146,4 +153,16 @@ class Server:
         with self._starting:
             while not answers(self.url):
                 if self._process.wait(0.1) is not None or time.monotonic() > deadline:
-                    raise InputError(f"the Prefect server did not start; see {self.log}")
+                    raise ServerError(f"the Prefect server did not start: {self.damage() or f'see {self.log}'}")
+
+    def damage(self) -> str | None:
+        """Prefect's own log does not say that its database is damaged."""
+        database = prefect_home() / "prefect.db"
+        try:
+            with closing(sqlite3.connect(f"{database.as_uri()}?mode=ro", uri=True)) as connection:
+                (verdict,) = connection.execute("pragma quick_check(1)").fetchone()
+        except sqlite3.Error as error:
+            verdict = str(error) if database.exists() else "ok"
+        if verdict == "ok":
+            return None
+        return f"its database {database} is damaged ({' '.join(verdict.split())}); move it away to start a new one"

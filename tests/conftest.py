@@ -43,26 +43,15 @@ def shared():
 
 @pytest.fixture(scope="session")
 def context():
-    from common import context
+    from support import seeded_context
 
-    return context("cpu")
+    return seeded_context("cpu")
 
 
 @pytest.fixture(scope="session")
 def examine():
     """Every check on each variant of a case, in this process."""
-    import gc
-
-    from tt_sceneseg.backends.torch_cpu import TorchBackend
-    from tt_sceneseg.harness import measure
-    from tt_sceneseg.harness.trial import Subject, Trial
-
-    def examine(context, case, *variants):
-        gc.freeze()
-        subject = Subject(context, case)
-        return {
-            name: measure.examine(Trial(TorchBackend(), subject, name), print) for name in variants or case.promises()
-        }
+    from support.in_process import examine
 
     return examine
 
@@ -84,23 +73,19 @@ def api(context):
 
 
 @pytest.fixture
-def night(api, tmp_path):
-    """Run the flow in this process, with a real worker. Gives its exit status and its two tables."""
-    from prefect.settings import PREFECT_API_URL, temporary_settings
-
-    from flows.nightly import NightFailed, nightly
+def night(context, tmp_path):
+    """A run with real workers and no Prefect. Gives its exit status and its two tables."""
+    from flows import direct
+    from tt_sceneseg.harness.options import Options
+    from tt_sceneseg.harness.plan import prepare
     from tt_sceneseg.results import load
 
-    def night(*probes, **parameters):
+    def night(*probes, **options):
         results = tmp_path / "results"
-        parameters = {"backend": "cpu", "weights": "seeded", "probe": list(map(str, probes)), **parameters}
-        with temporary_settings({PREFECT_API_URL: api}):
-            state = nightly(results=str(results), return_state=True, **parameters)
-        outcome = state.result(raise_on_failure=False)
-        assert isinstance(outcome, str | NightFailed), outcome
-        assert state.is_failed() == isinstance(outcome, NightFailed)
-        run_id = load(results)["run_id"].iloc[-1]
+        options = {"backend": "cpu", "weights": "seeded", "probe": list(map(str, probes)), **options}
+        status = direct.run(prepare(Options.of(results=str(results), **options)))
+        run_id = options.get("resume") or load(results)["run_id"].iloc[-1]
         rows = load(results, run_id=run_id).set_index(["case", "variant"])
-        return getattr(outcome, "exit_status", 0), rows, load(results, run_id=run_id, table="attempts")
+        return status, rows, load(results, run_id=run_id, table="attempts")
 
     return night

@@ -5,5 +5,9 @@ class InputError(ValueError):
     """The user's input or set-up is wrong. The message names the cause, and the command exits with 2."""
 
 
+class ProbeError(ValueError):
+    """A probe gave the harness something that it cannot use, through no fault of the kernel."""
+
+
 class UnsupportedError(RuntimeError):
     """This backend cannot do what was asked, through no fault of the kernel."""

@@ -1,6 +1,5 @@
 """Where things are kept, and how a file is written so that no reader sees half of it."""
 
-import fcntl
 import hashlib
 import os
 import uuid
@@ -27,15 +26,6 @@ def replacing(path: Path) -> Iterator[Path]:
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
-
-
-@contextmanager
-def exclusive(path: Path) -> Iterator[None]:
-    """Let one process at a time into the block. The kernel frees the lock if its holder dies."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with path.open("a") as handle:
-        fcntl.flock(handle, fcntl.LOCK_EX)
-        yield
 
 
 def sha256(*paths: Path) -> str:

@@ -108,7 +108,9 @@ class Backend(Protocol):
         """Leave NaN in the free memory that the next call, with an output of `size` bytes, is likely to get."""
 
     def memory_in_use(self) -> int: ...
-    def trace(self, call: Callable[[], Tensor], calls: int, timed: bool = False) -> Trace: ...
+    def trace(self, call: Callable[[], Tensor], calls: int, clocked: bool = False) -> Trace:
+        """With `clocked`, its time is taken from the device's clock and not from the host's."""
+
     def capture(self, call: Callable[[], Tensor]) -> Capture | None: ...
     def placed(self, cores: tuple[int, int] | None, memory: Memory) -> "Backend":
         """This backend with its ops on part `cores[0]` of `cores[1]` parts of the grid, and outputs in `memory`."""

@@ -46,6 +46,10 @@ def grid_of(device: Any) -> tuple[int, int]:
     return grid.x, grid.y
 
 
+def largest_divisor(number: int, limit: int) -> int:
+    return max(d for d in range(1, max(limit, 1) + 1) if number % d == 0)
+
+
 def band_of(grid: tuple[int, int], part: tuple[int, int] | None) -> range:
     """The rows of the grid that make up part `part[0]` of `part[1]`."""
     index, count = part or (0, 1)

@@ -50,7 +50,7 @@ class TorchBackend:
         storages = (item.untyped_storage() for item in gc.get_objects() if type(item) is Tensor)
         return sum({storage.data_ptr(): storage.nbytes() for storage in storages}.values())
 
-    def trace(self, call: Callable[[], Tensor], calls: int, timed: bool = False) -> TorchTrace:
+    def trace(self, call: Callable[[], Tensor], calls: int, clocked: bool = False) -> TorchTrace:
         return TorchTrace(call, calls)
 
     def capture(self, call: Callable[[], Tensor]) -> None:

@@ -2,7 +2,6 @@
 
 import gc
 import math
-import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -14,7 +13,7 @@ import ttnn
 
 from tt_sceneseg.backends import ttnn_capture
 from tt_sceneseg.backends.base import TILE, Capture, Constant, Conv, Dtype, Fused, Layout, Memory, Tensor, Trace
-from tt_sceneseg.backends.program import Buffer, Program, band_of, grid_of, source
+from tt_sceneseg.backends.program import Buffer, Program, band_of, grid_of, largest_divisor, source
 from tt_sceneseg.backends.ttnn_trace import ClockedTrace, DeviceTrace
 from tt_sceneseg.errors import UnsupportedError
 
@@ -35,10 +34,6 @@ def _arithmetic(fast: bool = False) -> Any:
     return ttnn.WormholeComputeKernelConfig(
         math_fidelity=fidelity, math_approx_mode=fast, fp32_dest_acc_en=not fast, packer_l1_acc=not fast
     )
-
-
-def _largest_divisor(number: int, limit: int) -> int:
-    return max(d for d in range(1, max(limit, 1) + 1) if number % d == 0)
 
 
 def _cores(width: int, rows: range) -> Any:
@@ -89,10 +84,7 @@ class TtnnBackend:
         views = (ttnn.get_memory_view(self.device, kind) for kind in (ttnn.BufferType.DRAM, ttnn.BufferType.L1))
         return sum(view.total_bytes_allocated_per_bank * view.num_banks for view in views)
 
-    def trace(self, call: Callable[[], Tensor], calls: int, timed: bool = False) -> Trace:
-        if "TT_METAL_SLOW_DISPATCH_MODE" in os.environ:
-            raise UnsupportedError("slow dispatch has no traces")
-        clocked = timed and os.environ.get("TT_METAL_SIMULATOR")
+    def trace(self, call: Callable[[], Tensor], calls: int, clocked: bool = False) -> Trace:
         return (ClockedTrace if clocked else DeviceTrace)(self.device, call, calls)
 
     def capture(self, call: Callable[[], Tensor]) -> Capture:
@@ -168,14 +160,14 @@ class TtnnBackend:
         each = math.ceil(shared / (width if rows == 1 else width * height))
         cores = math.ceil(shared / each)
         core_rows, core_columns = (rows, each) if by_columns else (each, columns)
-        block_rows, block_columns = _largest_divisor(core_rows, 8), _largest_divisor(core_columns, 8)
+        block_rows, block_columns = largest_divisor(core_rows, 8), largest_divisor(core_columns, 8)
         used = (min(cores, width), math.ceil(cores / width))
         return ttnn.MatmulMultiCoreReuseMultiCast1DProgramConfig(
             compute_with_storage_grid_size=used,
             allowed_worker_cores=_cores(used[0], self._rows[: used[1]]) if self.part else None,
-            in0_block_w=_largest_divisor(depth, 40 if rows == 1 else 4),
+            in0_block_w=largest_divisor(depth, 40 if rows == 1 else 4),
             out_subblock_h=1,
-            out_subblock_w=_largest_divisor(block_columns, 4),
+            out_subblock_w=largest_divisor(block_columns, 4),
             out_block_h=block_rows,
             out_block_w=block_columns,
             per_core_M=core_rows,

@@ -7,7 +7,7 @@ from torch import fx
 
 from tt_sceneseg.backends.base import TILE, Backend, Tensor
 from tt_sceneseg.graph.core import layout_of, rewrite, shape_of
-from tt_sceneseg.tt.geglu import GegluKernel
+from tt_sceneseg.graph.geglu_kernel import GegluKernel
 
 
 def geglu(graph: fx.Graph) -> fx.Graph:

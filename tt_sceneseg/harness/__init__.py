@@ -1,1 +1,1 @@
-"""Checks, timing and recovery, written once for all probes."""
+"""What happens in the run's own process: the plan, the supervised worker, recovery, and outcomes into rows."""

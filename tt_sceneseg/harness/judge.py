@@ -1,45 +1,171 @@
-"""The checks between variants, and a row's verdict."""
+"""Pure functions from a case's outcomes to what may still run, and to its rows."""
 
 import statistics
-from collections.abc import Mapping
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
-from tt_sceneseg.harness import compare
-from tt_sceneseg.harness.measure import Measurement
-from tt_sceneseg.probes.case import Promise
+from tt_sceneseg.execution import compare
+from tt_sceneseg.execution.messages import Blame, Fault, FaultKind, Finding, Job, Measurement, Request, Step
+from tt_sceneseg.harness.outcome import Outcome, declared
+from tt_sceneseg.results.rows import Attempt, Row, Status
+
+UNFINISHED = "the run ended before this case was finished"
+STATUS = {
+    FaultKind.HANG: Status.HUNG,
+    FaultKind.CRASH: Status.CRASHED,
+    FaultKind.ERROR: Status.CRASHED,
+    FaultKind.COMPILE_ERROR: Status.ERROR,
+    FaultKind.UNSUPPORTED: Status.UNSUPPORTED,
+    FaultKind.OPEN_FAILED: Status.NOT_RUN,
+    FaultKind.BUSY: Status.NOT_RUN,
+}
 
 
-def against_stock(result: Measurement, promise: Promise, stock: Measurement | None) -> None:
-    """A baseline that is itself wrong sets no limit. The variant's own absolute limit still holds."""
-    if stock is None or stock is result or stock.output.shape != result.output.shape:
-        return
-    result.columns["values_differing"] = int(compare.differing(result.output, stock.output).sum())
-    if promise.times_stock is None or not stock.columns.get("check_accuracy"):
-        return
-    metric = "max_abs_err" if promise.max_abs_err is not None or stock.columns["max_rel_err"] is None else "max_rel_err"
-    ours, theirs = result.columns[metric], stock.columns[metric]
-    result.columns["check_stock_ratio"] = ours <= max(promise.times_stock * theirs, promise.floor)
-    if not result.columns["check_stock_ratio"]:
-        result.problems["stock_ratio"] = f"error {ours:.3g} is over {promise.times_stock:g} times stock's {theirs:.3g}"
+@dataclass(frozen=True)
+class Standing:
+    """Where one variant stands."""
+
+    measurement: Measurement  # of its latest checks
+    fault: Fault | None  # that it has not got past
+    given_up: bool  # the fault is not worth another try, or has had its last
+    steps_left: tuple[Step, ...]
+    attempts: int
+
+    @property
+    def settled(self) -> bool:
+        return bool(self.measurement.problems) or self.given_up or not self.steps_left
 
 
-def add_times(
-    result: Measurement, promise: Promise, variant: str, samples: Mapping[str, list[float]], backend: str
-) -> None:
-    time = statistics.median(samples[variant])
-    result.columns |= {"time": time, "time_samples": samples[variant]}
-    if "stock" not in samples or time <= 0:
-        return
-    speedup = result.columns["speedup"] = statistics.median(samples["stock"]) / time
-    if promise.faster and backend != "cpu":
-        result.columns["check_faster"] = speedup > 1
-        if speedup <= 1:
-            result.problems["faster"] = f"it takes {1 / speedup:.2f} times as long as stock"
+def standing(job: Job, variant: str, outcomes: Sequence[Outcome]) -> Standing:
+    measurement, steps_left, retries = Measurement(), job.steps, 0
+    faults: list[Fault] = []  # in a row, at the step that it is on
+    mine = [outcome for outcome in outcomes if variant in outcome.request.variants]
+    for outcome in mine:
+        if outcome.request.step is not Step.TIMING:
+            measurement = outcome.measurement
+        if fault := outcome.fault_of(variant):
+            retries += bool(faults)
+            faults.append(fault)
+        elif not outcome.fault:
+            retries += bool(faults)
+            faults, steps_left = [], tuple(step for step in steps_left if step is not outcome.request.step)
+    given_up = bool(faults) and (len(faults) > job.retries or not faults[-1].worth_retrying)
+    return Standing(measurement, faults[-1] if faults else None, given_up, steps_left, bool(mine) + retries)
 
 
-def verdict(result: Measurement) -> dict[str, Any]:
-    if not result.problems:
-        return {"status": "passed", "reason": None}
-    first, *others = result.problems
-    also = f" (also failed: {', '.join(others)})" if others else ""
-    return {"status": "failed", "failed_check": first, "reason": result.problems[first] + also}
+def next_request(job: Job, step: Step, outcomes: Sequence[Outcome]) -> Request | None:
+    standings = {variant: standing(job, variant, outcomes) for variant in job.promises}
+    waiting = [variant for variant, its in standings.items() if not its.settled and step in its.steps_left]
+    if not waiting:
+        return None
+    variants = tuple(waiting if step is Step.TIMING else waiting[:1])
+    tries = [each for each in outcomes if each.request.step is step and variants[0] in each.request.variants]
+    return Request(job, step, variants, len(tries) + 1)
+
+
+def against_stock(outcome: Outcome, earlier: Sequence[Outcome]) -> Outcome:
+    """Add the check `stock_ratio`. A stock that is itself wrong sets no limit; the variant's own still holds."""
+    job, variant = outcome.request.job, outcome.request.variants[0]
+    if variant == "stock" or outcome.request.step is Step.TIMING:
+        return outcome
+    ours, stock, promise = outcome.measurement, standing(job, "stock", earlier).measurement, job.promises[variant]
+    if ours.output is not None and stock.output is not None:
+        ours += Measurement(columns={"values_differing": int(compare.differing(ours.output, stock.output).sum())})
+    absolute = promise.max_abs_err is not None or stock.columns.get("max_rel_err") is None
+    error, theirs = (each.columns.get("max_abs_err" if absolute else "max_rel_err") for each in (ours, stock))
+    stock_is_right = Finding("accuracy", None) in stock.findings
+    if promise.times_stock is not None and stock_is_right and error is not None and theirs is not None:
+        within = error <= max(promise.times_stock * theirs, promise.floor)
+        problem = f"error {error:.3g} is over {promise.times_stock:g} times stock's {theirs:.3g}"
+        ours += Measurement((Finding("stock_ratio", None if within else problem),))
+    return replace(outcome, measurement=ours)
+
+
+def rows(job: Job, outcomes: Sequence[Outcome], stopped: str | None = None) -> list[Row]:
+    """`stopped` is why nothing more will be tried. Until then, a variant that is not settled is `not_run`."""
+    times = {variant: samples for outcome in outcomes for variant, samples in outcome.measurement.times.items()}
+    found = []
+    for variant in job.promises:
+        its = standing(job, variant, outcomes)
+        measurement = its.measurement + _speed(job, variant, times)
+        found.append(
+            Row(
+                probe=job.probe.name,
+                case=job.case,
+                variant=variant,
+                attempts=its.attempts,
+                **job.labels,
+                **measurement.columns,
+                **dict(declared(measurement.own_columns)),
+                **_verdict(replace(its, measurement=measurement), stopped),
+                checks=_checks(measurement.findings),
+            )
+        )
+    return found
+
+
+def _speed(job: Job, variant: str, times: dict[str, list[float]]) -> Measurement:
+    if variant not in times:
+        return Measurement()
+    time = statistics.median(times[variant])
+    columns = {"time": time, "time_samples": times[variant]}
+    if "stock" not in times:
+        return Measurement(columns=columns)
+    stock = statistics.median(times["stock"])
+    problem = None if 0 < time < stock else f"it takes {time:,.0f}, and stock {stock:,.0f}"
+    findings = (Finding("faster", problem),) if job.promises[variant].faster else ()
+    return Measurement(findings, columns | {"speedup": stock / time if time > 0 else None})
+
+
+def _verdict(its: Standing, stopped: str | None) -> dict[str, Any]:
+    evidence = str(its.fault.evidence) if its.fault and its.fault.evidence else None
+    if problems := its.measurement.problems:
+        first, *others = problems
+        reason = problems[first] + (f" (also failed: {', '.join(others)})" if others else "")
+        reason += f"; then {its.fault}" if its.fault else ""
+        blame = Blame.KERNEL.value
+        return {"status": Status.FAILED, "failed_check": first, "blame": blame, "reason": reason, "evidence": evidence}
+    if its.fault and (its.given_up or stopped):
+        blame = its.fault.stage.blame.value
+        status = Status.ERROR if its.fault.stage.blame is Blame.PROBE else STATUS[its.fault.kind]
+        return {"status": status, "blame": blame, "reason": str(its.fault), "evidence": evidence}
+    if its.steps_left:
+        return {"status": Status.NOT_RUN, "reason": stopped or UNFINISHED}
+    return {"status": Status.PASSED}
+
+
+def _checks(findings: Iterable[Finding]) -> dict[str, bool]:
+    checks: dict[str, bool] = {}
+    for finding in findings:
+        name = "probe" if finding.own else finding.check
+        checks[name] = checks.get(name, True) and finding.problem is None
+    return checks
+
+
+def holds_back(smallest: Iterable[Row]) -> str | None:
+    """Why a probe's larger cases may not run, given the rows of its smallest. Being slow is no reason."""
+    for row in smallest:
+        if row.status in (Status.FAILED, Status.HUNG, Status.CRASHED) and row.failed_check != "faster":
+            return f"the probe's smallest cases did not pass ({row.case} {row.variant}: {row.status})"
+    return None
+
+
+def attempt_row(outcome: Outcome) -> Attempt:
+    request, fault = outcome.request, outcome.fault
+    return Attempt(
+        probe=request.job.probe.name,
+        case=request.job.case,
+        variant=outcome.variant,
+        step=request.step.value,
+        attempt=request.attempt,
+        watcher=request.step is Step.WATCHER,
+        attempt_started_at=outcome.started_at,
+        duration_s=outcome.duration_s,
+        outcome=outcome.word,
+        blame=fault.stage.blame.value if fault else None if outcome.passed else Blame.KERNEL.value,
+        stage=str(fault.stage) if fault else None,
+        reason=outcome.reason,
+        evidence=str(fault.evidence) if fault and fault.evidence else None,
+        recovery=outcome.recovery,
+    )

@@ -8,7 +8,8 @@ import subprocess
 from pathlib import Path
 from typing import Any
 
-from tt_sceneseg import device
+from tt_sceneseg import files
+from tt_sceneseg.target import Target, sfpi_folder
 
 
 def version(package: str) -> str | None:
@@ -26,7 +27,7 @@ def _output(*command: str | Path) -> str | None:
 
 
 def sfpi_version() -> str | None:
-    folder = device.sfpi_folder()
+    folder = sfpi_folder()
     banner = folder and _output(folder / "compiler" / "bin" / "riscv-tt-elf-g++", "--version")
     found = re.search(r"sfpi[:\-]([\d.]+\d)", banner or "")
     return found[1] if found else None
@@ -45,10 +46,13 @@ def git_state(source: Path) -> dict[str, Any]:
     return {"git_commit": commit, "git_dirty": False if commit else None}
 
 
-def describe(backend: str) -> dict[str, Any]:
+def package_hash() -> str:
+    package = Path(files.__file__).parent
+    return files.sha256(*sorted(path for path in package.rglob("*") if path.suffix in (".py", ".cpp", ".h")))
+
+
+def describe(target: Target) -> dict[str, Any]:
     facts = {"host": socket.gethostname(), "package_version": version("tt-sceneseg"), "torch_version": version("torch")}
-    if backend != "cpu":
+    if target.on_device:
         facts |= {"ttnn_version": version("ttnn"), "sfpi_version": sfpi_version()}
-    if backend == "sim":
-        facts["board_id"] = "wolfpine" if device.is_wolfpine() else "ttsim"
-    return facts | git_state(Path(__file__))
+    return facts | target.identity()

@@ -11,7 +11,6 @@ from PIL import Image
 from tt_sceneseg.errors import InputError
 from tt_sceneseg.reference.config import INPUT_HW, channel_statistics
 
-SHIPPED_SAMPLE = Path(__file__).parent.parent / "samples" / "highway_normal_1.png"
 MAX_PIXELS = 64_000_000
 
 

@@ -11,7 +11,8 @@ from pathlib import Path
 
 from tt_sceneseg import files
 from tt_sceneseg.errors import InputError
-from tt_sceneseg.host.preprocess import SHIPPED_SAMPLE, PreparedImage, prepare_image
+from tt_sceneseg.host.preprocess import PreparedImage, prepare_image
+from tt_sceneseg.reference.config import SHIPPED_SAMPLE
 
 SUFFIXES = {".bmp", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"}
 

@@ -1,6 +1,7 @@
 """A probe is one Python file with a function `cases(context)`. It says what to compare; the harness says how."""
 
 from tt_sceneseg.backends.program import Buffer, Program, empty, source
-from tt_sceneseg.probes.case import Case, Context, Edge, Input, variant
+from tt_sceneseg.contract.case import Case, Context, Edge, Input, Trial
+from tt_sceneseg.contract.promise import variant
 
-__all__ = ["Buffer", "Case", "Context", "Edge", "Input", "Program", "empty", "source", "variant"]
+__all__ = ["Buffer", "Case", "Context", "Edge", "Input", "Program", "Trial", "empty", "source", "variant"]

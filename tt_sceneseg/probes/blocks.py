@@ -1,7 +1,6 @@
 """Each block on the reference's input for it, so that an error shows in the block that makes it and in no other."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -11,7 +10,6 @@ from tt_sceneseg.backends.base import Backend, Tensor
 from tt_sceneseg.host.preprocess import row_pages
 from tt_sceneseg.probes import Case, Context, Input, variant
 from tt_sceneseg.probes.activations import block_inputs, from_rows, reference_rows, to_rows
-from tt_sceneseg.probes.case import Promise
 from tt_sceneseg.reference.config import BLOCKS, INPUT_HW, STEM_KEY, Block, size_after
 from tt_sceneseg.reference.network import SceneSeg
 from tt_sceneseg.tt.layers import FeatureMap
@@ -23,7 +21,10 @@ REDUCED_DECODER = (2, 4)
 
 
 def cases(context: Context) -> Iterator[Case]:
-    return (OneBlock(context, block) for block in BLOCKS)
+    return (
+        (FusedBlock if block.name == STEM_KEY or block.kind == "mbconv" else OneBlock)(context, block)
+        for block in BLOCKS
+    )
 
 
 class OneBlock(Case):
@@ -34,7 +35,7 @@ class OneBlock(Case):
     def __init__(self, context: Context, block: Block) -> None:
         self.context, self.block, self.sample = context, block, context.samples[0]
         self.id, self.smallest = f"{block.name}_{self.sample.name}", block.name == STEM_KEY
-        reduced = context.backend == "sim" and block.kind != "context"
+        reduced = context.simulated and block.kind != "context"
         self.frame_hw = REDUCED_FRAME if reduced else INPUT_HW
         self.hw = size_after(BLOCKS[: BLOCKS.index(block)], self.frame_hw)
         if reduced and block.kind == "decoder":
@@ -62,20 +63,14 @@ class OneBlock(Case):
     def stock(self, backend: Backend) -> Callable:
         return self.forward(kernels=False)
 
-    @variant(max_rel_err=LIMIT, faster=True)
-    def kernel(self, backend: Backend) -> Callable:
-        return self.forward(kernels=True)
-
-    def promises(self) -> dict[str, Promise]:
-        found = super().promises()
-        if self.block.name != STEM_KEY and self.block.kind != "mbconv":
-            del found["kernel"]  # nothing in it is fused yet
-        elif self.context.backend == "card":  # at full size, the saving may be less than the noise in the block's time
-            found["kernel"] = replace(found["kernel"], faster=False)
-        return found
-
     def forward(self, kernels: bool) -> Callable[..., Tensor]:
         model = TtSceneSeg(self.context.weights, self.context.order, kernels, kernels, input_hw=self.frame_hw)
         if self.block.name == STEM_KEY:
             return lambda frame: model.stem(frame).tensor
         return lambda *tensors: model.block(self.block, *map(FeatureMap, tensors, self.sizes)).tensor
+
+
+class FusedBlock(OneBlock):
+    @variant(max_rel_err=LIMIT, faster={"sim": True})  # at full size, the saving may be less than the block's noise
+    def kernel(self, backend: Backend) -> Callable:
+        return self.forward(kernels=True)

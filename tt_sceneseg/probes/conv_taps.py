@@ -9,12 +9,12 @@ import numpy as np
 import torch
 import torch.nn.functional as F
 
-from tt_sceneseg import graph
 from tt_sceneseg.backends.base import Backend, Conv, Tensor
-from tt_sceneseg.harness.trial import Trial
+from tt_sceneseg.contract.case import Trial, Verdicts
+from tt_sceneseg.graph.conv_taps import conv_taps
 from tt_sceneseg.probes import Case, Context
 from tt_sceneseg.probes.activations import from_rows, to_rows
-from tt_sceneseg.probes.rewriting import Problems, RewriteCase
+from tt_sceneseg.probes.rewriting import RewriteCase
 
 CPU_RMS = 1e-4
 
@@ -24,7 +24,7 @@ def cases(context: Context) -> Iterator[Case]:
     yield Taps(context, 3, 1, 2, dilation=2)
     yield Taps(context, 3, 1, 1, channels=(32, 96))
     # decoder2.conv1, at the size of the smallest decoder step on a simulator
-    yield Taps(context, 3, 1, 1, channels=(512, 256), batch=1, hw=(4, 8) if context.backend == "sim" else (80, 160))
+    yield Taps(context, 3, 1, 1, channels=(512, 256), batch=1, hw=(4, 8) if context.simulated else (80, 160))
 
 
 @dataclass
@@ -37,7 +37,7 @@ class Taps(RewriteCase):
     channels: tuple[int, int] = (64, 96)
     batch: int = 2
     hw: tuple[int, int] = (23, 25)
-    rewrite = staticmethod(graph.conv_taps)  # type: ignore[assignment]
+    rewrite = staticmethod(conv_taps)  # type: ignore[assignment]
 
     def __post_init__(self) -> None:
         self.id = f"k{self.size}_s{self.stride}_p{self.padding}_d{self.dilation}_c{self.channels[0]}"
@@ -48,7 +48,7 @@ class Taps(RewriteCase):
             "linear": applies * self.size**2,
             "add": applies * (self.size**2 - 1),
         }
-        self.expensive = self.channels[0] > 96 or self.context.backend == "sim"
+        self.expensive = self.channels[0] > 96 or self.context.simulated
 
     @cached_property
     def conv(self) -> Conv:
@@ -63,7 +63,7 @@ class Taps(RewriteCase):
         weight, bias = (torch.from_numpy(each).double() for each in (self.conv.weight, self.conv.bias))
         return to_rows(F.conv2d(from_rows(x, self.hw), weight, bias, self.stride, self.padding, self.dilation))
 
-    def checks(self, trial: Trial) -> Problems:
+    def checks(self, trial: Trial) -> Verdicts:
         yield from super().checks(trial)
         if not trial.backend.on_device:
             rms = np.linalg.norm(trial.output - trial.reference) / np.linalg.norm(trial.reference)

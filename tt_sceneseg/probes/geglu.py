@@ -5,11 +5,13 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from scipy.special import ndtr
 
-from tt_sceneseg import graph
 from tt_sceneseg.backends.base import Backend, Tensor
-from tt_sceneseg.harness.trial import Trial
-from tt_sceneseg.probes import Case, Context, Edge, Input
-from tt_sceneseg.probes.rewriting import Problems, RewriteCase
+from tt_sceneseg.contract.case import Trial, Verdicts
+from tt_sceneseg.graph.geglu import geglu
+from tt_sceneseg.probes import Case, Context, Edge, Input, variant
+from tt_sceneseg.probes.rewriting import TWICE_ON_A_DEVICE, RewriteCase
+
+LIMIT = {"cpu": 1e-5, "device": 1e-4}
 
 
 def cases(context: Context) -> Iterator[Case]:
@@ -17,12 +19,13 @@ def cases(context: Context) -> Iterator[Case]:
 
 
 class Geglu(RewriteCase):
-    rewrite = staticmethod(graph.geglu)  # type: ignore[assignment]
+    rewrite = staticmethod(geglu)  # type: ignore[assignment]
+    stock = variant(max_abs_err=LIMIT)(RewriteCase.original)
+    kernel = variant(max_abs_err=LIMIT, times_stock=TWICE_ON_A_DEVICE)(RewriteCase.rewritten)
 
     def __init__(self, context: Context, shape: tuple[int, ...]) -> None:
         self.context, self.shapes, self.id = context, [shape], "x".join(map(str, shape))
         self.counts = {"fused": 1, "slice": 0, "activate": 0, "multiply": 0}
-        self.limits = {"max_abs_err": {"cpu": 1e-5, "device": 1e-4}}
 
     def inputs(self, rng: np.random.Generator) -> list[Input]:
         return [Input(rng.uniform(-4, 4, self.shapes[0]))]
@@ -41,7 +44,7 @@ class Geglu(RewriteCase):
         value, gate = np.split(x.astype(np.float64), 2, -1)
         return value * gate * ndtr(gate)
 
-    def checks(self, trial: Trial) -> Problems:
+    def checks(self, trial: Trial) -> Verdicts:
         yield from super().checks(trial)
         value, gate = np.split(trial.arrays[0].astype(np.float64), 2, -1)
         tanh = value * gate / 2 * (1 + np.tanh(np.sqrt(2 / np.pi) * (gate + 0.044715 * gate**3)))

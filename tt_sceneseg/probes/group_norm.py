@@ -1,15 +1,13 @@
 """GroupNorm as a row norm and an affine step."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
 import numpy as np
 
-from tt_sceneseg import graph
 from tt_sceneseg.backends.base import Backend, Constant, Tensor
-from tt_sceneseg.probes import Case, Context, Edge, Input
-from tt_sceneseg.probes.case import Promise
-from tt_sceneseg.probes.rewriting import RewriteCase
+from tt_sceneseg.graph.group_norm import group_norm
+from tt_sceneseg.probes import Case, Context, Edge, Input, variant
+from tt_sceneseg.probes.rewriting import TWICE_ON_A_DEVICE, RewriteCase
 
 EPS = 1e-5
 
@@ -19,17 +17,14 @@ def cases(context: Context) -> Iterator[Case]:
 
 
 class GroupNorm(RewriteCase):
-    rewrite = staticmethod(graph.group_norm)  # type: ignore[assignment]
+    rewrite = staticmethod(group_norm)  # type: ignore[assignment]
+    stock = variant(max_abs_err={"cpu": 1e-4, "device": 0.3})(RewriteCase.original)  # ttnn's op only comes in bf16
+    kernel = variant(max_abs_err={"cpu": 1e-4, "device": 0.05}, times_stock=TWICE_ON_A_DEVICE)(RewriteCase.rewritten)
 
     def __init__(self, context: Context, shape: tuple[int, ...], groups: int) -> None:
         self.context, self.shapes, self.groups, self.id = context, [shape], groups, "x".join(map(str, shape))
-        self.counts, self.limits = {"row_norm": 1, "group_norm": 0}, {"max_abs_err": {"cpu": 1e-4, "device": 0.05}}
+        self.counts = {"row_norm": 1, "group_norm": 0}
         self.scale, self.shift = context.rng(self.id).standard_normal((2, 1, 1, 1, shape[1]), np.float32)
-
-    def promises(self) -> dict[str, Promise]:
-        """On a device, the stock op only comes in bf16."""
-        found = super().promises()
-        return found | {"stock": replace(found["stock"], max_abs_err={"cpu": 1e-4, "device": 0.3})}
 
     def inputs(self, rng: np.random.Generator) -> list[Input]:
         (shape,) = self.shapes

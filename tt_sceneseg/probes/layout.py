@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from tt_sceneseg import graph
 from tt_sceneseg.backends.base import Backend, Tensor
-from tt_sceneseg.probes import Case, Context, Input
-from tt_sceneseg.probes.rewriting import RewriteCase
+from tt_sceneseg.graph.layout import layout as move_conversions
+from tt_sceneseg.probes import Case, Context, Input, variant
+from tt_sceneseg.probes.rewriting import TWICE_ON_A_DEVICE, RewriteCase
 
 NHWC, NCHW = (0, 2, 3, 1), (0, 3, 1, 2)
 LEFT = {"add": 1, "inverse": 0, "shared": 2, **{f"concat{axis}": 1 for axis in range(4)}}  # conversions, afterwards
@@ -25,17 +25,16 @@ class Layout(RewriteCase):
     conversion: str
     pattern: str
     shape: tuple[int, ...] = (2, 12, 10, 20)
-    layout = "row_major"
     same_bits = True
-    rewrite = staticmethod(graph.layout)  # type: ignore[assignment]
+    rewrite = staticmethod(move_conversions)  # type: ignore[assignment]
+    layout = "row_major"
+    stock = variant(max_rel_err=2**-7)(RewriteCase.original)
+    kernel = variant(max_rel_err=2**-7, times_stock=TWICE_ON_A_DEVICE)(RewriteCase.rewritten)
 
     def __post_init__(self) -> None:
         self.id, self.shapes = f"{self.conversion}_{self.pattern}", [self.shape] * 2
-        self.counts, self.limits = (
-            {self.conversion: LEFT[self.pattern]},
-            {"max_rel_err": dict.fromkeys(("cpu", "device"), 2**-7)},
-        )
-        self.expensive = self.context.backend == "sim"
+        self.counts = {self.conversion: LEFT[self.pattern]}
+        self.expensive = self.context.simulated
 
     def inputs(self, rng: np.random.Generator) -> list[Input]:
         """In bf16, because ttnn's permute cuts float32 to TF32: moving one would change the bits."""

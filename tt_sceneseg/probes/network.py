@@ -1,22 +1,19 @@
 """The whole network with the fused kernels on and off: do they change the segmentation?"""
 
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from typing import Any
 
 import cv2
 import numpy as np
 
 from tt_sceneseg.backends.base import Backend
-from tt_sceneseg.harness import checks
-from tt_sceneseg.harness.trial import Trial
+from tt_sceneseg.contract.case import Trial, Verdicts
 from tt_sceneseg.host.postprocess import postprocess
 from tt_sceneseg.host.preprocess import row_pages
 from tt_sceneseg.host.samples import Sample
 from tt_sceneseg.probes import Case, Context, Input, variant
 from tt_sceneseg.probes.activations import reference_rows
 from tt_sceneseg.probes.blocks import REDUCED_FRAME
-from tt_sceneseg.probes.case import Promise
 from tt_sceneseg.reference.config import BLOCKS, CLASSES, ENCODER, INPUT_HW, Block
 from tt_sceneseg.tt.model import TtSceneSeg
 
@@ -28,7 +25,7 @@ COLOURS = np.array([[200, 130, 70], [50, 50, 230], [90, 190, 80]], np.uint8)  # 
 
 def cases(context: Context) -> Iterator[Case]:
     yield Front(context, context.samples[0], "front", BLOCKS[:2])
-    if context.backend == "sim":  # a whole frame would take hours
+    if context.simulated:  # a whole frame would take hours
         yield Front(context, context.samples[0], "encoder", ENCODER)
     else:
         yield from (Whole(context, sample) for sample in context.samples)
@@ -71,9 +68,9 @@ class Front(Case):
         model = TtSceneSeg(self.context.weights, self.context.order, input_hw=self.hw, **knobs)
         return lambda frame: model(frame, until=self.blocks[-1].name).tensor
 
-    def checks(self, trial: Trial) -> Iterator[tuple[str, str | None]]:
-        if trial.backend.on_device:  # an expensive case gets no trace check otherwise
-            yield "trace", checks.trace(trial, calls=1)
+    def checks(self, trial: Trial) -> Verdicts:
+        if trial.target.on_device and trial.target.has_traces:  # an expensive case gets no trace check otherwise
+            yield "trace", trial.trace_problem(calls=1)
 
 
 class Whole(Front):
@@ -83,9 +80,9 @@ class Whole(Front):
         super().__init__(context, sample, "whole", BLOCKS)
         self.hw, self.id = INPUT_HW, f"320x640_{sample.name}"
 
-    def promises(self) -> dict[str, Promise]:
-        """The decoder takes nearly all of a frame's time, so the kernels' saving may be less than its noise."""
-        return {name: replace(promise, faster=False) for name, promise in super().promises().items()}
+    @variant(max_rel_err=LIMIT)  # the decoder takes nearly all the time, so the saving may be less than its noise
+    def kernel(self, backend: Backend) -> Callable:
+        return super().kernel(backend)
 
     def masks(self, trial: Trial) -> list[np.ndarray]:
         logits = (each.reshape(*INPUT_HW, -1) for each in (trial.output, trial.reference))
@@ -99,7 +96,7 @@ class Whole(Front):
                 columns[f"iou_{name}"] = float(((ours == index) & (theirs == index)).sum() / union)
         return columns
 
-    def checks(self, trial: Trial) -> Iterator[tuple[str, str | None]]:
+    def checks(self, trial: Trial) -> Verdicts:
         yield from super().checks(trial)
         share, limit = (
             self.columns(trial)["changed_pixel_share"],

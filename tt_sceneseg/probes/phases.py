@@ -1,7 +1,6 @@
 """Phased execution: every op in its planned phase and place, and the same bits as without a plan."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -10,19 +9,19 @@ from torch import fx
 from tt_sceneseg import graph
 from tt_sceneseg.backends.base import Backend, Constant, Tensor
 from tt_sceneseg.backends.program import band_of, grid_of
+from tt_sceneseg.contract.case import Trial, Verdicts
 from tt_sceneseg.graph import Phase, Stage
 from tt_sceneseg.graph.core import ops_of
 from tt_sceneseg.graph.phase_plan import PhasePlan
 from tt_sceneseg.graph.phases import Liveness
-from tt_sceneseg.harness.trial import Trial
-from tt_sceneseg.probes import Case, Context, Input
-from tt_sceneseg.probes.case import Promise
+from tt_sceneseg.probes import Case, Context, Input, variant
 from tt_sceneseg.probes.network import LIMIT, Front
-from tt_sceneseg.probes.rewriting import Problems, RewriteCase
+from tt_sceneseg.probes.rewriting import TWICE_ON_A_DEVICE, RewriteCase
 from tt_sceneseg.reference.config import ENCODER, stages_of
 from tt_sceneseg.tt.model import TtSceneSeg
 
 WIDTH = 64
+CHAINED = {"cpu": 1e-5, "device": 3e-2}
 # the phases of three serial stages, how many phases there are, and how many transfers
 SERIAL: Mapping[Liveness, tuple[tuple[int, ...], int, int]] = {
     "on_chip": ((0, 1, 2), 3, 1),
@@ -53,7 +52,7 @@ class Phased(RewriteCase):
             (2 / WIDTH) ** 0.5
         )
 
-    def checks(self, trial: Trial) -> Problems:
+    def checks(self, trial: Trial) -> Verdicts:
         yield from super().checks(trial)
         if trial.variant == "kernel":
             yield "placement", next(self.misplaced(trial), None)
@@ -84,6 +83,9 @@ class Phased(RewriteCase):
 class Chains(Phased):
     """Two chains of matmul and ReLU that swap outputs after every step."""
 
+    stock = variant(max_rel_err=CHAINED)(RewriteCase.original)
+    kernel = variant(max_rel_err=CHAINED, times_stock=TWICE_ON_A_DEVICE)(RewriteCase.rewritten)
+
     def __init__(self, context: Context, count: int) -> None:
         self.context, self.id, self.shapes, self.phase_count = (
             context,
@@ -97,8 +99,7 @@ class Chains(Phased):
         }
         self.expected |= {"sum": (count - 1, 2 + (count - 1) % 2)}
         self.counts = {"linear": 2 * len(self.steps), "activate": 2 * len(self.steps), "add": 1, "move": 2}
-        self.limits = {"max_rel_err": {"cpu": 1e-5, "device": 3e-2}}
-        self.expensive = context.backend == "sim"
+        self.expensive = context.simulated
         self.plan = [
             Phase(
                 [
@@ -150,6 +151,8 @@ class Encoder(Phased):
 
     expensive = True
     layout = "row_major"
+    stock = variant(max_rel_err=LIMIT, has_kernels=True)(RewriteCase.original)
+    kernel = variant(max_rel_err=LIMIT, times_stock=TWICE_ON_A_DEVICE)(RewriteCase.rewritten)
 
     def __init__(self, context: Context) -> None:
         self.context, self.sample = context, context.samples[0]
@@ -157,10 +160,7 @@ class Encoder(Phased):
         self.id, self.shapes = self.unphased.id, [(1, 1, self.unphased.hw[0], 3 * self.unphased.hw[1])]
         self.plan = stages = stages_of(ENCODER)
         self.expected = {name: (phase, 0) for phase, names in enumerate(stages) for name in names}
-        self.phase_count, self.counts, self.limits = len(stages), {"conv2d": 16, "fused": 17}, {"max_rel_err": LIMIT}
-
-    def promises(self) -> dict[str, Promise]:
-        return {name: replace(promise, has_kernels=True) for name, promise in super().promises().items()}
+        self.phase_count, self.counts = len(stages), {"conv2d": 16, "fused": 17}
 
     @cached_property
     def model(self) -> TtSceneSeg:

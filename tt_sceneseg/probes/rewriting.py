@@ -2,22 +2,21 @@
 
 import json
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 from torch import fx
 
-from tt_sceneseg import graph
 from tt_sceneseg.backends import backend_of
 from tt_sceneseg.backends.base import Backend, Layout, Tensor
-from tt_sceneseg.harness.trial import Trial
+from tt_sceneseg.contract.case import Trial, Verdicts
+from tt_sceneseg.graph import core
 from tt_sceneseg.probes import Case, Context, Input, variant
-from tt_sceneseg.probes.case import Promise
 
-Problems = Iterator[tuple[str, str | None]]
+LIMIT = {"cpu": 1e-5, "device": 1e-2}
+TWICE_ON_A_DEVICE = {"device": 2.0}
 
 
 class RewriteCase(Case):
@@ -28,7 +27,6 @@ class RewriteCase(Case):
     layout: Layout = "tile"
     counts: Mapping[str, int]  # of the ops that matter, after the rewrite
     same_bits = False
-    limits: Mapping[str, Mapping[str, float]] = {"max_rel_err": {"cpu": 1e-5, "device": 1e-2}}
 
     def forward(self, ops: Backend, *tensors: Any) -> Tensor:
         raise NotImplementedError
@@ -42,32 +40,28 @@ class RewriteCase(Case):
     @cached_property
     def graphs(self) -> dict[str, fx.Graph]:
         specs = ((shape, self.layout) for shape in self.shapes)
-        original = graph.record(lambda *tensors: self.forward(backend_of(tensors[0]), *tensors), *specs)
+        original = core.record(lambda *tensors: self.forward(backend_of(tensors[0]), *tensors), *specs)
         return {"stock": original, "kernel": self.rewrite(original)}
 
-    @variant()
-    def stock(self, backend: Backend) -> Callable:
-        return partial(graph.run, self.graphs["stock"])
+    def original(self, backend: Backend) -> Callable:
+        return partial(core.run, self.graphs["stock"])
 
-    @variant()
-    def kernel(self, backend: Backend) -> Callable:
-        return partial(graph.run, self.graphs["kernel"])
+    def rewritten(self, backend: Backend) -> Callable:
+        return partial(core.run, self.graphs["kernel"])
 
-    def promises(self) -> dict[str, Promise]:
-        limits: dict[str, Any] = {"max_rel_err": None, **self.limits}
-        found = {name: replace(promise, **limits) for name, promise in super().promises().items()}
-        return found if self.context.backend == "cpu" else found | {"kernel": replace(found["kernel"], times_stock=2)}
+    stock = variant(max_rel_err=LIMIT)(original)
+    kernel = variant(max_rel_err=LIMIT, times_stock=TWICE_ON_A_DEVICE)(rewritten)
 
     def ops_run(self, trial: Trial, name: str) -> Counter[str]:
         """On a device, what ttnn's graph capture saw launched."""
-        call = partial(graph.run, self.graphs[name], *trial.tensors)
+        call = partial(core.run, self.graphs[name], *trial.tensors)
         captured = trial.capture if name == trial.variant else trial.backend.capture(call)
-        return Counter(call.op for call in captured.calls) if captured else graph.op_counts(self.graphs[name])
+        return Counter(call.op for call in captured.calls) if captured else core.op_counts(self.graphs[name])
 
-    def checks(self, trial: Trial) -> Problems:
+    def checks(self, trial: Trial) -> Verdicts:
         if trial.variant != "kernel":
             return
-        original = graph.run(self.graphs["stock"], *trial.tensors)  # also uploads its weights, which a capture cannot
+        original = core.run(self.graphs["stock"], *trial.tensors)  # also uploads its weights, which a capture cannot
         yield "structure", self.structure_problem(self.ops_run(trial, "kernel"))
         if self.same_bits:
             yield "same_bits", trial.bits_problem(original)

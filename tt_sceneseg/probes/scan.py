@@ -12,16 +12,15 @@ from torch import fx
 from tt_sceneseg import graph
 from tt_sceneseg.backends.base import Backend, Tensor
 from tt_sceneseg.backends.torch_cpu import TorchBackend
+from tt_sceneseg.contract.case import Trial, Verdicts
 from tt_sceneseg.errors import InputError
 from tt_sceneseg.graph.phases import POLICIES, Liveness
-from tt_sceneseg.harness import checks
-from tt_sceneseg.harness.trial import Subject, Trial
 from tt_sceneseg.probes import Case, Context
 from tt_sceneseg.probes.conv_taps import Taps
 from tt_sceneseg.probes.geglu import Geglu
 from tt_sceneseg.probes.group_norm import GroupNorm
 from tt_sceneseg.probes.layout import LEFT, Layout
-from tt_sceneseg.probes.rewriting import Problems, RewriteCase
+from tt_sceneseg.probes.rewriting import RewriteCase
 
 try:
     import hypothesis
@@ -121,7 +120,7 @@ class Scan(Layout):
         super().__init__(context, "permute", "add")
         self.id, self.strategy = name, strategy
 
-    def checks(self, trial: Trial) -> Problems:
+    def checks(self, trial: Trial) -> Verdicts:
         if trial.variant != "kernel":
             return
         examples = self.context.scan_examples or EXAMPLES
@@ -153,7 +152,4 @@ def _problem(parent: Trial, case: RewriteCase) -> str | None:
         if before != after:
             return f"the output's shape changed from {before} to {after}"
         return case.structure_problem(graph.op_counts(case.graphs["kernel"]))
-    trial = Trial(parent.backend, Subject(case.context, case), "kernel")
-    problem = checks.accuracy(trial) or next((problem for _, problem in case.checks(trial) if problem), None)
-    parent.witness = trial.witness if problem else parent.witness  # Hypothesis runs the smallest failure last
-    return problem
+    return parent.problem_of(case)  # Hypothesis runs the smallest failure last, so that is the evidence

@@ -1,7 +1,6 @@
 """The squeeze-and-excitation MLP: SceneSeg's seven shapes on random rows, and its 16 blocks on a sample's rows."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -9,10 +8,9 @@ import numpy as np
 from scipy.special import expit
 
 from tt_sceneseg.backends.base import Backend
-from tt_sceneseg.harness.trial import Trial
+from tt_sceneseg.contract.case import Trial
 from tt_sceneseg.probes import Case, Context, variant
 from tt_sceneseg.probes.activations import block_inputs, to_rows
-from tt_sceneseg.probes.case import Promise
 from tt_sceneseg.reference.config import ENCODER, Block
 from tt_sceneseg.reference.network import SceneSeg
 from tt_sceneseg.tt.blocks import se_layers
@@ -21,10 +19,12 @@ from tt_sceneseg.tt.sek import SEKernel
 
 SHAPES = [(32, 8), (96, 4), (144, 6), (240, 10), (480, 20), (672, 28), (1152, 48)]
 TWO_TERMS = {"cpu": 3e-5, "device": 2e-3}
+ONE_TERM = {"cpu": 0.02, "device": 0.3}
 
 
 def cases(context: Context) -> Iterator[Case]:
-    yield from (RandomSE(context, *shape) for shape in SHAPES)
+    yield from (RandomSE(context, *shape) for shape in SHAPES[:2])
+    yield from (WideSE(context, *shape) for shape in SHAPES[2:])
     yield from (RealSE(context, block) for block in ENCODER if block.kind == "mbconv")
 
 
@@ -58,7 +58,7 @@ class RandomSE(Case):
     def kernel(self, backend: Backend) -> Callable:
         return SEKernel(*self.layers)
 
-    @variant(max_abs_err={"cpu": 0.02, "device": 0.3}, programs=2)
+    @variant(max_abs_err=ONE_TERM, programs=2)
     def plain(self, backend: Backend) -> Callable:
         return PlainSE(*self.layers)
 
@@ -66,16 +66,17 @@ class RandomSE(Case):
     def exact(self, backend: Backend) -> Callable:
         return SEKernel(*self.layers, exact=True)
 
-    def promises(self) -> dict[str, Promise]:
-        """The baselines' many programs are slow on a simulator, so there they get every check on the smallest only."""
-        found = super().promises()
-        slow = {"stock", "plain"} & set(found) if self.context.backend == "sim" and not self.smallest else ()
-        return found | {name: replace(found[name], expensive=True) for name in slow}
-
     def columns(self, trial: Trial) -> dict[str, Any]:
-        if trial.backend.on_device and isinstance(trial.call, SEKernel):
-            return dict(zip(("dram_bytes", "dram_bytes_least"), trial.call.dram_bytes(), strict=True))
+        if trial.backend.on_device and isinstance(trial.function, SEKernel):
+            return dict(zip(("dram_bytes", "dram_bytes_least"), trial.function.dram_bytes(), strict=True))
         return {}
+
+
+class WideSE(RandomSE):
+    """The baselines' many programs are slow on a simulator, so there they get every check on the smallest only."""
+
+    stock = variant(max_abs_err=TWO_TERMS, programs=18, expensive={"sim": True})(RandomSE.stock)
+    plain = variant(max_abs_err=ONE_TERM, programs=2, expensive={"sim": True})(RandomSE.plain)
 
 
 class RealSE(RandomSE):

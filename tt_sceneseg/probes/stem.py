@@ -11,15 +11,14 @@ import torch.nn.functional as F
 
 from tt_sceneseg.backends.base import Backend
 from tt_sceneseg.backends.program import grid_of
-from tt_sceneseg.harness import checks
-from tt_sceneseg.harness.trial import Trial
+from tt_sceneseg.contract.case import Trial, Verdicts
 from tt_sceneseg.host.preprocess import row_pages
 from tt_sceneseg.host.samples import Sample
 from tt_sceneseg.probes import Case, Context, Input, variant
 from tt_sceneseg.probes.activations import from_rows, reference_rows, to_rows
 from tt_sceneseg.reference.config import BLOCKS, INPUT_HW, STEM_KEY
+from tt_sceneseg.tt.canvas import CanvasRows
 from tt_sceneseg.tt.layers import bf16_terms, stem_fold
-from tt_sceneseg.tt.model import TtSceneSeg
 from tt_sceneseg.tt.stem import StemKernel
 from tt_sceneseg.tt.stock_stem import PlainStem, StockStem
 
@@ -36,7 +35,7 @@ class Stem(Case):
         self.context, self.hw, self.order, self.sample = context, hw, order, sample
         self.id = f"{hw[0]}x{hw[1]}_{sample.name if sample else order}"
         self.smallest, self.output_hw = sample is None, (hw[0] // 2, hw[1] // 2)
-        self.expensive = context.backend == "sim" and not self.smallest  # many seconds a call
+        self.expensive = context.simulated and not self.smallest  # many seconds a call
 
     @cached_property
     def folded(self) -> tuple[np.ndarray, np.ndarray]:
@@ -75,22 +74,19 @@ class Stem(Case):
     def exact(self, backend: Backend) -> Callable:
         return StemKernel(self.folded[0], self.hw, exact=True, compact_bias=self.folded[1])
 
-    def checks(self, trial: Trial) -> Iterator[tuple[str, str | None]]:
+    def checks(self, trial: Trial) -> Verdicts:
         if trial.variant != "kernel":
             return
         (frame,), bias_map, upload = trial.arrays, self.folded[1], trial.backend.upload
-        if self.expensive:
-            yield "trace", checks.trace(trial)
+        if self.expensive and trial.target.has_traces:
+            yield "trace", trial.trace_problem()
         yield "folded_reference", trial.error_problem(trial.output, self.folded_reference(frame))
         yield "bias_map", trial.bits_problem(trial.call(*trial.tensors, upload(bias_map[None, None])))
-        model = TtSceneSeg(self.context.weights, self.order, stem_kernel=True, input_hw=self.hw)
-        yield (
-            "pixel_sticks",
-            trial.bits_problem(model.stem(upload(frame.reshape(1, 1, -1, 3), "uint8", "row_major")).tensor),
-        )
+        canvas = upload(frame.reshape(1, 1, -1, 3), "uint8", "row_major")
+        yield "pixel_sticks", trial.bits_problem(trial.call(trial.backend.fused(CanvasRows(*self.hw), canvas)))
 
     def columns(self, trial: Trial) -> dict[str, Any]:
-        if trial.backend.on_device and isinstance(trial.call, StemKernel):
-            moved = trial.call.dram_bytes(math.prod(grid_of(trial.tensors[0].device())))
+        if trial.backend.on_device and isinstance(trial.function, StemKernel):
+            moved = trial.function.dram_bytes(math.prod(grid_of(trial.tensors[0].device())))
             return dict(zip(("dram_bytes", "dram_bytes_least"), moved, strict=True))
         return {}

@@ -10,9 +10,13 @@ from functools import cache
 from pathlib import Path
 from typing import Literal
 
+from filelock import FileLock
+
 from tt_sceneseg import files
 from tt_sceneseg.errors import InputError
-from tt_sceneseg.reference.weights import Weights, is_state_dict, load_weights
+from tt_sceneseg.reference.onnx_file import write_onnx
+from tt_sceneseg.reference.parameters import Weights
+from tt_sceneseg.reference.weights import is_state_dict, load_weights
 
 WEIGHTS_VARIABLE = "TT_SCENESEG_WEIGHTS"
 HUB_REPO, HUB_FILE = "AutowareFoundation/SceneSeg", "SceneSeg_FP32.onnx"
@@ -54,17 +58,15 @@ def onnx_path() -> Path:
 
 
 def _stand_in() -> Weights:
-    from tt_sceneseg.reference.stand_in import stand_in_weights
+    from tt_sceneseg.reference.stand_in import stand_in_weights  # brings torch, which takes seconds
 
     return stand_in_weights()
 
 
 def _exported(name: str, weights: Callable[[], Weights]) -> Path:
-    from tt_sceneseg.reference.onnx_file import write_onnx
-
     path = files.home() / "weights" / name
     try:
-        with files.exclusive(path.with_suffix(".lock")):
+        with FileLock(path.with_suffix(".lock")):
             if not path.exists():
                 with files.replacing(path) as draft:
                     write_onnx(weights(), draft)

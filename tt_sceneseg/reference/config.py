@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
+from pathlib import Path
 from typing import Literal
 
 import numpy as np
@@ -17,6 +18,7 @@ CONTEXT_HW = (10, 20)
 CLASSES = ("background", "foreground", "road")
 STEM_KEY = "stem"
 BATCH_NORM_EPS = 1e-5
+SHIPPED_SAMPLE = Path(__file__).parent.parent / "samples" / "highway_normal_1.png"
 
 
 def channel_statistics(order: str) -> tuple[np.ndarray, np.ndarray]:

@@ -7,7 +7,7 @@ import torch
 import torch.nn.functional as F
 
 from tt_sceneseg.reference.config import BLOCKS, CONTEXT_HW, Block, Layer, channel_statistics
-from tt_sceneseg.reference.weights import Weights
+from tt_sceneseg.reference.parameters import Weights
 
 ACTIVATIONS: dict[str | None, Callable[[torch.Tensor], torch.Tensor]] = {
     None: lambda x: x,

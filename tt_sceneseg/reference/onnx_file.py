@@ -12,7 +12,7 @@ from onnx import numpy_helper
 
 from tt_sceneseg.errors import InputError
 from tt_sceneseg.reference.config import BATCH_NORM_EPS, INPUT_HW, LAYERS
-from tt_sceneseg.reference.weights import LayerWeights, Weights, fold_batch_norm
+from tt_sceneseg.reference.parameters import LayerWeights, Weights, fold_batch_norm
 
 KINDS = {"Conv": "conv", "ConvTranspose": "upsample", "Gemm": "linear", "MatMul": "linear"}
 Signature = tuple[str, tuple[int, ...], int]  # kind, weight shape, stride

@@ -1,12 +1,12 @@
 """Seeded weights for the real architecture. They segment nothing; their activations have a realistic size."""
 
+import cv2
 import numpy as np
 import torch
 
-from tt_sceneseg.host.preprocess import SHIPPED_SAMPLE, prepare_image
-from tt_sceneseg.reference.config import BLOCKS, LAYERS, Layer
+from tt_sceneseg.reference.config import BLOCKS, INPUT_HW, LAYERS, SHIPPED_SAMPLE, Layer
 from tt_sceneseg.reference.network import SceneSeg, normalise
-from tt_sceneseg.reference.weights import LayerWeights, Weights
+from tt_sceneseg.reference.parameters import LayerWeights, Weights
 
 BRANCHES = {block.layers["project"].key for block in BLOCKS if block.residual}
 LOGITS = list(LAYERS)[-1]
@@ -16,7 +16,7 @@ def stand_in_weights() -> Weights:
     """Draw each layer, then scale and centre it on the shipped sample as a trained BatchNorm would."""
     network = _Calibrating({})
     with torch.no_grad():
-        network(normalise(prepare_image(SHIPPED_SAMPLE).pixels, "bgr").float())
+        network(normalise(cv2.resize(cv2.imread(str(SHIPPED_SAMPLE)), INPUT_HW[::-1]), "bgr").float())
     return network.weights
 
 

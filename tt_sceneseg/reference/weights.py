@@ -4,20 +4,13 @@ import pickle
 from collections.abc import Mapping
 from functools import lru_cache
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 
 from tt_sceneseg.errors import InputError
 from tt_sceneseg.reference.config import BATCH_NORM_EPS, LAYERS
-
-
-class LayerWeights(NamedTuple):
-    weight: np.ndarray
-    bias: np.ndarray
-
-
-Weights = Mapping[str, LayerWeights]
+from tt_sceneseg.reference.onnx_file import read_onnx
+from tt_sceneseg.reference.parameters import LayerWeights, Weights, fold_batch_norm
 
 
 def load_weights(path: str | Path) -> Weights:
@@ -34,17 +27,8 @@ def is_state_dict(path: Path) -> bool:
         return stream.read(2) in (b"PK", b"\x80\x02")
 
 
-def fold_batch_norm(
-    layer: LayerWeights, scale: np.ndarray, shift: np.ndarray, mean: np.ndarray, variance: np.ndarray, eps: float
-) -> LayerWeights:
-    gain = scale / np.sqrt(variance.astype(np.float64) + eps)
-    return LayerWeights(layer.weight * gain[:, None, None, None], (layer.bias - mean) * gain + shift)
-
-
 @lru_cache(maxsize=1)
 def _load(path: Path, *_version: int) -> Weights:
-    from tt_sceneseg.reference.onnx_file import read_onnx
-
     try:
         found = _read_state_dict(path) if is_state_dict(path) else read_onnx(path)
     except InputError as error:

@@ -36,6 +36,13 @@ FACTS = [
 FACTS += ["weights_hash", "seed", "channel_order", "ttnn_version", "sfpi_version", "torch_version"]
 
 
+def reported(review: Review) -> Review:
+    """Write the run's own report, and the folder's."""
+    for path in (review.report, review.root / "report.html"):
+        write_report(review, path)
+    return review
+
+
 def write_report(review: Review, path: Path) -> Path:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("tt_sceneseg.results", "."),
@@ -77,7 +84,7 @@ def _inside(root: Path, relative: Any) -> Path | None:
 
 
 def _data_url(root: Path, relative: Any) -> str | None:
-    if not (path := _inside(root, relative)):
+    if not (path := _inside(root, relative)) or not path.is_file():
         return None
     return f"data:image/{path.suffix[1:].replace('jpg', 'jpeg')};base64,{base64.b64encode(path.read_bytes()).decode()}"
 

@@ -1,13 +1,14 @@
 """One run in the light of its history."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import pandas as pd
 
 from tt_sceneseg.errors import InputError
-from tt_sceneseg.results import decisions
-from tt_sceneseg.results.changes import MACHINE, NEEDED, VANISHED, find_changes
+from tt_sceneseg.results import decisions, wording
+from tt_sceneseg.results.changes import MACHINE, NEEDED, VANISHED, find_changes, regressions
 from tt_sceneseg.results.schema import SERIES
 from tt_sceneseg.results.store import load
 
@@ -19,9 +20,10 @@ class Review:
     attempts: pd.DataFrame
     history: pd.DataFrame  # of the run's backend, machine and board, up to the run
     changes: pd.DataFrame
+    fail_on_regression: bool = False
 
     @staticmethod
-    def of(root: Path, run_id: str | None = None) -> "Review":
+    def of(root: Path, run_id: str | None = None, fail_on_regression: bool = False) -> "Review":
         """The latest run, unless one is named."""
         history = load(root, columns=NEEDED, include_excluded=True)
         chosen = history[history["run_id"] == run_id] if run_id else history[~history["excluded"]]
@@ -36,13 +38,28 @@ class Review:
             if (root / "attempts").is_dir()
             else pd.DataFrame()
         )
-        return Review(root, run, attempts, history, find_changes(history))
+        return Review(root, run, attempts, history, find_changes(history), fail_on_regression)
 
     @property
     def run_id(self) -> str:
         return str(self.run["run_id"].iloc[0])
 
-    def changes_of_this_run(self) -> pd.DataFrame:
+    @property
+    def report(self) -> Path:
+        return self.root / "runs" / self.run_id / "report.html"
+
+    @property
+    def exit_status(self) -> int:
+        return 1 if self.fail_on_regression and len(self.regressions) else wording.exit_status(self.run)
+
+    @property
+    def verdict(self) -> str:
+        if self.fail_on_regression and len(self.regressions):
+            return f"FAILED on {len(self.regressions)} regressions: {wording.tally(self.run['status'])}"
+        return wording.verdict(self.run)
+
+    @cached_property
+    def regressions(self) -> pd.DataFrame:
         """Without the series that it was not asked to measure: an old step elsewhere must not fail it."""
         measured = set(self.run[SERIES[3:]].itertuples(index=False, name=None))
         keys = self.changes[SERIES[3:]].itertuples(index=False, name=None)
@@ -50,7 +67,7 @@ class Review:
         expected = measured | set(
             self.history.loc[asked, SERIES[3:]].drop_duplicates().itertuples(index=False, name=None)
         )
-        return self.changes.loc[[key in expected or key[0] == MACHINE for key in keys]]
+        return regressions(self.changes.loc[[key in expected for key in keys]])
 
 
 def accept(root: Path, reason: str = "", **wanted: str | None) -> pd.DataFrame:

@@ -1,49 +1,56 @@
-"""The result tables. docs/results.md says what each column means.
+"""The typed rows as Arrow tables."""
 
-Stored files must open in every later release. So a column may be added, with a new VERSION, but never renamed,
-retyped or removed.
-"""
+from collections.abc import Mapping
+from typing import Any
 
 import pyarrow as pa
+from pydantic import BaseModel
 
-VERSION = 1
+from tt_sceneseg.results.rows import Attempt, Row, Run, Setting
+
 SERIES = ["backend", "host", "board_id", "probe", "case", "variant"]
 CHECKS = [
     *("shape", "finite", "accuracy", "stock_ratio", "prediction", "inputs_unchanged", "repeat", "programs", "trace"),
     *("new_address", "trace_new_data", "padding", "freed_memory", "neighbours", "memory", "edges", "probe", "faster"),
 ]
 INSTANT = pa.timestamp("us", "UTC")
+NUMBERS = pa.list_(pa.float64())
+BY_JSON_TYPE = {
+    "boolean": pa.bool_(),
+    "integer": pa.int64(),
+    "number": pa.float64(),
+    "string": pa.string(),
+    "date-time": INSTANT,
+    "array": NUMBERS,
+}
 
 
-def _schema(*groups: tuple[pa.DataType, str]) -> pa.Schema:
-    return pa.schema([(name, kind) for kind, names in groups for name in names.split()])
+def _fields(*models: type[BaseModel]) -> list[pa.Field]:
+    fields = []
+    for name, described in (each for model in models for each in model.model_json_schema()["properties"].items()):
+        plain = described.get("anyOf", [described])[0]
+        if name == "checks":
+            fields += [pa.field(f"check_{check}", pa.bool_()) for check in CHECKS]
+        elif name != "extras":
+            fields.append(pa.field(name, BY_JSON_TYPE[plain.get("format") or plain.get("type", "string")]))
+    return fields
 
 
-_RUN = [(pa.int64(), "schema_version"), (pa.string(), "run_id"), (INSTANT, "started_at")]
-CASES = _schema(
-    *_RUN,
-    (pa.string(), "backend probe case variant status"),
-    (pa.int64(), "attempts"),
-    (pa.float64(), "max_abs_err max_rel_err time"),
-    (pa.string(), "time_unit"),
-    (pa.list_(pa.float64()), "time_samples"),
-    (pa.float64(), "speedup rms_err pcc expected_abs_err expected_rel_err prediction_rel_err prediction_rel_slack"),
-    (pa.int64(), "values_differing programs peak_l1_bytes dram_bytes dram_bytes_least"),
-    (pa.float64(), "changed_pixel_share iou_background iou_foreground iou_road"),
-    (pa.string(), "ops_before ops_after output_hash failed_check reason reproduce evidence picture"),
-    (pa.bool_(), " ".join(f"check_{name}" for name in CHECKS)),
-    (pa.bool_(), "run_complete git_dirty"),
-    (pa.int64(), "seed device clock_mhz"),
-    (pa.string(), "selection git_commit kernel_hash weights_hash weights_source sample sample_hash channel_order"),
-    (pa.string(), "package_version ttnn_version sfpi_version torch_version host arch grid board_id firmware driver"),
-)
-ATTEMPTS = _schema(
-    *_RUN,
-    (pa.string(), "backend probe case variant step"),
-    (pa.int64(), "attempt"),
-    (pa.bool_(), "watcher"),
-    (INSTANT, "attempt_started_at"),
-    (pa.float64(), "duration_s"),
-    (pa.string(), "outcome stage reason evidence recovery"),
-)
+CASES, ATTEMPTS = pa.schema(_fields(Run, Row, Setting)), pa.schema(_fields(Run, Attempt))
 TABLES = {"cases": CASES, "attempts": ATTEMPTS}
+REQUIRED = {"cases": ["variant", "status"], "attempts": ["outcome"]}  # besides those that name the run and the case
+RESERVED = {*CASES.names, "accepted", "excluded"}
+
+
+def flat(row: Row) -> dict[str, Any]:
+    """Without its extras, which the store names."""
+    return row.model_dump(exclude={"checks", "extras"}) | {f"check_{name}": ok for name, ok in row.checks.items()}
+
+
+def nested(stored: Mapping[str, Any]) -> Row:
+    known = {name: value for name, value in stored.items() if value is not None}
+    return Row(
+        **{name: value for name, value in known.items() if name in Row.model_fields and name in RESERVED},
+        checks={name: known[f"check_{name}"] for name in CHECKS if f"check_{name}" in known},
+        extras={name: value for name, value in known.items() if name not in RESERVED},
+    )

@@ -1,6 +1,7 @@
 """Results in words, shared by the terminal, the Prefect artifacts and the report."""
 
 from collections import Counter
+from collections.abc import Iterable
 from typing import Any
 
 import pandas as pd
@@ -16,17 +17,26 @@ CLOCKS = {
 Table = tuple[list[str], list[list[str]]]  # headings, and rows of cells
 
 
+def against(run: pd.DataFrame) -> pd.DataFrame:
+    """The rows that count against a run. A card has to run everything, and a simulator need not."""
+    excused = (run["status"] == "unsupported") & (run["backend"] != "card")
+    return run[(run["status"] != "passed") & ~excused]
+
+
 def exit_status(run: pd.DataFrame) -> int:
-    statuses = set(run["status"])
-    unfinished = {"hung", "crashed", "not_run"} | ({"unsupported"} if run["backend"].iloc[0] == "card" else set())
-    return 1 if "failed" in statuses else 3 if statuses & unfinished or not run["run_complete"].all() else 0
+    if (run["status"] == "failed").any():
+        return 1
+    return 0 if against(run).empty and run["run_complete"].all() else 3
+
+
+def tally(statuses: Iterable[str]) -> str:
+    return ", ".join(f"{count} {status.replace('_', ' ')}" for status, count in Counter(statuses).most_common())
 
 
 def verdict(run: pd.DataFrame) -> str:
-    counts = Counter(run["status"])
     flaky = int(((run["status"] == "passed") & (run["attempts"].fillna(0) > 1)).sum())
     word = {0: "PASSED", 1: "FAILED", 3: "NOT ALL MEASURED"}[exit_status(run)]
-    text = f"{word}: " + ", ".join(f"{count} {status.replace('_', ' ')}" for status, count in counts.most_common())
+    text = f"{word}: {tally(run['status'])}"
     return (
         text + (f", {flaky} flaky" if flaky else "") + ("" if run["run_complete"].all() else "; the run is incomplete")
     )
@@ -54,7 +64,17 @@ def duration(value: Any, unit: Any) -> str:
 
 
 def status(row: Any) -> str:
-    return f"passed, flaky ({row.attempts} attempts)" if row.status == "passed" and row.attempts > 1 else row.status
+    flaky = row.status == "passed" and pd.notna(row.attempts) and row.attempts > 1
+    return f"passed, flaky ({row.attempts} attempts)" if flaky else row.status
+
+
+def probes_table(run: pd.DataFrame) -> Table:
+    lines = []
+    for probe, rows in run.groupby("probe", sort=False):
+        speedups = rows.loc[rows["variant"] == "kernel", "speedup"].dropna()
+        ends = dict.fromkeys(f"{each:.2f}x" for each in (speedups.min(), speedups.max()) if pd.notna(each))
+        lines.append([probe, str(rows["case"].nunique()), tally(rows["status"]), " to ".join(ends)])
+    return ["probe", "cases", "rows", "speed-up of kernel"], lines
 
 
 def results_table(run: pd.DataFrame) -> Table:

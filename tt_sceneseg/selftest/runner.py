@@ -4,51 +4,43 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-from tt_sceneseg import device
+from tt_sceneseg.contract.case import Context
 from tt_sceneseg.errors import InputError
-from tt_sceneseg.harness.plan import TASK_S
-from tt_sceneseg.harness.rig import Rig
-from tt_sceneseg.harness.wire import Request
-from tt_sceneseg.harness.worker_process import Fault
-from tt_sceneseg.probes.case import Context
-from tt_sceneseg.probes.loader import Probe
-from tt_sceneseg.reference import assets, weights
+from tt_sceneseg.execution.messages import Probe, Request, Step
+from tt_sceneseg.harness.plan import checked_weights
+from tt_sceneseg.harness.selection import list_jobs
+from tt_sceneseg.harness.supervisor import Supervisor
 from tt_sceneseg.selftest import wrong_kernels
+from tt_sceneseg.target import choose_target
 
 HEADINGS = ["wrong kernel", "caught by", "hand-run scripts", "PCC 0.99", "allclose 1e-2"]
 YARDSTICKS = ["passes_scripts", "passes_pcc", "passes_allclose"]
+WORDS = {True: "missed", False: "caught", None: "-"}
 
 
-def selftest(backend: str, index: int, weights_choice: str, say: Callable[[str], None]) -> list[list[str]]:
-    """A row of HEADINGS for each wrong kernel. One that crashes is MISSED: it has shown nothing about the checks."""
-    backend, found = device.choose_backend(backend, index), assets.find_weights(weights_choice)
-    weights.load_weights(found.path)
-    if backend == "sim" and device.is_wolfpine():
-        raise InputError("selftest needs traces and stock ops, which wolfpine lacks; use ttsim, a card or cpu")
-    context, probe = Context(backend, 0, "bgr", found.path, ()), Probe.find(wrong_kernels.__file__)
+def selftest(backend: str, index: int, weights: str, say: Callable[[str], None]) -> list[list[str]]:
+    """A row of HEADINGS for each wrong kernel. One that only crashes is MISSED: it shows nothing about the checks."""
+    target = choose_target(backend, index)
+    if not target.has_traces:
+        raise InputError("selftest needs traces and stock ops, so fast dispatch; use ttsim, a card or cpu")
+    context = Context(target.name, 0, "bgr", checked_weights(weights).path, ())
+    jobs = list_jobs([Probe("selftest", "selftest", wrong_kernels.__name__)], target, context)
     rows = []
-    with tempfile.TemporaryDirectory() as folder:
-        rig = Rig(backend, index, Path(folder), None, "selftest", say)
-        try:
-            for case in probe.cases(context):
-                request = Request("execute", context, probe, case.id, (list(case.promises())[-1],))
-                try:
-                    result = rig.ask(request, TASK_S)
-                    problems, columns = result.problems, result.columns
-                    say(f"{case.id}: {', '.join(problems) or 'passed'}")
-                except Fault as fault:
-                    say(f"{case.id}: {fault.kind}: {fault}")
-                    rig.recover(fault)
-                    problems, columns = {}, {}
-                if not case.id.startswith(wrong_kernels.RIGHT):
-                    others = ({True: "missed", False: "caught", None: "-"}[columns.get(name)] for name in YARDSTICKS)
-                    rows.append([case.id, ", ".join(problems) or "MISSED", *others])
-                elif problems or not columns:
-                    raise InputError(
-                        f"the {case.id} kernel fails here, so catching wrong ones would prove nothing: {problems}"
-                    )
-                if rig.lost:
-                    raise InputError(rig.lost)
-        finally:
-            rig.close(gently=True)
+    with tempfile.TemporaryDirectory() as folder, Supervisor(target, context, Path(folder), None, say) as supervisor:
+        for job in sorted(jobs, key=lambda job: not job.case.startswith(wrong_kernels.RIGHT)):
+            # The last variant is the wrong one. It runs alone, so that it cannot be caught by comparison with stock.
+            outcome = supervisor.attempt(Request(job, Step.EXECUTE, (list(job.promises)[-1],)))
+            caught = ", ".join(outcome.measurement.problems)
+            say(f"{job.case}: {caught or outcome.fault or 'passed'}")
+            if outcome.fault and outcome.fault.may_have_harmed_the_device:
+                supervisor.recover(outcome.fault)
+            if supervisor.lost:
+                raise InputError(supervisor.lost)
+            if not job.case.startswith(wrong_kernels.RIGHT):
+                others = (WORDS[outcome.measurement.own_columns.get(name)] for name in YARDSTICKS)
+                rows.append([job.case, caught or "MISSED", *others])
+            elif not outcome.passed:
+                raise InputError(
+                    f"the {job.case} kernel fails, so catching wrong ones proves nothing: {outcome.reason}"
+                )
     return rows

@@ -1,7 +1,6 @@
 """A probe whose cases are wrong, after the right ones that they are made from. Each also gets the usual yardsticks."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -10,18 +9,16 @@ from torch import fx
 
 from tt_sceneseg import graph
 from tt_sceneseg.backends.base import Backend
+from tt_sceneseg.contract.case import Trial, Verdicts
+from tt_sceneseg.execution import compare
 from tt_sceneseg.graph.core import ops_of, rewrite
-from tt_sceneseg.harness import compare
-from tt_sceneseg.harness.trial import Trial
 from tt_sceneseg.probes import Case, Context
-from tt_sceneseg.probes.case import Promise
 from tt_sceneseg.probes.conv_taps import Taps
 from tt_sceneseg.probes.layout import Layout
-from tt_sceneseg.probes.rewriting import Problems
 from tt_sceneseg.probes.se import RandomSE
 from tt_sceneseg.probes.stem import Stem
 from tt_sceneseg.reference.config import STEM_KEY
-from tt_sceneseg.selftest.faults import FAULTS, Fault, edited
+from tt_sceneseg.selftest.defects import DEFECTS, Defect, edited
 from tt_sceneseg.tt.layers import stem_fold
 
 RIGHT = "right "  # starts the name of a case that must pass
@@ -29,15 +26,17 @@ RIGHT = "right "  # starts the name of a case that must pass
 
 def cases(context: Context) -> Iterator[Case]:
     controls = [
-        Fault(f"{RIGHT}{base}", base, variant="exact" if base == "exact" else "kernel")
+        Defect(f"{RIGHT}{base}", base, variant="exact" if base == "exact" else "kernel")
         for base in ("se", "exact", "stem")
     ]
     runs_here = (
-        fault for fault in FAULTS if (fault.on_cpu if context.backend == "cpu" else fault.edit or fault.on_device)
+        defect for defect in DEFECTS if (defect.on_cpu if context.backend == "cpu" else defect.edit or defect.on_device)
     )
-    for fault in [*controls, *runs_here]:
-        case: Any = WrongSE(context, 144, 6) if fault.base in ("se", "exact") else WrongStem(context, (32, 64), "bgr")
-        case.id, case.fault = fault.name, fault
+    for defect in [*controls, *runs_here]:
+        case: Any = WrongSE(context, 144, 6) if defect.base in ("se", "exact") else WrongStem(context, (32, 64), "bgr")
+        case.id, case.defect = defect.name, defect
+        for other in {"kernel", "plain", "exact"} - {defect.variant}:
+            setattr(case, other, None)
         yield case
     yield from (
         WrongLayout(context, name) for name in (f"{RIGHT}layout", "wrong concat axis", "rewrite that does nothing")
@@ -50,32 +49,28 @@ class Yardsticks(Case):
 
     def columns(self, trial: Trial) -> dict[str, Any]:
         return {
-            "passes_pcc": (trial.columns["pcc"] or 0) >= 0.99,
+            "passes_pcc": (compare.errors(trial.output, trial.reference)["pcc"] or 0) >= 0.99,
             "passes_allclose": bool(np.allclose(trial.output, trial.reference, rtol=1e-2, atol=1e-2)),
         }
 
 
 class Wrong(Yardsticks):
-    fault: Fault
+    defect: Defect
     right_variants: Any
 
     def right(self) -> Any:
-        return (self.right_variants.exact if self.fault.base == "exact" else self.right_variants.kernel)(self, None)
+        return (self.right_variants.exact if self.defect.base == "exact" else self.right_variants.kernel)(self, None)
 
     def wrong(self, backend: Backend) -> Callable:
-        if backend.on_device and self.fault.edit:
-            return edited(self.right(), *self.fault.edit)
-        build = self.fault.on_device if backend.on_device else self.fault.on_cpu
+        if backend.on_device and self.defect.edit:
+            return edited(self.right(), *self.defect.edit)
+        build = self.defect.on_device if backend.on_device else self.defect.on_cpu
         return build(self, self.right()) if build else self.right()
 
     stock = kernel = exact = wrong
 
-    def promises(self) -> dict[str, Promise]:
-        """One variant, with nothing to lean on: it is not compared with stock."""
-        return {self.fault.variant: replace(super().promises()[self.fault.variant], times_stock=None, faster=False)}
-
-    def checks(self, trial: Trial) -> Problems:
-        """Not the stem's own: they compare with a right kernel, which a real fault would not leave."""
+    def checks(self, trial: Trial) -> Verdicts:
+        """Not the stem's own: they compare with a right kernel, which a real defect would not leave."""
         return iter(())
 
     def columns(self, trial: Trial) -> dict[str, Any]:
@@ -83,7 +78,9 @@ class Wrong(Yardsticks):
 
     def passes_scripts(self, trial: Trial) -> bool:
         """The hand-run scripts' checks: on one input, two equal calls, an equal trace, and an error near stock's."""
-        backend, tensors, is_baseline = trial.backend, trial.upload(trial.arrays), self.fault.variant == "stock"
+        backend, is_baseline = trial.backend, self.defect.variant == "stock"
+        form = ("uint8", "row_major") if trial.arrays[0].dtype == np.uint8 else ()
+        tensors = [backend.upload(trial.arrays[0], *form)]
         stock = self.wrong(backend) if is_baseline else self.right_variants.stock(self, backend)
         kernel = self.right() if is_baseline else self.wrong(backend)
         reference = self.scripts_reference(trial)
@@ -114,7 +111,7 @@ class WrongStem(Wrong, Stem):
 
     @cached_property
     def folded(self) -> tuple[np.ndarray, np.ndarray]:
-        return stem_fold(*self.context.weights[STEM_KEY], "rgb" if self.fault.base == "misfolded" else "bgr", self.hw)
+        return stem_fold(*self.context.weights[STEM_KEY], "rgb" if self.defect.base == "misfolded" else "bgr", self.hw)
 
     def scripts_reference(self, trial: Trial) -> np.ndarray:
         return self.folded_reference(*trial.arrays)

@@ -7,7 +7,7 @@ import numpy as np
 from tt_sceneseg.backends import backend_of
 from tt_sceneseg.backends.base import Constant, Conv, Tensor
 from tt_sceneseg.reference.config import CONTEXT_HW, Block, Layer
-from tt_sceneseg.reference.weights import Weights
+from tt_sceneseg.reference.parameters import Weights
 from tt_sceneseg.tt.layers import FeatureMap, Linear
 from tt_sceneseg.tt.sek import SEKernel
 

@@ -2,13 +2,15 @@
 
 import math
 from dataclasses import dataclass
+from pathlib import Path
 
 import torch
 
 from tt_sceneseg.backends import backend_of
 from tt_sceneseg.backends.base import Tensor
 from tt_sceneseg.backends.program import Buffer, Program, empty, grid_of, source
-from tt_sceneseg.tt.stem import KERNELS
+
+KERNELS = Path(__file__).with_name("kernels")
 
 
 @dataclass(eq=False)

@@ -12,7 +12,7 @@ from tt_sceneseg.graph.core import Rewrite
 from tt_sceneseg.graph.phase_plan import PhasePlan
 from tt_sceneseg.graph.phases import Liveness
 from tt_sceneseg.reference.config import BLOCKS, INPUT_HW, STEM_KEY, Block, size_after, stages_of
-from tt_sceneseg.reference.weights import Weights
+from tt_sceneseg.reference.parameters import Weights
 from tt_sceneseg.tt.blocks import TtBlock
 from tt_sceneseg.tt.canvas import CanvasRows
 from tt_sceneseg.tt.layers import FeatureMap, stem_fold

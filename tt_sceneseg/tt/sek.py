@@ -11,7 +11,7 @@ from scipy.special import expit
 from tt_sceneseg import tensix
 from tt_sceneseg.backends import backend_of
 from tt_sceneseg.backends.base import TILE, Constant, Tensor
-from tt_sceneseg.backends.program import Buffer, Program, empty, grid_of, source
+from tt_sceneseg.backends.program import Buffer, Program, empty, grid_of, largest_divisor, source
 from tt_sceneseg.tt.layers import Linear, bf16_terms
 from tt_sceneseg.tt.se_pages import CHUNK, SePages
 
@@ -81,7 +81,7 @@ class SEKernel:
         ops = backend_of(x)
         ops.require(x, "float32", "tile", "SEKernel's input")
         cores, widest = self._pages.cores, min(UNBROKEN_COLUMNS, grid_of(x.device())[0])
-        program = replace(self.program, columns=max(count for count in range(1, widest + 1) if cores % count == 0))
+        program = replace(self.program, columns=largest_divisor(cores, widest))
         return program.launch(x=x, parameters=ops.constant(self._parameters), y=empty(x.device(), x.shape))
 
     def on_torch(self, x: torch.Tensor) -> torch.Tensor:

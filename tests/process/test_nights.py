@@ -1,0 +1,65 @@
+"""Whole runs of right kernels, and the selftest's wrong ones."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from tt_sceneseg.results import store
+from tt_sceneseg.selftest.runner import selftest
+
+
+def test_a_night_of_the_two_kernels_passes_and_explains_its_numbers(night):
+    status, rows, attempts = night("se", "stem", case=["c1152_s48", "32x64"])
+    assert status == 0 and len(rows) == 12 and rows["run_complete"].all()
+    explained = [
+        "kernel_hash",
+        "weights_hash",
+        "seed",
+        "torch_version",
+        "host",
+        "arch",
+        "pcc",
+        "rms_err",
+        "output_hash",
+    ]
+    assert rows[[*explained, "check_trace", "check_new_address", "check_edges", "speedup"]].notna().all(axis=None)
+    assert rows[["check_padding", "check_programs", "check_faster", "programs", "firmware"]].isna().all(axis=None)
+    assert set(rows["weights_source"]) == {"seeded"} and set(rows["time_unit"]) == {"ns"}
+    kernel, stock = (rows.xs(name, level="variant") for name in ("kernel", "stock"))
+    assert kernel["expected_rel_err"].between(1e-5, 1e-3).all() and (kernel["max_rel_err"] < 2e-5).all()
+    assert list(kernel["time"]) == [np.median(samples) for samples in kernel["time_samples"]]
+    assert np.allclose(kernel["speedup"], stock["time"] / kernel["time"]) and kernel["values_differing"].notna().all()
+    assert set(attempts["outcome"]) == {"passed"} and set(rows["attempts"]) == {1}
+
+
+@pytest.mark.usefixtures("context")
+def test_selftest_catches_each_wrong_kernel_with_the_check_that_is_there_for_it():
+    caught = {row[0]: row[1].split(", ") for row in selftest("cpu", 0, "seeded", print)}
+    assert len(caught) >= 15 and not any("MISSED" in checks for checks in caught.values())
+    for fault, check in {
+        "stale address": "new_address",
+        "stale output": "trace",
+        "work outside the trace": "trace_new_data",
+        "input overwritten": "inputs_unchanged",
+        "one flipped bit now and then": "repeat",
+        "NaN on a black input": "edges",
+        "a leak": "memory",
+        "broken baseline": "accuracy",
+        "rewrite that does nothing": "structure",
+        "wrong concat axis": "shape",
+        "dropped tap": "accuracy",
+    }.items():
+        assert check in caught[fault], fault
+
+
+def test_a_regression_can_fail_the_run(night, tmp_path):
+    probe = tmp_path / "mine.py"
+    probe.write_text("from tt_sceneseg.probes import se\ncases = lambda context: [se.RandomSE(context, 32, 8)]\n")
+    assert night(probe, fail_on_regression=True)[0] == 0
+    rows = store.load(tmp_path / "results").drop(columns=["accepted", "excluded"])
+    earlier = rows.assign(run_id="earlier", started_at=rows["started_at"] - pd.Timedelta(days=1), max_abs_err=1e-9)
+    store.save(
+        tmp_path / "results", "cases", "earlier", earlier.astype(object).where(earlier.notna(), None).to_dict("records")
+    )
+    status, rows, _ = night(probe, fail_on_regression=True)
+    assert status == 1 and set(rows["status"]) == {"passed"}

@@ -1,0 +1,14 @@
+"""What the tests share. The benchmarks use it too."""
+
+from pathlib import Path
+
+from tt_sceneseg.contract.case import Context
+from tt_sceneseg.host.samples import load_samples
+from tt_sceneseg.reference.assets import find_weights
+
+ROOT = Path(__file__).parent.parent.parent
+DATA, PROBES, EXAMPLES = ROOT / "tests" / "data", ROOT / "tests" / "probes", ROOT / "examples"
+
+
+def seeded_context(backend, seed=0):
+    return Context(backend, seed, "bgr", find_weights("seeded").path, load_samples([], "bgr"))

@@ -1,0 +1,20 @@
+"""Cases measured in this process, with no worker."""
+
+import gc
+
+from tt_sceneseg.backends.torch_cpu import TorchBackend
+from tt_sceneseg.execution import measure
+from tt_sceneseg.execution.messages import Measurement
+from tt_sceneseg.execution.trial import CaseData, Trial
+from tt_sceneseg.target import target_named
+
+
+def trials(context, case, *variants, backend=None):
+    data, target = CaseData(context, case), target_named(context.backend)
+    return {name: Trial(target, backend or TorchBackend(), data, name) for name in variants or case.promises()}
+
+
+def examine(context, case, *variants, backend=None):
+    gc.freeze()  # as in the worker: the memory check need not walk the modules
+    found = trials(context, case, *variants, backend=backend)
+    return {name: sum(measure.examine(trial), Measurement()) for name, trial in found.items()}

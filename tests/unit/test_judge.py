@@ -1,0 +1,113 @@
+"""From outcomes to what may still run, and to rows."""
+
+from datetime import datetime, timezone
+
+import numpy as np
+import pytest
+
+from tt_sceneseg.contract.promise import Promise
+from tt_sceneseg.execution.messages import Blame, Fault, FaultKind, Finding, Job, Measurement, Probe, Stage, Step
+from tt_sceneseg.harness import judge, selection
+from tt_sceneseg.harness.outcome import Outcome, with_checked_columns
+
+KERNEL = Promise(max_abs_err=1, times_stock=2, faster=True)
+JOB = Job(Probe("p", "p"), "a", {"stock": Promise(1), "kernel": KERNEL}, steps=(Step.EXECUTE, Step.TIMING), retries=1)
+
+
+def checked(error=1e-4, problem=None, **more):
+    return Measurement((Finding("accuracy", problem),), {"max_abs_err": error}, output=np.zeros(2), **more)
+
+
+def timed(**times):
+    return Measurement(times={variant: [time] for variant, time in times.items()})
+
+
+def fault(kind=FaultKind.HANG, variant="kernel", blame=Blame.KERNEL):
+    return Fault(kind, "it stopped", Stage("somewhere", blame, variant))
+
+
+def play(*answers):
+    """Answer each request in turn with a measurement, a fault or both. They must be exactly enough."""
+    outcomes, answers = [], list(answers)
+    for step in JOB.steps:
+        while request := judge.next_request(JOB, step, outcomes):
+            answer = answers.pop(0)
+            pair = (
+                (Measurement(), answer) if isinstance(answer, Fault) else answer if type(answer) is tuple else [answer]
+            )
+            outcome = with_checked_columns(Outcome(request, datetime.now(timezone.utc), 0, *pair))
+            outcomes.append(judge.against_stock(outcome, outcomes))
+    assert not answers
+    return judge.rows(JOB, outcomes)
+
+
+def test_a_right_and_faster_kernel_passes():
+    stock, kernel = play(checked(), checked(), timed(stock=6, kernel=2))
+    assert (stock.status, kernel.status, kernel.speedup, kernel.attempts) == ("passed", "passed", 3, 1)
+    assert kernel.checks == {"accuracy": True, "stock_ratio": True, "faster": True}
+
+
+@pytest.mark.parametrize("time", [6, 7, 0])
+def test_a_kernel_that_is_no_faster_fails_and_holds_nothing_back(time):
+    rows = play(checked(), checked(), timed(stock=6, kernel=time))
+    assert rows[1].failed_check == "faster" and judge.holds_back(rows) is None
+
+
+@pytest.mark.parametrize("kind", FaultKind)
+@pytest.mark.parametrize("wrong", [checked(problem="off"), checked(error=3e-4)])
+def test_a_finding_counts_whatever_happens_after_it(kind, wrong):
+    _, kernel = rows = play(checked(), (wrong, fault(kind)), timed(stock=6))
+    assert (kernel.status, kernel.attempts) == ("failed", 1) and "; then it stopped" in kernel.reason
+    assert judge.holds_back(rows) == "the probe's smallest cases did not pass (a kernel: failed)"
+
+
+def test_a_broken_baseline_sets_no_limit():
+    _, kernel = play(checked(1e-9, "off"), checked(), timed(kernel=2))
+    assert kernel.status == "passed" and "stock_ratio" not in kernel.checks and kernel.speedup is None
+
+
+def test_a_hang_while_timing_is_only_that_variants():
+    stock, kernel = play(checked(), checked(), fault(), fault(), timed(stock=6))
+    assert (stock.status, stock.time, stock.attempts, stock.blame) == ("passed", 6, 1, None)
+    assert (kernel.status, kernel.time, kernel.attempts, kernel.blame) == ("hung", None, 2, "kernel")
+
+
+def test_each_step_has_its_own_retries():
+    _, kernel = play(checked(), fault(), checked(), fault(), timed(stock=6, kernel=2))
+    assert (kernel.status, kernel.attempts) == ("passed", 3)
+
+
+@pytest.mark.parametrize(
+    ("kind", "blame"),
+    [(FaultKind.ERROR, Blame.PROBE), (FaultKind.HANG, Blame.PROBE), (FaultKind.COMPILE_ERROR, Blame.KERNEL)],
+)
+def test_what_would_happen_again_is_not_retried(kind, blame):
+    _, kernel = play(checked(), fault(kind, blame=blame), timed(stock=6))
+    assert (kernel.status, kernel.blame, kernel.attempts) == ("error", blame.value, 1)
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [
+        {"run_id": "x"},
+        {"Status": "passed"},
+        {"check_accuracy": True},
+        {"excluded": True},
+        {"": 1},
+        {"dram_bytes": "many"},
+        {"dram_bytes": 2**70},
+        {"mine": {"a": 1}},
+        {"mine": "x" * 10**6},
+    ],
+)
+def test_a_column_that_cannot_be_stored_is_the_probes_fault(columns):
+    _, kernel = play(checked(), checked(own_columns=columns), timed(stock=6))
+    assert (kernel.status, kernel.blame, kernel.extras) == ("error", "probe", {}) and "column" in kernel.reason
+
+
+def test_stock_runs_beside_a_chosen_variant_only_where_it_is_needed():
+    job = Job(JOB.probe, "a", {**JOB.promises, "plain": Promise(1)})
+    assert [list(selection.narrowed(job, [name]).promises) for name in ("kernel", "plain")] == [
+        ["stock", "kernel"],
+        ["plain"],
+    ]

@@ -1,0 +1,38 @@
+import cv2
+import numpy as np
+import pytest
+import torch
+
+from tt_sceneseg.probes import blocks, network
+from tt_sceneseg.tt import blocks as tt_blocks
+from tt_sceneseg.tt.model import TtSceneSeg
+
+
+def test_the_mask_agrees_and_a_planted_fault_is_caught_and_placed(context, examine, monkeypatch):
+    whole = list(network.cases(context))[-1]
+    reference = whole.reference(whole.inputs(None)[0].array)
+    monkeypatch.setattr(whole, "reference", lambda frame: reference)
+    right = examine(context, whole, "kernel")["kernel"]
+    assert (
+        not right.problems
+        and right.own_columns["changed_pixel_share"] <= 0.001
+        and cv2.imdecode(np.frombuffer(right.picture[1], np.uint8), cv2.IMREAD_COLOR).shape == (320, 1920, 3)
+    )
+    assert min(right.own_columns[f"iou_{name}"] for name in ("background", "foreground", "road")) > 0.999
+
+    gate = tt_blocks.TtBlock._gate
+    monkeypatch.setattr(
+        tt_blocks.TtBlock, "_gate", lambda self, row: gate(self, row) * (1.1 if self._block.name == "mbconv05" else 1)
+    )
+    assert {"accuracy", "mask"} <= set(examine(context, whole, "kernel")["kernel"].problems)
+    encoder = list(blocks.cases(context))[:19]
+    failed = [case.block.name for case in encoder if any(each.problems for each in examine(context, case).values())]
+    assert failed == ["mbconv05"]
+
+
+@pytest.mark.parametrize(("knob", "same_bits"), [("conv_taps", False), ("layout", True), ("phases", True)])
+def test_a_knob_leaves_the_logits_alone(context, knob, same_bits):
+    frame = torch.from_numpy(context.samples[0].image.device_input())
+    plain, rewritten = (TtSceneSeg(context.weights, **{knob: on})(frame, "decoder0") for on in (False, True))
+    assert plain.hw == rewritten.hw == (20, 40) and np.allclose(plain.tensor, rewritten.tensor, atol=1e-3)
+    assert torch.equal(plain.tensor, rewritten.tensor) == same_bits

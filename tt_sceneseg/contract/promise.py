@@ -1,0 +1,83 @@
+"""What a variant promises. What `@variant(...)` says is what is enforced."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, fields
+from functools import wraps
+from typing import Any, TypeVar, cast
+
+from tt_sceneseg.errors import InputError
+from tt_sceneseg.target import Target
+
+Method = TypeVar("Method", bound=Callable[..., Any])
+Number = float | Mapping[str, float]
+Flag = bool | Mapping[str, bool]
+
+
+@dataclass(frozen=True)
+class Promise:
+    """As declared, each value may be a mapping by target. `on` gives the plain values that hold on one."""
+
+    max_abs_err: Any = None
+    max_rel_err: Any = None
+    times_stock: Any = None
+    floor: Any = 0
+    programs: Any = None
+    faster: Any = False
+    predicted: Any = False
+    expensive: Any = False
+    has_kernels: Any = False
+
+    def on(self, target: Target) -> "Promise":
+        values = {field.name: _value_on(target, getattr(self, field.name), field.default) for field in fields(self)}
+        if values["max_abs_err"] is None and values["max_rel_err"] is None:
+            raise InputError(f"a variant has no error limit for backend {target.name}")
+        return Promise(**values | {"faster": values["faster"] and target.on_device})
+
+    @property
+    def needs_stock(self) -> bool:
+        return bool(self.faster or self.times_stock is not None)
+
+
+def _value_on(target: Target, value: Any, default: Any) -> Any:
+    if isinstance(value, Mapping):
+        if unknown := set(value) - {"cpu", "device", "sim", "card"}:
+            raise InputError(f"a promise is for cpu, device, sim or card, not {', '.join(map(repr, unknown))}")
+        value = value.get(target.name, value.get("device", default) if target.on_device else default)
+    if isinstance(default, bool):
+        return bool(value)
+    return None if value is None else float(value)
+
+
+def variant(
+    *,
+    max_abs_err: Number | None = None,
+    max_rel_err: Number | None = None,
+    times_stock: Number | None = None,
+    floor: Number = 0,
+    programs: Number | None = None,
+    faster: Flag = False,
+    predicted: Flag = False,
+    expensive: Flag = False,
+    has_kernels: bool = False,
+) -> Callable[[Method], Method]:
+    """Mark a method `(self, backend) -> callable` as a variant, and say what it promises.
+
+    Its error against float64 stays within `max_abs_err`, and within `max_rel_err` of the output range (1e-3 if neither
+    is given), and within `times_stock` times the error of `stock` unless it is below `floor`. On a device it launches
+    `programs` programs, is `faster` than `stock`, and returns what `Case.predict` does if it is `predicted`.
+    An `expensive` one gets only the checks that need few calls. A baseline that `has_kernels` may launch custom
+    programs. A value may be a mapping from `cpu`, `device`, `sim` or `card`.
+    """
+    if max_abs_err is None and max_rel_err is None:
+        max_rel_err = 1e-3
+    promise = Promise(max_abs_err, max_rel_err, times_stock, floor, programs, faster, predicted, expensive, has_kernels)
+
+    def mark(method: Method) -> Method:
+        @wraps(method)
+        def marked(*arguments: Any, **options: Any) -> Any:  # a copy, so that one method can serve several promises
+            return method(*arguments, **options)
+
+        marked.__dict__["promise"] = promise
+        return cast(Method, marked)
+
+    return mark

@@ -1,0 +1,1 @@
+"""What happens in the worker's process: the checks and the timing."""

@@ -1,0 +1,76 @@
+"""A worker's open device, and the case that it is working on."""
+
+import gc
+import os
+from collections.abc import Iterator
+from typing import Any
+
+import torch
+
+from tt_sceneseg import device
+from tt_sceneseg.backends.base import Backend
+from tt_sceneseg.backends.program import grid_of
+from tt_sceneseg.backends.torch_cpu import TorchBackend
+from tt_sceneseg.contract.case import Case, Context
+from tt_sceneseg.errors import ProbeError
+from tt_sceneseg.execution import loader, measure
+from tt_sceneseg.execution.messages import Blame, Job, Measurement, Probe, Request, Stage, Step
+from tt_sceneseg.execution.progress import Progress
+from tt_sceneseg.execution.trial import CaseData, Trial
+from tt_sceneseg.target import Target
+
+
+class Session:
+    def __init__(self, target: Target, context: Context, progress: Progress) -> None:
+        self._target, self._context, self._progress = target, context, progress
+        self._waiting: dict[Probe, dict[str, Case]] = {}  # a case leaves as it starts, so that its tensors are freed
+        self._current: tuple[str, CaseData] | None = None
+        self._trials: dict[str, Trial] = {}
+        self._device: Any = None
+        torch.set_grad_enabled(False)
+        if target.on_device:
+            self._device = device.open_unlocked(target)
+            from tt_sceneseg.backends.ttnn_device import TtnnBackend  # ttnn is optional
+
+            self.backend: Backend = TtnnBackend(self._device)
+            self.facts = {"arch": self._device.arch().name.lower(), "grid": "{}x{}".format(*grid_of(self._device))}
+        else:
+            self.backend, self.facts = TorchBackend(), {"arch": os.uname().machine}
+            self.health()
+
+    def health(self) -> None:
+        measure.prove_healthy(self.backend)
+
+    def close(self) -> None:
+        self._forget()
+        if self._device is not None:
+            device.close_device(self._device)
+
+    def serve(self, request: Request) -> Iterator[Measurement]:
+        data = self._data_of(request.job)
+        for variant in request.variants:
+            if variant not in self._trials or request.step is not Step.TIMING:
+                self._trials[variant] = Trial(self._target, self.backend, data, variant)
+        trials = [self._trials[variant] for variant in request.variants]
+        if request.step is Step.TIMING:
+            yield Measurement(times=measure.time_side_by_side(trials))
+        else:
+            yield from measure.examine(trials[0], brief=request.step is Step.WATCHER)
+
+    def _data_of(self, job: Job) -> CaseData:
+        self._progress.enter(Stage("cases()", Blame.PROBE))
+        if self._current and self._current[0] == str(job):
+            return self._current[1]
+        self._forget()
+        if job.case not in self._waiting.get(job.probe, ()):
+            self._waiting[job.probe] = loader.cases_of(job.probe, self._context)
+            gc.freeze()  # the memory check collects garbage, and need not walk every module and case
+        if job.case not in self._waiting[job.probe]:
+            raise ProbeError(f"cases() gave case {job.case} before, and does not now")
+        self._current = str(job), CaseData(self._context, self._waiting[job.probe].pop(job.case), self._progress)
+        return self._current[1]
+
+    def _forget(self) -> None:
+        self._current = None
+        self._trials.clear()
+        gc.collect()

@@ -1,0 +1,104 @@
+"""The only process that runs a probe's code or touches a device. A hung ttnn call can only be ended by killing it.
+
+`python -m tt_sceneseg.execution.worker SOCKET`, started by `harness.worker_process`. It answers each message with any
+number of Stages and Measurements, and then with a Fault or ("done", result).
+"""
+
+import faulthandler
+import os
+import re
+import signal
+import socket
+import sys
+import traceback
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from tt_sceneseg.contract.case import Context
+from tt_sceneseg.errors import InputError, ProbeError, UnsupportedError
+from tt_sceneseg.execution import loader, wire
+from tt_sceneseg.execution.messages import Blame, Fault, FaultKind, Job, Probe, Request, Stage, plain_text
+from tt_sceneseg.execution.progress import Progress
+from tt_sceneseg.target import Target
+
+BUILD_FAILED = re.compile(r"(?:build|compile|link) fail(?:ed|ure)|Failed to generate binaries")
+COMPILER_ERROR = re.compile(r"(?:[^\s/]+:\d+:\d+: (?:fatal )?error: |undefined reference to ).*")
+
+
+class Worker:
+    """Each public method is a message that the run can send."""
+
+    def __init__(self, channel: socket.socket) -> None:
+        self._channel, self._pid = channel, os.getpid()
+        self._progress = Progress(self._send)
+
+    def list_cases(self, target: Target, context: Context, probe: Probe) -> list[Job]:
+        return loader.jobs_of(probe, context, target)
+
+    def open(self, target: Target, context: Context) -> dict[str, str]:
+        from tt_sceneseg.execution.session import Session  # brings torch, which listing a probe file may not need
+
+        self._progress.enter(Stage("device open", Blame.DEVICE))
+        self._session = Session(target, context, self._progress)
+        return self._session.facts
+
+    def health(self) -> None:
+        self._progress.enter(Stage("device health", Blame.DEVICE))
+        self._session.health()
+
+    def close(self) -> None:
+        self._session.close()
+
+    def serve(self, request: Request) -> None:
+        for piece in self._session.serve(request):
+            self._send(piece)
+
+    def _send(self, message: Any) -> None:
+        if os.getpid() != self._pid:  # a child that a probe forked has come back here, and must not speak for us
+            os._exit(0)
+        wire.send(self._channel, message)
+
+    def _answer(self, stacks: Any) -> None:
+        name, *arguments = wire.receive(self._channel)
+        self._progress.stage = Stage(name, Blame.SETUP)
+        try:
+            self._send(("done", getattr(self, name)(*arguments)))
+        except BaseException as error:  # a probe's sys.exit() too
+            with suppress(OSError):
+                traceback.print_exc(file=stacks)
+                stacks.flush()
+            self._send(fault_of(error, self._progress.stage))
+
+
+def fault_of(error: BaseException, stage: Stage) -> Fault:
+    whole = plain_text("".join(traceback.format_exception(error)))
+    named = "" if isinstance(error, InputError | ProbeError | UnsupportedError) else f"{type(error).__name__}: "
+    reason = named + " ".join(plain_text(error).partition("backtrace:")[0].split())[:600]
+    if isinstance(error, UnsupportedError):
+        return Fault(FaultKind.UNSUPPORTED, reason, stage._replace(blame=Blame.SETUP))
+    if isinstance(error, ProbeError):
+        return Fault(FaultKind.ERROR, reason, stage._replace(blame=Blame.PROBE))
+    if "TIMEOUT: device timeout" in whole:  # the clean-up after ttnn's time-out often raises too, and hides it
+        return Fault(FaultKind.HANG, reason, stage._replace(blame=Blame.KERNEL) if stage.variant else stage)
+    if stage.variant and BUILD_FAILED.search(whole) and (line := COMPILER_ERROR.search(whole)):
+        reason = f"the kernel's C++ does not compile: {line[0][:500]}"
+        return Fault(FaultKind.COMPILE_ERROR, reason, stage._replace(blame=Blame.KERNEL))
+    return Fault(FaultKind.ERROR, reason, stage)
+
+
+def main() -> None:
+    stacks = Path("stack.txt").open("w", errors="backslashreplace")  # noqa: SIM115
+    faulthandler.enable(stacks)
+    faulthandler.register(signal.SIGUSR1, stacks)  # a C handler, so it runs while Python is stuck in native code
+    channel = socket.socket(fileno=int(sys.argv[1]))
+    channel.set_inheritable(False)
+    worker = Worker(channel)
+    with suppress(EOFError, ConnectionError):
+        while True:
+            worker._answer(stacks)
+    os._exit(0)  # ttnn can crash or hang in its exit handlers
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,66 @@
+"""A plan from its first request to its last row, with or without Prefect."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from itertools import groupby
+
+from tt_sceneseg.execution.messages import Job, Request, Step
+from tt_sceneseg.harness import judge
+from tt_sceneseg.harness.outcome import Outcome
+from tt_sceneseg.harness.plan import Plan
+from tt_sceneseg.harness.record import Record
+from tt_sceneseg.harness.supervisor import Supervisor
+from tt_sceneseg.results.rows import Row
+
+
+def attempt(supervisor: Supervisor, request: Request, earlier: Sequence[Outcome]) -> Outcome:
+    return judge.against_stock(supervisor.attempt(request), earlier)
+
+
+@dataclass(frozen=True)
+class Hooks:
+    """The flow puts Prefect tasks in place of the last two."""
+
+    say: Callable[[str], None] = print
+    saved: Callable[[Job, list[Row]], None] = lambda job, rows: None  # a case's rows are on the disk
+    attempt: Callable[[Supervisor, Request, Sequence[Outcome]], Outcome] = attempt
+    finish: Callable[[Record, Job, Sequence[Outcome], str | None], list[Row]] = Record.finish
+
+
+def run_plan(plan: Plan, hooks: Hooks) -> str:
+    """Returns the run's id."""
+    with (
+        Record(plan, hooks.saved) as record,
+        Supervisor(plan.target, plan.context, record.folder, plan.options.timeout, hooks.say) as supervisor,
+    ):
+        for _, family in groupby(plan.jobs, lambda job: job.probe.family):
+            _run_family(list(family), supervisor, record, hooks)
+    return record.run_id
+
+
+def _run_family(jobs: list[Job], supervisor: Supervisor, record: Record, hooks: Hooks) -> None:
+    def take(job: Job, step: Step, outcomes: list[Outcome]) -> list[Outcome]:
+        """Try the step until every variant is past it or given up. Returns the outcomes with the new ones."""
+        while not supervisor.lost and (request := judge.next_request(job, step, outcomes)):
+            outcome = hooks.attempt(supervisor, request, outcomes)
+            record.learn(supervisor.facts)
+            if not outcome.passed:
+                hooks.say(f"{job} {outcome.variant or step.value}: {outcome.word.replace('_', ' ')}: {outcome.reason}")
+                record.put(job, [*outcomes, outcome])
+            if outcome.fault and outcome.fault.may_have_harmed_the_device:
+                record.save()  # first, because a reset can freeze the host
+                outcome = replace(outcome, recovery=supervisor.recover(outcome.fault))
+            outcomes = [*outcomes, outcome]
+        return outcomes
+
+    left = {str(job): record.left_of(job) for job in jobs}
+    watched = {name: take(job, Step.WATCHER, []) for name, job in left.items()}  # together: they need their own worker
+    held_back: dict[str, str | None] = {}  # why, by probe
+    for job in jobs:
+        outcomes, reason = watched.pop(str(job)), held_back.get(job.probe.name)
+        if job.smallest or not reason:
+            outcomes = take(left[str(job)], Step.EXECUTE, outcomes)
+            outcomes = take(left[str(job)], Step.TIMING, outcomes)
+        rows = hooks.finish(record, job, outcomes, supervisor.lost or (None if job.smallest else reason))
+        if job.smallest:
+            held_back[job.probe.name] = reason or judge.holds_back(rows)

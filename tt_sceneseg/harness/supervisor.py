@@ -1,0 +1,114 @@
+"""One device for the length of a run: its lock, its worker, and bringing it back after a hang."""
+
+import time
+from collections.abc import Callable
+from dataclasses import replace
+from datetime import datetime, timezone
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+from tt_sceneseg import card
+from tt_sceneseg.contract.case import Context
+from tt_sceneseg.execution.messages import Blame, Fault, FaultKind, Measurement, Request, Stage, Step
+from tt_sceneseg.guard import Guarded
+from tt_sceneseg.harness.outcome import Outcome, with_checked_columns
+from tt_sceneseg.harness.worker_process import Reply, WorkerProcess
+from tt_sceneseg.target import Target
+
+WATCHER_S, TASK_S = 600, 900
+RESET_S, HEALTH_S, CLOSE_S = 120, 180, 30
+MAX_RESETS = 3  # in a row, without the card proving healthy
+OPENING = Stage("device open", Blame.DEVICE)
+
+
+class Supervisor:
+    def __init__(
+        self, target: Target, context: Context, folder: Path, timeout: float | None, say: Callable[[str], None]
+    ) -> None:
+        self.facts: dict[str, Any] = {}  # the result columns that only an open device can give
+        self.lost: str | None = None  # why nothing more can run on it
+        self._target, self._context, self._folder, self._timeout, self._say = target, context, folder, timeout, say
+        self._worker: WorkerProcess | None = None
+        self._family, self._watcher = "", False  # what the worker is for
+        self._lock = card.lock(target.name, target.index, f"run {folder.name}", say)
+
+    def __enter__(self) -> "Supervisor":
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        with self._lock:
+            if self._worker:
+                self._worker.close(0 if kind else self._capped(CLOSE_S))
+
+    def seconds_for(self, request: Request) -> float:
+        expensive = any(promise.expensive for promise in request.job.promises.values())
+        usual = WATCHER_S if request.step is Step.WATCHER else TASK_S
+        return self._timeout or usual * (self._target.patience if expensive else 1)
+
+    def attempt(self, request: Request) -> Outcome:
+        """Starting a worker, if that is needed, counts towards the time limit."""
+        wanted = request.job.probe.family, request.step is Step.WATCHER and self._target.has_watcher
+        if self._worker and wanted != (self._family, self._watcher):
+            self._worker.close(self._capped(CLOSE_S))
+        self._family, self._watcher = wanted
+        started_at, started = datetime.now(timezone.utc), time.monotonic()
+        fault, measurement = self._ask(("serve", request), started + self.seconds_for(request))
+        return with_checked_columns(Outcome(request, started_at, time.monotonic() - started, measurement, fault))
+
+    def recover(self, fault: Fault) -> str:
+        """Reset the device until it proves healthy, or give it up. Returns what was done."""
+        steps = []
+        # A Python exception seldom harms the card, so there the first try goes without a reset.
+        for reset in [False] * (fault.kind is FaultKind.ERROR) + [True] * MAX_RESETS:
+            if reset and self._target.reset_command() and self._is_free(time.monotonic() + 5):
+                steps.append(self._reset())
+            again = self.lost or self._ask(("health",), time.monotonic() + self._capped(HEALTH_S)).result
+            steps.append(f"not healthy: {again}" if again else "healthy")
+            if self.lost or not again:
+                break
+        else:
+            self.lost = f"the device stayed dead after {MAX_RESETS} resets: {steps[-1]}"
+        return "; ".join(steps)
+
+    def _ask(self, message: tuple[Any, ...], deadline: float) -> Reply:
+        if self._worker is None or not self._worker.alive:
+            if not self._is_free(deadline):
+                return Reply(Fault(FaultKind.BUSY, str(self.lost), OPENING), Measurement())
+            folder = next(each for each in (self._folder / f"worker-{n}" for n in count(1)) if not each.exists())
+            # With the lock inherited, the card is free only when the last process that could touch it is gone.
+            self._worker = WorkerProcess(self._target.environment(self._watcher), folder, [self._lock.fileno()])
+            opened = self._worker.ask(("open", self._target, self._context), deadline).result
+            if isinstance(opened, Fault):
+                self._worker.kill()
+                reason = f"the device would not open: {opened.reason}"
+                return Reply(replace(opened, kind=FaultKind.OPEN_FAILED, reason=reason, stage=OPENING), Measurement())
+            self.facts = opened | self._target.identity()  # now: the clock is only at speed while the card is open
+        return self._worker.ask(message, deadline)
+
+    def _is_free(self, deadline: float) -> bool:
+        """Someone who opened the card without our lock must neither share it with us nor be reset."""
+        announced = False
+        while pids := self._target.holders():
+            reason = f"card {self._target.index} is busy: it is open in pid {', '.join(map(str, pids))}"
+            if time.monotonic() > deadline:
+                self.lost = reason
+                return False
+            if not announced:
+                self._say(f"Waiting, as {reason}")
+            announced = True
+            time.sleep(0.5)
+        return True
+
+    def _reset(self) -> str:
+        """Its exit status is recorded and not believed: tt-smi can exit 0 after failing."""
+        limit = self._capped(RESET_S)
+        process = Guarded(self._target.reset_command(), self._folder / "reset.log", keep=[self._lock.fileno()])
+        try:
+            status = process.wait(limit)
+        finally:
+            process.stop()
+        return f"reset killed after {limit:g} s" if status is None else f"reset exited with {status}"
+
+    def _capped(self, seconds: float) -> float:
+        return min(seconds, self._timeout or seconds)
