@@ -1,15 +1,13 @@
-"""What the benchmarks share: whole runs as subprocesses, and cases measured in this process."""
+"""What the benchmarks share: a Prefect server, an open backend, and tables."""
 
 import os
-import subprocess
 import sys
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
+from pathlib import Path
 
-import psutil
+sys.path.append(str(Path(__file__).parent.parent / "tests"))  # for the package `support`
 
-COMMAND = [sys.executable, "-c", "from flows.cli import app; app()"]
-MARK = "TT_SCENESEG_BENCHMARK"
 KNOBS = {
     "none": {},
     "`conv_taps`": {"conv_taps": True},
@@ -18,17 +16,6 @@ KNOBS = {
     "`phases`, on chip": {"phases": True},
     "`phases`, off chip after each": {"phases": True, "liveness": "off_chip_after_each_phase"},
 }
-
-
-def start_run(*arguments: object, mark: str = "") -> subprocess.Popen:
-    """`mark` is inherited by every process of the run, however it detaches itself."""
-    return subprocess.Popen(
-        [*COMMAND, "run", "--weights", "seeded", *map(str, arguments)],
-        env={**os.environ, MARK: mark},
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        text=True,
-    )
 
 
 @contextmanager
@@ -45,15 +32,6 @@ def shared_server() -> Iterator[None]:
     finally:
         os.environ.clear()
         os.environ.update(before)
-
-
-def marked(mark: str) -> list[psutil.Process]:
-    found = []
-    for process in psutil.process_iter():
-        with suppress(psutil.Error):
-            if process.environ().get(MARK) == mark:
-                found.append(process)
-    return found
 
 
 @contextmanager
@@ -73,14 +51,6 @@ def opened(name: str) -> Iterator:
         yield TtnnBackend(handle)
     finally:
         device.close_device(handle)
-
-
-def context(backend: str, seed: int = 0):
-    from tt_sceneseg.host.samples import load_samples
-    from tt_sceneseg.probes import Context
-    from tt_sceneseg.reference.assets import find_weights
-
-    return Context(backend, seed, "bgr", find_weights("seeded").path, load_samples([], "bgr"))
 
 
 def print_row(*cells: object) -> None:

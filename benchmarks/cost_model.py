@@ -3,9 +3,10 @@
 import argparse
 import os
 
-from common import context, opened, print_heading, print_row
+from common import opened, print_heading, print_row
 from framework.sim import simulator_dir
-from tt_sceneseg.harness.trial import Subject, Trial
+from support import seeded_context
+from support.in_process import trials
 
 from tt_sceneseg.probes import se
 from tt_sceneseg.tt.layers import Linear, PlainSE
@@ -27,7 +28,7 @@ shapes = [shape for shape in se.SHAPES if shape[0] in parser.parse_args().channe
 # The clock also runs for each message from the host, so that is kept short.
 os.environ.update(TT_METAL_SIMULATOR=str(simulator_dir("blackhole")), TT_SIM_COST_MODEL="1", TT_SIM_CYCLES_PER_POLL="4")
 
-run = context("sim")
+run = seeded_context("sim")
 with opened("sim") as backend:
     from tt_sceneseg.backends.ttnn_trace import Stopwatch
 
@@ -35,12 +36,11 @@ with opened("sim") as backend:
     print("Modelled cycles, not time on silicon")
     print_heading(["case", "plain, at least", *VARIANTS[1:], "plain / kernel, at least"])
     for shape in shapes:
-        subject, cycles = Subject(run, OneCorePlain(run, *shape)), {}
-        for variant in VARIANTS:
-            trial = Trial(backend, subject, variant)
+        case, cycles = OneCorePlain(run, *shape), {}
+        for variant, trial in trials(run, case, *VARIANTS, backend=backend).items():
             output = backend.download(trial.run())
             assert variant == "plain" or trial.error_problem(output, trial.reference) is None
             with stopwatch.running():
                 trial.run()
             cycles[variant] = stopwatch.clocks()
-        print_row(subject.case.id, *map("{:,}".format, cycles.values()), f"{cycles['plain'] / cycles['kernel']:.2f}")
+        print_row(case.id, *map("{:,}".format, cycles.values()), f"{cycles['plain'] / cycles['kernel']:.2f}")

@@ -5,7 +5,7 @@ import argparse
 import numpy as np
 from asv.step_detect import detect_steps
 from common import print_heading, print_row
-from histories import history, noisy
+from support.histories import history, noisy
 
 from tt_sceneseg.results import find_changes
 from tt_sceneseg.results.changes import MACHINE

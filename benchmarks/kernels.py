@@ -4,22 +4,23 @@ import argparse
 import os
 from statistics import geometric_mean, median
 
-from common import context, opened, print_heading, print_row
-from tt_sceneseg.harness.measure import time_side_by_side
-from tt_sceneseg.harness.trial import Subject, Trial
+from common import opened, print_heading, print_row
+from support import seeded_context
+from support.in_process import trials
 
-from tt_sceneseg.device import choose_backend
-from tt_sceneseg.harness import compare
+from tt_sceneseg.execution import compare
+from tt_sceneseg.execution.measure import time_side_by_side
 from tt_sceneseg.probes import se, stem
+from tt_sceneseg.target import choose_target
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--grid", metavar="WxH", help="use only this much of the core grid, such as 11x10")
 if grid := parser.parse_args().grid:
     os.environ["TT_METAL_CORE_GRID_OVERRIDE_TODEPRECATE"] = ",".join(str(int(size) - 1) for size in grid.split("x"))
-if (name := choose_backend()) == "cpu":
+if (name := choose_target().name) == "cpu":
     parser.error("this needs a card or ttsim")
 
-run, over_plain = context(name), []
+run, over_plain = seeded_context(name), []
 cases = [*(se.RandomSE(run, *shape) for shape in se.SHAPES), list(stem.cases(run))[-1]]
 with opened(name) as backend:
     size = backend.device.compute_with_storage_grid_size()
@@ -29,12 +30,11 @@ with opened(name) as backend:
         ["case", *variants, "stock / kernel", "plain / kernel", "stock / exact", "`exact` error", "DRAM: kernel, exact"]
     )
     for case in cases:
-        subject = Subject(run, case)
-        trials = {variant: Trial(backend, subject, variant) for variant in variants}
-        samples = time_side_by_side(list(trials.values()), lambda stage: None)
+        tried = trials(run, case, *variants, backend=backend)
+        samples = time_side_by_side(list(tried.values()))
         times = {variant: median(values) / (1e3 if name == "card" else 1) for variant, values in samples.items()}
-        errors = compare.errors(trials["exact"].output, trials["exact"].reference)
-        moved = [case.columns(trials[variant]) for variant in ("kernel", "exact")]
+        errors = compare.errors(tried["exact"].output, tried["exact"].reference)
+        moved = [case.columns(tried[variant]) for variant in ("kernel", "exact")]
         is_se = isinstance(case, se.RandomSE)
         over_plain += [times["plain"] / times["kernel"]] * is_se
         print_row(
@@ -44,5 +44,5 @@ with opened(name) as backend:
             f"{errors['max_abs_err' if is_se else 'max_rel_err']:.1e}",
             ", ".join(f"{each['dram_bytes'] / each['dram_bytes_least']:.2f}" for each in moved),
         )
-        del trials
+        del tried
 print(f"SE, geometric mean of plain / kernel: {geometric_mean(over_plain):.2f}")

@@ -4,16 +4,17 @@ import argparse
 from statistics import median
 
 import numpy as np
-from common import KNOBS, context, opened, print_heading, print_row
+from common import KNOBS, opened, print_heading, print_row
+from support import seeded_context
 
-from tt_sceneseg.device import choose_backend
 from tt_sceneseg.host.preprocess import row_pages
+from tt_sceneseg.target import choose_target
 from tt_sceneseg.tt.model import TtSceneSeg
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--backend", default="auto")
-name = choose_backend(parser.parse_args().backend)
-run = context(name)
+name = choose_target(parser.parse_args().backend).name
+run = seeded_context(name)
 hw, until = ((64, 128), "mbconv02") if name == "sim" else ((320, 640), "decoder4")
 with opened(name) as backend:
     frame = backend.upload(row_pages(run.samples[0].image.pixels[: hw[0], : hw[1]]), "uint8", "row_major")
@@ -26,7 +27,7 @@ with opened(name) as backend:
             return model(frame, until).tensor
 
         output = backend.download(call())
-        trace, captured = backend.trace(call, calls=1, timed=True), backend.capture(call)
+        trace, captured = backend.trace(call, calls=1, clocked=run.simulated), backend.capture(call)
         time = median(trace.time() for _ in range(1 if name == "sim" else 3))
         trace.release()
         baseline = baseline or (time, output)

@@ -1,12 +1,13 @@
 """Whether the full-size network fits the device, by ttnn's graph capture without dispatch. Nothing is computed."""
 
-from common import KNOBS, context, opened, print_heading, print_row
+from common import KNOBS, opened, print_heading, print_row
+from support import seeded_context
 
-from tt_sceneseg.device import choose_backend
+from tt_sceneseg.target import choose_target
 from tt_sceneseg.tt.model import TtSceneSeg
 
-name = choose_backend()
-run = context(name)
+name = choose_target().name
+run = seeded_context(name)
 with opened(name) as backend:
     import ttnn
 

@@ -4,7 +4,8 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from common import shared_server, start_run
+from common import shared_server
+from support.processes import start_run
 
 from tt_sceneseg.results import find_changes, load
 from tt_sceneseg.results.changes import MACHINE

@@ -6,8 +6,10 @@ import time
 from contextlib import suppress
 from resource import RUSAGE_SELF, getrusage
 
+import common  # noqa: F401
 import psutil
-from common import context, marked, start_run
+from support import seeded_context
+from support.processes import marked, start_run
 
 for arguments in [sys.argv[1:]] if sys.argv[1:] else [["--probe", "stem", "--probe", "se"], []]:
     with tempfile.TemporaryDirectory() as folder:
@@ -24,7 +26,7 @@ for arguments in [sys.argv[1:]] if sys.argv[1:] else [["--probe", "stem", "--pro
 
 from tt_sceneseg.probes import stem  # noqa: E402
 
-case = list(stem.cases(context("cpu")))[-1]
+case = list(stem.cases(seeded_context("cpu")))[-1]
 start = time.monotonic()
 case.predict(case.inputs(None)[0].array)
 print(f"predicting the stem: {time.monotonic() - start:.1f} s, {getrusage(RUSAGE_SELF).ru_maxrss / 1e6:.1f} GB")

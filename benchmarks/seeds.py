@@ -1,38 +1,36 @@
 """False alarms: the right kernels through every check, on many seeds."""
 
 import argparse
-import gc
-from dataclasses import replace
+from datetime import datetime
 
-from common import context, opened
-from tt_sceneseg.harness.trial import Subject, Trial
+from common import opened
+from support import seeded_context
+from support.in_process import examine
 
-from tt_sceneseg.device import choose_backend
-from tt_sceneseg.harness import judge, measure
+from tt_sceneseg.execution.messages import Job, Probe, Request, Step
+from tt_sceneseg.harness import judge
+from tt_sceneseg.harness.outcome import Outcome
 from tt_sceneseg.probes import se, stem
+from tt_sceneseg.target import choose_target
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("seeds", type=int)
 parser.add_argument("--backend", default="auto")
 arguments = parser.parse_args()
-name, rows, alarms = choose_backend(arguments.backend), 0, 0
-with opened(name) as backend:
+target, rows, alarms = choose_target(arguments.backend), 0, 0
+with opened(target.name) as backend:
     for seed in range(1, arguments.seeds + 1):
-        run = context(name, seed)
-        for case in [*(se.RandomSE(run, *shape) for shape in se.SHAPES), *list(stem.cases(run))[:2]]:
-            subject, stock = Subject(run, case), None
-            for variant, promise in case.promises().items():
-                trial = Trial(backend, subject, variant)
-                if name == "sim" and variant == "plain":
-                    continue
-                if name == "sim" and variant == "stock":  # slow there, and needed only for the kernel's limit
-                    trial.promise = replace(promise, expensive=True)
-                result = measure.examine(trial, lambda stage: None)
-                stock = stock or result
-                judge.against_stock(result, promise, stock)
-                rows, alarms = rows + 1, alarms + bool(result.problems)
-                if result.problems:
-                    print(f"seed {seed} {case.id} {variant}: {result.problems}", flush=True)
-                gc.freeze()  # as in the worker: the memory check need not walk the modules
-        print(f"{name}, {seed} seeds: {alarms} false alarms in {rows} rows", flush=True)
+        run = seeded_context(target.name, seed)
+        for case in [*(se.WideSE(run, *shape) for shape in se.SHAPES), *list(stem.cases(run))[:2]]:
+            job = Job(
+                Probe("seeds", "seeds"), case.id, {name: each.on(target) for name, each in case.promises().items()}
+            )
+            outcomes = []
+            for variant, measurement in examine(run, case, backend=backend).items():
+                outcome = Outcome(Request(job, Step.EXECUTE, (variant,)), datetime.now(), measurement=measurement)
+                outcomes.append(outcome := judge.against_stock(outcome, outcomes))
+                rows, alarms = rows + 1, alarms + (not outcome.passed)
+                if not outcome.passed:
+                    print(f"seed {seed} {case.id} {variant}: {outcome.reason}", flush=True)
+        print(f"{target.name}, {seed} seeds: {alarms} false alarms in {rows} rows", flush=True)
 raise SystemExit(bool(alarms))

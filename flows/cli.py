@@ -1,5 +1,6 @@
 """The `tt-sceneseg` command."""
 
+import os
 import signal
 import traceback
 import warnings
@@ -63,8 +64,13 @@ def _one_line_errors(when_interrupted: int = 3) -> Iterator[None]:
 @as_flags()
 def run(**flags: Any) -> None:
     """The nightly flow, once. Exit status: 0 all passed, 1 a check failed, 2 bad input, 3 not all measured."""
-    with _one_line_errors():
-        raise typer.Exit(once.run_once(Options.of(**flags)))
+    try:
+        with _one_line_errors():
+            raise typer.Exit(once.run_once(Options.of(**flags)))
+    except typer.Exit as leaving:
+        if once.ABANDONED.is_set():
+            os._exit(leaving.exit_code)
+        raise
 
 
 @app.command()

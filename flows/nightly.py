@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from contextlib import suppress
 from contextvars import ContextVar
+from functools import partial
 from typing import Any
 
 from prefect import flow
@@ -53,7 +54,7 @@ def _night(options: Options) -> str:
     earlier = recall(options)
     weights, samples = inputs.load_weights(earlier.options), inputs.preprocess_samples(earlier.options)
     plan = inputs.plan_cases(quote(earlier), weights, quote(samples))  # type: ignore[call-overload]
-    artifacts = Artifacts(_logged(terminal.warn))
+    artifacts = Artifacts(_logged(partial(terminal.warn, about="Prefect")))
     with terminal.Progress(plan, _logged(terminal.show)) as progress:
 
         def saved(job: Job, rows: list[Row]) -> None:

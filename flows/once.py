@@ -4,6 +4,7 @@ The night does not depend on that server. If it cannot be had, the same plan run
 """
 
 import os
+import threading
 import time
 from contextlib import ExitStack, suppress
 from uuid import UUID
@@ -14,12 +15,13 @@ from flows import direct, server, terminal
 from tt_sceneseg.harness.options import Options
 from tt_sceneseg.harness.plan import prepare
 
-RECORDING_S = 60
+RECORDING_S, INTERRUPTED_S = 60, 10
 SETTINGS = {
     "PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL": "CRITICAL",
     "PREFECT_LOGGING_INTERNAL_LEVEL": "CRITICAL",
-    "PREFECT_CLIENT_MAX_RETRIES": "2",  # 6 s for each request to a dead server, in place of 62
+    "PREFECT_CLIENT_MAX_RETRIES": "1",  # seconds for each request to a dead server, in place of a minute
 }
+ABANDONED = threading.Event()  # Prefect has events left that it would try for minutes to send at exit
 
 
 def run_once(options: Options) -> int:
@@ -27,23 +29,17 @@ def run_once(options: Options) -> int:
     os.environ.update(SETTINGS | dict(os.environ) | server.NO_TELEMETRY)
     with ExitStack() as stack:
         own = None
-        try:
-            if not server.users_server():
-                if url := server.served():
-                    server.use_own(url)
-                else:
-                    own = server.Server(record_only=True)
-                    stack.enter_context(own.running())
-            trouble = None
-        except OSError as error:
-            trouble = f"the Prefect server cannot be started: {error}"
+        if not server.users_server():
+            if url := server.served():
+                server.use_own(url)
+            else:
+                own = server.Server(record_only=True)
+                stack.enter_context(own.running())
         plan = prepare(options)  # while the server starts, so that a typo is refused without the wait
         try:
-            if not trouble:
-                return _through_prefect(options, own)
+            return _through_prefect(options, own)
         except server.ServerError as error:
-            trouble = str(error)
-    terminal.warn(f"{trouble}. The run goes on without Prefect, and will not be in its UI")
+            terminal.warn(f"{error}. The run goes on without Prefect, and will not be in its UI", about="Prefect")
     return direct.run(plan)
 
 
@@ -56,12 +52,15 @@ def _through_prefect(options: Options, own: server.Server | None) -> int:
     ENDINGS.set(endings)
     try:
         state = nightly(**options.model_dump(), return_state=True)
-    except Exception as error:
+    except Exception as error:  # the server's, since the night's own come back in the state
+        ABANDONED.set()
+        cause = (own and own.damage()) or f"{type(error).__name__}: {error}".partition("\n")[0]
         if not endings:
-            cause = (own and own.damage()) or f"{type(error).__name__}: {error}".partition("\n")[0]
             raise server.ServerError(f"the Prefect server did not take the run: {cause}") from None
+        terminal.warn(f"the Prefect server did not hear of the run's end: {cause}", about="Prefect")
     except BaseException:
-        send_events()  # after Ctrl-C: at exit, Prefect would wait long for a server that is gone
+        send_events(INTERRUPTED_S)
+        ABANDONED.set()
         raise
     else:
         send_events()
@@ -74,12 +73,12 @@ def _through_prefect(options: Options, own: server.Server | None) -> int:
     return 0
 
 
-def send_events() -> None:
+def send_events(seconds: float = RECORDING_S) -> None:
     from prefect.events.worker import EventsWorker
     from prefect.logging.handlers import APILogWorker
 
-    APILogWorker.drain_all(timeout=RECORDING_S)
-    EventsWorker.drain_all(timeout=RECORDING_S)
+    APILogWorker.drain_all(timeout=seconds)
+    EventsWorker.drain_all(timeout=seconds)
 
 
 def _wait_until_recorded(url: str, flow_run: UUID | None) -> None:
@@ -95,4 +94,4 @@ def _wait_until_recorded(url: str, flow_run: UUID | None) -> None:
                 return
             settled = counts[1]
             time.sleep(1.2)  # longer than the recorder holds events back
-    terminal.warn("some task runs may be missing from the Prefect UI; the results are whole")
+    terminal.warn("some task runs may be missing from the Prefect UI; the results are whole", about="Prefect")

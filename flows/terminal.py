@@ -4,7 +4,6 @@ import re
 import sys
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cache
 
 import pandas as pd
 from rich import box, progress
@@ -26,6 +25,7 @@ STYLES = {
 }
 REASONS = 12
 SMALL_RUN = 24  # rows
+_warned: set[str] = set()
 
 
 def _console() -> Console:
@@ -48,10 +48,11 @@ def complain(text: str) -> None:
         print(_inert(text), file=sys.stderr, flush=True)
 
 
-@cache
-def warn(text: str) -> None:
-    """Once for each text."""
-    complain(f"warning: {text}")
+def warn(text: str, about: str | None = None) -> None:
+    """Once for each text, or for each thing that it is about."""
+    if (about or text) not in _warned:
+        _warned.add(about or text)
+        complain(f"warning: {text}")
 
 
 def show_table(headings: list[str], rows: list[list[str]]) -> None:

@@ -34,7 +34,7 @@ class Artifacts:
 
     def _try(self, request: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
         try:
-            with temporary_settings({PREFECT_CLIENT_MAX_RETRIES: 1}):
+            with temporary_settings({PREFECT_CLIENT_MAX_RETRIES: int(not self._failed)}):
                 return request(*arguments, **options)
         except Exception as error:
             if not self._failed:

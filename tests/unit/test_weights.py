@@ -1,3 +1,4 @@
+import json
 import os
 import pickle
 
@@ -6,6 +7,7 @@ import onnx
 import onnxruntime
 import pytest
 import torch
+from support import record_autoware as autoware
 
 from tt_sceneseg.errors import InputError
 from tt_sceneseg.reference import assets
@@ -36,6 +38,18 @@ def test_the_reference_agrees_with_onnxruntime_and_the_stand_in_is_realistic(con
     assert all(0.3 < output.std() < 3 for output in outputs.values())
     assert np.bincount(theirs.argmax(1).ravel(), minlength=3).min() > 0.1 * theirs[0, 0].size
     assert round(sum(weight.size for weight, _ in context.weights.values()) / 1e6, 1) == 48.3
+
+
+def test_the_reference_gives_the_recorded_outputs_of_autowares_own_model(tmp_path):
+    shapes = {}
+    for layer in LAYERS.values():
+        norm = [f"{layer.norm}.{name}" for name in ("weight", "bias", "running_mean", "running_var")]
+        shapes |= dict.fromkeys(norm if layer.norm else [f"{layer.module}.bias"], (layer.outputs,))
+        shapes[f"{layer.module}.weight"] = layer.shape
+    torch.save({name: autoware.seeded(name, shape) for name, shape in shapes.items()}, tmp_path / "w.pth")
+    outputs = SceneSeg(load_weights(tmp_path / "w.pth")).outputs(autoware.image())
+    for block, theirs in json.loads(autoware.RECORDED.read_text()).items():
+        assert np.abs(np.subtract(autoware.picked(outputs[block]), theirs)).max() < 2e-5 * np.abs(theirs).max(), block
 
 
 def test_a_state_dict_is_folded_and_exported_for_onnx_path(context, tmp_path, monkeypatch):
