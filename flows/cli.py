@@ -82,7 +82,7 @@ def check(**flags: Any) -> None:
 
 
 @app.command("list")
-@as_flags(without={"fail_on_regression", "resume", "timeout", "retries", "table"})
+@as_flags(without={"fail_on_regression", "resume", "timeout", "retries", "table", "watcher"})
 def list_cases(**flags: Any) -> None:
     """The probes, cases and variants that a run with these flags would take."""
     with _one_line_errors():
@@ -172,10 +172,12 @@ def doctor() -> None:
 def selftest(backend: Backend = "auto", device: Device = 0, weights: Weights = "seeded") -> None:
     """Run deliberately wrong kernels, and show which check caught each. Exits 1 if one got through."""
     with _one_line_errors():
-        from tt_sceneseg.selftest.runner import HEADINGS, selftest  # brings torch
+        from tt_sceneseg.selftest.runner import MISSED, selftest  # brings torch
 
-        rows = selftest(backend, device, weights, terminal.show)
-        terminal.show_table(HEADINGS, rows)
-        missed = sum("MISSED" in row for row in rows)
+        rows = []
+        for table in selftest(backend, device, weights, terminal.show):
+            terminal.show_table(*table)
+            rows += table[1]
+        missed = sum(MISSED in row for row in rows)
         terminal.show(f"Caught {len(rows) - missed} of {len(rows)} wrong kernels.", "bold")
         raise typer.Exit(1 if missed else 0)

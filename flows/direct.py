@@ -1,15 +1,24 @@
 """Runs without Prefect: `check`, `list`, and a night whose Prefect server is not to be had."""
 
+import os
 import shutil
 import tempfile
+import threading
+from collections import Counter
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
+from pathlib import Path
 
 from flows import terminal
+from tt_sceneseg.execution.messages import Step
 from tt_sceneseg.harness.options import Options
 from tt_sceneseg.harness.plan import Plan, prepare
 from tt_sceneseg.harness.runner import Hooks, run_plan
 from tt_sceneseg.results.report import reported
 from tt_sceneseg.results.review import Review
+from tt_sceneseg.target import DPRINT_CORES, DPRINT_FILE
 
 
 def run(plan: Plan) -> int:
@@ -24,7 +33,17 @@ def check(options: Options) -> int:
     plan = replace(plan, options=plan.options.model_copy(update={"results": folder}))
     review = None
     try:
-        review = Review.of(plan.options.root, _measure(plan))
+        with ExitStack() as stack:
+            if plan.target.on_device and (any(job.prints for job in plan.jobs) or DPRINT_CORES in os.environ):
+                terminal.show("DPRINT is on, so nothing is timed.")
+                untimed = (
+                    replace(job, steps=tuple(step for step in job.steps if step is not Step.TIMING))
+                    for job in plan.jobs
+                )
+                plan = replace(plan, jobs=tuple(untimed), target=replace(plan.target, printing=True))
+                stack.enter_context(_following(Path(folder), f"runs/*/worker-*/{DPRINT_FILE}"))
+            run_id = _measure(plan)
+        review = Review.of(plan.options.root, run_id)
         terminal.show_verdict(review, plan.options, history=False)
     finally:
         if review and review.exit_status:
@@ -43,3 +62,28 @@ def list_cases(options: Options) -> None:
 def _measure(plan: Plan) -> str:
     with terminal.Progress(plan, terminal.show) as progress:
         return run_plan(plan, Hooks(progress.say, progress.advance))
+
+
+@contextmanager
+def _following(folder: Path, pattern: str) -> Iterator[None]:
+    """Show each line of these files as it is written."""
+    done, shown = threading.Event(), Counter[Path]()
+
+    def follow() -> None:
+        while True:
+            last = done.wait(0.1)
+            for path in sorted(folder.glob(pattern)):
+                with path.open("rb") as stream:
+                    stream.seek(shown[path])
+                    for line in (line for line in stream if last or line.endswith(b"\n")):
+                        terminal.show(line.decode(errors="replace").rstrip(), "cyan")
+                        shown[path] += len(line)
+            if last:
+                return
+
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(follow)
+        try:
+            yield
+        finally:
+            done.set()

@@ -3,6 +3,7 @@
 The night does not depend on that server. If it cannot be had, the same plan runs without Prefect.
 """
 
+import logging
 import os
 import threading
 import time
@@ -27,6 +28,7 @@ ABANDONED = threading.Event()  # Prefect has events left that it would try for m
 def run_once(options: Options) -> int:
     """Returns the exit status."""
     os.environ.update(SETTINGS | dict(os.environ) | server.NO_TELEMETRY)
+    logging.raiseExceptions = False  # or Prefect reports each log line that it cannot send
     with ExitStack() as stack:
         own = None
         if not server.users_server():

@@ -122,6 +122,8 @@ def show_verdict(review: Review, options: Options, history: bool = True) -> None
             show(f"  {row['reproduce']}", "dim")
     if len(reasons) > REASONS:
         show(f"The report has {len(reasons) - REASONS} more reasons.")
+    for line in wording.remarks(run):
+        show(line)
     if history:
         show_changes(review.changes)
     whole = options.table or len(run) <= SMALL_RUN

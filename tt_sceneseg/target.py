@@ -15,6 +15,7 @@ from tt_sceneseg.errors import InputError
 RESET_VARIABLE = "TT_SCENESEG_RESET_COMMAND"
 PREDICTION_GATE = "TT_SCENESEG_GATE_PREDICTION"
 SIMULATOR, SLOW_DISPATCH = "TT_METAL_SIMULATOR", "TT_METAL_SLOW_DISPATCH_MODE"
+DPRINT_CORES, DPRINT_FILE = "TT_METAL_DPRINT_CORES", "dprint.txt"
 QUIET_TTNN = {"TT_LOGGER_LEVEL": "error", "LOGURU_LEVEL": "ERROR", "TT_METAL_INSPECTOR_RPC": "0"}
 
 
@@ -31,6 +32,7 @@ class Pace(NamedTuple):
 @dataclass(frozen=True)
 class Target:
     index: int = 0
+    printing: bool = False  # the kernels' DPRINT goes to DPRINT_FILE in the worker's folder
 
     name: ClassVar[str]
     pace: ClassVar[Pace]
@@ -113,6 +115,8 @@ class Tensix(Target):
     def environment(self, watcher: bool) -> dict[str, str]:
         env = self.ttnn_defaults() | super().environment(watcher)
         env.setdefault("TT_METAL_OPERATION_TIMEOUT_SECONDS", str(self.operation_timeout_s))
+        if self.printing:
+            env |= {DPRINT_CORES: env.get(DPRINT_CORES, "worker"), "TT_METAL_DPRINT_FILE": DPRINT_FILE}
         if watcher and self.has_watcher:
             env.setdefault("TT_METAL_WATCHER", "2")
         else:

@@ -34,7 +34,7 @@ def test_a_night_of_the_two_kernels_passes_and_explains_its_numbers(night):
 
 @pytest.mark.usefixtures("context")
 def test_selftest_catches_each_wrong_kernel_with_the_check_that_is_there_for_it():
-    caught = {row[0]: row[1].split(", ") for row in selftest("cpu", 0, "seeded", print)}
+    caught = {row[0]: row[1].split(", ") for row in selftest("cpu", 0, "seeded", print)[0][1]}
     assert len(caught) >= 15 and not any("MISSED" in checks for checks in caught.values())
     for fault, check in {
         "stale address": "new_address",

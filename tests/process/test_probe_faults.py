@@ -100,9 +100,10 @@ def test_the_kernel_hash_follows_a_probes_own_sources_and_no_others(tmp_path):
     script = f"""
 import sys
 from pathlib import Path
-from tt_sceneseg.execution.sources import kernel_hash
+from tt_sceneseg.execution.sources import sources_of
+from tt_sceneseg.files import sha256
 sys.path.append(str(Path("my").absolute()))
-hashes = lambda: {{name: kernel_hash(Path(path).absolute()) for name, path in {probes}.items()}}
+hashes = lambda: {{name: sha256(*sources_of(Path(path).absolute())) for name, path in {probes}.items()}}
 for path in {list(edits)}:
     before = hashes()
     Path(path).write_text(Path(path).read_text() + "\\n")

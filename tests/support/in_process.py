@@ -4,8 +4,9 @@ import gc
 
 from tt_sceneseg.backends.torch_cpu import TorchBackend
 from tt_sceneseg.execution import measure
+from tt_sceneseg.execution.case_data import CaseData
 from tt_sceneseg.execution.messages import Measurement
-from tt_sceneseg.execution.trial import CaseData, Trial
+from tt_sceneseg.execution.trial import Trial
 from tt_sceneseg.target import target_named
 
 

@@ -5,7 +5,7 @@ import torch.nn.functional as F
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tt_sceneseg.backends.program import source
+from tt_sceneseg.backends.cpp import source
 from tt_sceneseg.backends.torch_cpu import TorchBackend
 from tt_sceneseg.reference.network import normalise
 from tt_sceneseg.tt.blocks import se_layers

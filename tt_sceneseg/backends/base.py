@@ -7,10 +7,25 @@ from typing import Any, ClassVar, Literal, Protocol
 import numpy as np
 
 Tensor = Any  # torch.Tensor or ttnn.Tensor
-Dtype = Literal["float32", "bfloat16", "uint8", "uint32"]
+Dtype = Literal["float32", "bfloat16", "bfloat8_b", "uint8", "uint32"]
+Fidelity = Literal["LoFi", "HiFi2", "HiFi3", "HiFi4"]
 Layout = Literal["tile", "row_major"]
 Memory = Literal["dram", "l1"]
+FUSED_OP = "GenericOp"  # in the name of a launch that is not one of ttnn's own
 TILE = 32
+TILE_BYTES = {"float32": 4096, "uint32": 4096, "bfloat16": 2048, "bfloat8_b": 1088, "uint8": 1024}
+
+
+@dataclass(frozen=True)
+class Sharded:
+    """In L1, a piece on each of the cores that a `Program` with the same `cores` and `columns` runs on."""
+
+    cores: int
+    by: Literal["height", "width", "block"] = "height"
+    columns: int | None = None
+
+
+Place = Memory | Sharded
 
 
 @dataclass(eq=False)
@@ -97,7 +112,12 @@ class Backend(Protocol):
     on_device: ClassVar[bool]
 
     def upload(
-        self, array: np.ndarray, dtype: Dtype = "float32", layout: Layout = "tile", padding: float = 0
+        self,
+        array: np.ndarray,
+        dtype: Dtype = "float32",
+        layout: Layout = "tile",
+        padding: float = 0,
+        memory: Place | None = None,
     ) -> Tensor: ...
     def download(self, x: Tensor) -> np.ndarray: ...
     def overwrite(self, x: Tensor, array: np.ndarray) -> None: ...

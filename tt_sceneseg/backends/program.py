@@ -1,69 +1,37 @@
 """Launch a Tensix program of our own through `ttnn.generic_op`, with names in place of argument positions.
 
-Each kernel's source gets a generated preamble that declares:
-
-    cb::NAME        the index of each circular buffer
-    NAME            each constant
-    tensor::NAME()  a TensorAccessor for each tensor (reader and writer only)
-    core_index()    0 to CORES - 1; CORE_X[i] and CORE_Y[i] are where the NoC finds core i
+docs/programs.md lists what the generated preamble declares.
 """
 
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cache
-from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
-from tt_sceneseg.backends.base import TILE, Dtype, Layout, Tensor
+import numpy as np
 
-ITEM_BYTES = {"float32": 4, "uint32": 4, "bfloat16": 2, "uint8": 1}
+from tt_sceneseg.backends import cpp
+from tt_sceneseg.backends.base import TILE_BYTES, Dtype, Fidelity, Tensor
+from tt_sceneseg.backends.instrument import builds
+from tt_sceneseg.backends.memory import first_cores, grid_of
+from tt_sceneseg.tensix import PHASES
+
+HEADERS = {"reader": "dataflow/dataflow_api", "writer": "dataflow/dataflow_api", "compute": "compute/common"}
 
 
 @dataclass(frozen=True)
 class Buffer:
-    """A circular buffer in each core's L1. A float32 one reaches the destination registers with all its bits."""
+    """A circular buffer in each core's L1."""
 
     dtype: Dtype
     tiles: int = 2
+    # For float32. `dest` takes all its bits to the destination registers, by `copy_tile` alone.
+    # `source` feeds the matrix unit, which keeps 11 of them.
+    unpack: Literal["dest", "source"] = "dest"
+    tensor: str | None = None  # it is this sharded tensor's own shard, whatever `tiles` says
 
-
-@cache
-def source(path: Path) -> str:
-    """A C++ file with the headers beside it written in, so that an edit to any of them changes ttnn's cache key."""
-
-    def include(match: re.Match[str]) -> str:
-        header = path.parent / match[1]
-        resume = match.string.count("\n", 0, match.end()) + 2
-        return f'{source(header)}\n#line {resume} "{path.name}"' if header.is_file() else match[0]
-
-    text = path.read_text(encoding="utf-8-sig", errors="replace")
-    return f'#line 1 "{path.name}"\n' + re.sub(r'(?m)^[ \t]*#[ \t]*include[ \t]*"(.+?)"[ \t]*(//.*)?$', include, text)
-
-
-def grid_of(device: Any) -> tuple[int, int]:
-    grid = device.compute_with_storage_grid_size()
-    return grid.x, grid.y
-
-
-def largest_divisor(number: int, limit: int) -> int:
-    return max(d for d in range(1, max(limit, 1) + 1) if number % d == 0)
-
-
-def band_of(grid: tuple[int, int], part: tuple[int, int] | None) -> range:
-    """The rows of the grid that make up part `part[0]` of `part[1]`."""
-    index, count = part or (0, 1)
-    if count > grid[1]:
-        raise ValueError(f"a grid of {grid[1]} rows cannot be cut into {count} places")
-    return range(index * grid[1] // count, (index + 1) * grid[1] // count)
-
-
-def empty(device: Any, shape: Sequence[int], dtype: Dtype = "float32", layout: Layout = "tile") -> Tensor:
-    """An unwritten tensor in DRAM, for a program's output."""
-    import ttnn
-
-    formats = getattr(ttnn, dtype), getattr(ttnn, f"{layout.upper()}_LAYOUT")
-    return ttnn.allocate_tensor_on_device(ttnn.Shape(list(shape)), *formats, device, ttnn.DRAM_MEMORY_CONFIG)
+    def __post_init__(self) -> None:
+        if self.dtype not in TILE_BYTES or self.unpack not in ("dest", "source") or self.tiles < 1:
+            raise ValueError(f"a Buffer has tiles of {', '.join(TILE_BYTES)}, and unpacks to dest or source: {self}")
 
 
 @dataclass
@@ -74,107 +42,129 @@ class Program:
     compute: str | None = None
     writer: str | None = None
     buffers: Mapping[str, Buffer] = field(default_factory=dict)
-    constants: Mapping[str, int | Sequence[int]] = field(default_factory=dict)
+    constants: Mapping[str, float | Sequence[float]] = field(default_factory=dict)
     cores: int = 1
     semaphores: int = 0
-    whole_dest: bool = False  # eight float32 tiles at once, in place of two alternating sets of four
+    whole_dest: bool = False  # all the destination tiles at once, in place of two alternating halves
     columns: int | None = None  # use only this many of the grid's columns
+    fidelity: Fidelity = "HiFi4"
+    dest: Literal["float32", "bfloat16"] = "float32"
+    approximate: bool = False  # the vector unit's quick forms of its functions
+    outputs: Sequence[str] = ()  # the tensors that `launch` returns, if not the last alone
 
-    def launch(self, arguments: Sequence[int] = (), **tensors: Tensor) -> Tensor:
-        """Run on the named tensors and return the last, which is the output. `argument(i)` reads `arguments[i]`."""
+    def __post_init__(self) -> None:
+        if self.fidelity not in PHASES or self.dest not in ("float32", "bfloat16"):
+            raise ValueError(f"fidelity is one of {', '.join(PHASES)}, and dest float32 or bfloat16")
+
+    def launch(self, arguments: Sequence[float | Sequence[float]] = (), **tensors: Tensor) -> Any:
+        """Run on the named tensors. `argument(i)` reads `arguments[i]`, or this core's item if that is a list."""
         import ttnn
 
+        if unknown := {*self.outputs, *(each.tensor for each in self.buffers.values() if each.tensor)} - set(tensors):
+            raise ValueError(f"the program names the tensor {unknown.pop()}, and launch() was not given it")
         ordered = list(tensors.values())
-        width, height = grid_of(ordered[0].device())
-        width = min(width, self.columns or width)
-        if self.cores > width * height:
-            raise ValueError(f"the program needs {self.cores} cores, and has {width} x {height}")
-        cores = ttnn.num_cores_to_corerangeset(self.cores, ttnn.CoreCoord(width, height), row_wise=True)
-        accessors, accessor_arguments = _accessors(tensors)
+        device = ordered[0].device()
+        cores = first_cores(device, self.cores, self.columns)
+        width = min(grid_of(device)[0], self.columns or self.cores)
+        places = [ttnn.CoreCoord(core % width, core // width) for core in range(self.cores)]
+        circular = self._circular_buffers(cores, tensors)
+        texts = {role: text for role in HEADERS if (text := getattr(self, role))}
+        pages = {name: each.total_size // TILE_BYTES[self.buffers[name].dtype] for name, each in circular.items()}
         # Addresses are run-time arguments: ttnn caches the program, and later calls bring other buffers.
-        addresses = [tensor.buffer_address() for tensor in ordered]
+        common = [
+            *(tensor.buffer_address() for tensor in ordered),
+            *(0 if np.ndim(x) else cpp.word(x) for x in arguments),
+        ]
+        build = builds.choose(
+            builds.Facts(texts, pages, tensors, len(common), self.cores, self.columns, self.semaphores, self.fidelity)
+        )
+        accessors, accessor_arguments = _accessors(tensors)
+        preamble = self._preamble(device, places, width) + _argument_readers(arguments, len(ordered))
+        own = [(place, self._own_arguments(arguments, core)) for core, place in enumerate(places)]
 
-        preamble = self._preamble(ordered[0].device(), width)
-
-        def kernel(header: str, body: str, config: Any, **options: Any) -> Any:
+        def kernel(role: str) -> Any:
+            moves, (before, text) = role != "compute", build.source(role)
             return ttnn.KernelDescriptor(
-                kernel_source=f'#include "api/{header}.h"\n{preamble}\n{body}',
+                kernel_source=f'{before}#include "api/{HEADERS[role]}.h"\n{preamble}{accessors * moves}{text}',
                 source_type=ttnn.KernelDescriptor.SourceType.SOURCE_CODE,
                 core_ranges=cores,
-                config=config,
-                **options,
+                config=getattr(ttnn, f"{role.title()}ConfigDescriptor")() if moves else self._compute_config(),
+                compile_time_args=accessor_arguments if moves else [],
+                common_runtime_args=common + build.arguments if moves or len(arguments) or build.arguments else [],
+                runtime_args=[(place, words) for place, words in own if words],
             )
 
-        movers = [(self.reader, ttnn.ReaderConfigDescriptor()), (self.writer, ttnn.WriterConfigDescriptor())]
-        options = {"compile_time_args": accessor_arguments, "common_runtime_args": [*addresses, *arguments]}
-        kernels = [
-            kernel("dataflow/dataflow_api", accessors + body, config, **options) for body, config in movers if body
-        ]
-        if self.compute:
-            kernels.append(kernel("compute/common", self.compute, self._compute_config()))
         semaphores = [
             ttnn.SemaphoreDescriptor(id=i, core_ranges=cores, initial_value=0) for i in range(self.semaphores)
         ]
-        descriptor = ttnn.ProgramDescriptor(kernels=kernels, semaphores=semaphores, cbs=self._circular_buffers(cores))
+        descriptor = ttnn.ProgramDescriptor(list(map(kernel, texts)), semaphores, list(circular.values()))
         ttnn.generic_op(ordered if len(ordered) > 1 else ordered * 2, descriptor)  # it insists on an input
-        return ordered[-1]
+        build.launched()
+        outputs = tuple(tensors[name] for name in self.outputs) or (ordered[-1],)
+        return outputs if len(outputs) > 1 else outputs[0]
 
-    def _preamble(self, device: Any, grid_width: int) -> str:
+    def _own_arguments(self, arguments: Sequence[Any], core: int) -> list[int]:
+        lists = [each for each in arguments if np.ndim(each)]
+        if any(len(each) != self.cores for each in lists):
+            raise ValueError(f"an argument that is a list needs a value for each of the {self.cores} cores")
+        return [cpp.word(each[core]) for each in lists]
+
+    def _preamble(self, device: Any, places: list[Any], width: int) -> str:
+        on_noc = [device.worker_core_from_logical_core(place) for place in places]
+        where = {"CORES": self.cores, "CORE_X": [core.x for core in on_noc], "CORE_Y": [core.y for core in on_noc]}
+        index = f"get_absolute_logical_y() * {width} + get_absolute_logical_x()" if self.cores > 1 else "0"
+        lines = [
+            *(f"namespace cb {{ constexpr uint32_t {name} = {index}; }}" for index, name in enumerate(self.buffers)),
+            *(cpp.constant(name, value) for name, value in {**self.constants, **where}.items()),
+            f"inline uint32_t core_index() {{ return {index}; }}",
+        ]
+        return "\n".join(lines) + "\n"
+
+    def _circular_buffers(self, cores: Any, tensors: Mapping[str, Tensor]) -> dict[str, Any]:
         import ttnn
 
-        logical = (ttnn.CoreCoord(core % grid_width, core // grid_width) for core in range(self.cores))
-        on_noc = [device.worker_core_from_logical_core(core) for core in logical]
-        places: dict[str, Any] = {
-            "CORES": self.cores,
-            "CORE_X": [core.x for core in on_noc],
-            "CORE_Y": [core.y for core in on_noc],
-        }
-        lines = [f"namespace cb {{ constexpr uint32_t {name} = {index}; }}" for index, name in enumerate(self.buffers)]
-        for name, value in {**self.constants, **places}.items():
-            declared = (
-                f"{name}[] = {{{', '.join(map(str, value))}}}"
-                if isinstance(value, Sequence)
-                else f"{name} = {int(value)}"
-            )
-            lines.append(f"constexpr uint32_t {declared};")
-        index = f"get_absolute_logical_y() * {grid_width} + get_absolute_logical_x()" if self.cores > 1 else "0"
-        return "\n".join([*lines, f"inline uint32_t core_index() {{ return {index}; }}"])
-
-    def _circular_buffers(self, cores: Any) -> list[Any]:
-        import ttnn
-
-        descriptors = []
-        for index, buffer in enumerate(self.buffers.values()):
-            page = TILE * TILE * ITEM_BYTES[buffer.dtype]
-            formats = [
-                ttnn.CBFormatDescriptor(buffer_index=index, data_format=getattr(ttnn, buffer.dtype), page_size=page)
-            ]
-            descriptors.append(
-                ttnn.CBDescriptor(total_size=page * buffer.tiles, core_ranges=cores, format_descriptors=formats)
-            )
+        descriptors = {}
+        for index, (name, buffer) in enumerate(self.buffers.items()):
+            page = TILE_BYTES[buffer.dtype]
+            formats = [ttnn.CBFormatDescriptor(index, getattr(ttnn, buffer.dtype), page)]
+            if buffer.tensor:
+                descriptors[name] = ttnn.cb_descriptor_from_sharded_tensor(index, tensors[buffer.tensor])
+                descriptors[name].format_descriptors = formats
+            else:
+                descriptors[name] = ttnn.CBDescriptor(page * buffer.tiles, cores, formats)
         return descriptors
 
     def _compute_config(self) -> Any:
         import ttnn
 
         config = ttnn.ComputeConfigDescriptor(
-            math_fidelity=ttnn.MathFidelity.HiFi4, fp32_dest_acc_en=True, dst_full_sync_en=self.whole_dest
+            math_fidelity=getattr(ttnn.MathFidelity, self.fidelity),
+            fp32_dest_acc_en=self.dest == "float32",
+            dst_full_sync_en=self.whole_dest,
+            math_approx_mode=self.approximate,
         )
         modes = [ttnn.UnpackToDestMode.Default] * 64  # one for each buffer that a core could have
         for index, buffer in enumerate(self.buffers.values()):
-            if buffer.dtype == "float32":
+            if buffer.dtype == self.dest == "float32" and buffer.unpack == "dest":
                 modes[index] = ttnn.UnpackToDestMode.UnpackToDestFp32
         config.unpack_to_dest_mode = modes
         return config
 
 
+def _argument_readers(arguments: Sequence[Any], first: int) -> str:
+    own = [index for index, each in enumerate(arguments) if np.ndim(each)]
+    choices = "".join(f"i == {index} ? get_arg_val<uint32_t>({place}) : " for place, index in enumerate(own))
+    reader = f"inline uint32_t argument(uint32_t i) {{ return {choices}get_common_arg_val<uint32_t>({first} + i); }}\n"
+    return reader if len(arguments) else ""
+
+
 def _accessors(tensors: Mapping[str, Tensor]) -> tuple[str, list[int]]:
     import ttnn
 
-    lines = [f"inline uint32_t argument(uint32_t i) {{ return get_common_arg_val<uint32_t>({len(tensors)} + i); }}"]
+    lines = []
     arguments: list[int] = []
     for index, (name, tensor) in enumerate(tensors.items()):
         accessor = f"TensorAccessor(TensorAccessorArgs<{len(arguments)}>(), get_common_arg_val<uint32_t>({index}))"
-        lines.append(f"namespace tensor {{ FORCE_INLINE auto {name}() {{ return {accessor}; }} }}")
+        lines.append(f"namespace tensor {{ FORCE_INLINE auto {name}() {{ return {accessor}; }} }}\n")
         arguments += ttnn.TensorAccessorArgs(tensor).get_compile_time_args()
-    return "\n".join(lines) + "\n", arguments
+    return "".join(lines), arguments

@@ -9,7 +9,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from tt_sceneseg.backends.base import Constant, Conv, Dtype, Fused, Layout, Memory
+from tt_sceneseg.backends.base import Constant, Conv, Dtype, Fused, Layout, Memory, Place
 from tt_sceneseg.backends.torch_trace import TorchTrace
 
 ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
@@ -21,15 +21,27 @@ ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
 }
 
 
+def as_bfloat8_b(x: Tensor) -> Tensor:
+    """In float32. Each run of 16 along the last axis shares its largest exponent, and keeps a sign and 7 bits."""
+    runs = F.pad(x.float(), (0, -x.shape[-1] % 16)).unflatten(-1, (-1, 16))
+    step = torch.exp2((torch.frexp(runs.abs().amax(-1, keepdim=True)).exponent - 7).clamp(min=-133).float())
+    return ((runs / step).round().clamp(-127, 127) * step + 0.0).flatten(-2)[..., : x.shape[-1]].contiguous()
+
+
 class TorchBackend:
     """Tiles, cores and L1 do not exist here, so the ops that only concern them return their input."""
 
     on_device: ClassVar[bool] = False
 
     def upload(
-        self, array: np.ndarray, dtype: Dtype = "float32", layout: Layout = "tile", padding: float = 0
+        self,
+        array: np.ndarray,
+        dtype: Dtype = "float32",
+        layout: Layout = "tile",
+        padding: float = 0,
+        memory: Place | None = None,
     ) -> Tensor:
-        return torch.from_numpy(np.array(array, order="C")).to(getattr(torch, dtype))
+        return self.cast(torch.from_numpy(np.array(array, order="C")), dtype)
 
     def download(self, x: Tensor) -> np.ndarray:
         return (x.float() if x.dtype == torch.bfloat16 else x).numpy().copy()
@@ -38,7 +50,7 @@ class TorchBackend:
         x.copy_(torch.from_numpy(np.array(array)))
 
     def require(self, x: Tensor, dtype: Dtype, layout: Layout, what: str) -> None:
-        if x.dtype != getattr(torch, dtype):
+        if x.dtype != getattr(torch, dtype, torch.float32):  # torch has no bfloat8_b, so float32 holds its values
             raise ValueError(f"{what} must be {dtype}, not {x.dtype}")
 
     def soil(self, size: int) -> None:
@@ -68,7 +80,7 @@ class TorchBackend:
         return kernel.on_torch(*tensors, **options)
 
     def cast(self, x: Tensor, dtype: Dtype) -> Tensor:
-        return x.to(getattr(torch, dtype))
+        return as_bfloat8_b(x) if dtype == "bfloat8_b" else x.to(getattr(torch, dtype))
 
     def add(self, a: Tensor, b: Tensor, activation: str | None = None) -> Tensor:
         return self.activate(a + b, activation)

@@ -8,6 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor, fx
 from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_leaves
 from torch.utils.weak import WeakIdKeyDictionary
 
 
@@ -18,11 +19,11 @@ class TorchTrace:
         recorder = _Recorder()
         with recorder:
             self.outputs = [call() for _ in range(calls)]
-        recorder.graph.output([recorder.node_of(output) for output in self.outputs])
+        recorder.graph.output([recorder.node_of(output) for output in tree_leaves(self.outputs)])
         self._run, self._inputs = fx.GraphModule({}, recorder.graph).forward, recorder.inputs
 
     def replay(self) -> None:
-        for output, value in zip(self.outputs, self._run(*self._inputs), strict=True):
+        for output, value in zip(tree_leaves(self.outputs), self._run(*self._inputs), strict=True):
             output.copy_(value)
 
     def time(self) -> float:

@@ -12,8 +12,10 @@ import torch
 import ttnn
 
 from tt_sceneseg.backends import ttnn_capture
-from tt_sceneseg.backends.base import TILE, Capture, Constant, Conv, Dtype, Fused, Layout, Memory, Tensor, Trace
-from tt_sceneseg.backends.program import Buffer, Program, band_of, grid_of, largest_divisor, source
+from tt_sceneseg.backends.base import TILE, Capture, Constant, Conv, Dtype, Fused, Layout, Memory, Place, Tensor, Trace
+from tt_sceneseg.backends.cpp import source
+from tt_sceneseg.backends.memory import band_of, grid_of, largest_divisor, memory_config
+from tt_sceneseg.backends.program import Buffer, Program
 from tt_sceneseg.backends.ttnn_trace import ClockedTrace, DeviceTrace
 from tt_sceneseg.errors import UnsupportedError
 
@@ -48,10 +50,15 @@ class TtnnBackend:
     on_device: ClassVar[bool] = True
 
     def upload(
-        self, array: np.ndarray, dtype: Dtype = "float32", layout: Layout = "tile", padding: float = 0
+        self,
+        array: np.ndarray,
+        dtype: Dtype = "float32",
+        layout: Layout = "tile",
+        padding: float = 0,
+        memory: Place | None = None,
     ) -> Tensor:
         host = self._on_host(array, getattr(ttnn, dtype), LAYOUTS[layout], padding)
-        return ttnn.to_device(host, self.device, memory_config=MEMORIES[self.memory])
+        return ttnn.to_device(host, self.device, memory_config(self.device, memory or self.memory, array.shape, layout))
 
     def _on_host(self, array: np.ndarray, dtype: Any, layout: Any, padding: float = 0) -> Tensor:
         values = np.array(array.view(np.int32) if array.dtype == np.uint32 else array, order="C")

@@ -10,7 +10,8 @@ import torch
 import ttnn
 
 from tt_sceneseg.backends.base import Tensor
-from tt_sceneseg.backends.program import Buffer, Program, source
+from tt_sceneseg.backends.cpp import source
+from tt_sceneseg.backends.program import Buffer, Program
 
 CARD_REPLAYS = 5  # queued at once, so that the host's round trip is paid once a sample
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from tt_sceneseg.backends.base import Backend, Capture, Dtype, Layout, Tensor
+from tt_sceneseg.backends.base import Backend, Capture, Dtype, Layout, Place, Tensor
 from tt_sceneseg.contract.promise import Promise
 from tt_sceneseg.host.samples import Sample
 from tt_sceneseg.reference.parameters import Weights
@@ -16,7 +16,17 @@ from tt_sceneseg.reference.weights import load_weights
 from tt_sceneseg.target import Target, target_named
 
 Verdicts = Iterator[tuple[str, str | bool | None]]
+Outputs = Any  # an array, or a tuple of them
 SATURATION = 32
+# Further edges for float inputs: over sign, offset against spread, and scale.
+WIDER: dict[str, Callable[[np.ndarray], np.ndarray]] = {
+    "negative": lambda a: -np.abs(a),
+    "positive": np.abs,
+    "offset": lambda a: a + 32 * a.std(),
+    "far offset": lambda a: a - 1024 * a.std(),
+    "small": lambda a: a * 2.0**-12,
+    "large": lambda a: a * 2.0**12,
+}
 
 
 @dataclass(frozen=True)
@@ -48,11 +58,14 @@ class Input:
     array: np.ndarray
     dtype: Dtype = "float32"
     layout: Layout = "tile"
+    memory: Place = "dram"
+    in_place: bool = False  # the call updates it, and returns it as an output
 
 
 class Edge(NamedTuple):
     arrays: Sequence[np.ndarray]
     gain: float = 1  # inputs this many times the usual size may have errors this many times the limit
+    lenient: bool = False  # a variant fails it only where stock, or else float32 arithmetic, copes with it
 
 
 class Trial(Protocol):
@@ -66,9 +79,9 @@ class Trial(Protocol):
     function: Callable[..., Tensor]  # what the variant's method returned
 
     @property
-    def output(self) -> np.ndarray: ...
+    def output(self) -> Outputs: ...
     @property
-    def reference(self) -> np.ndarray: ...
+    def reference(self) -> Outputs: ...
     @property
     def capture(self) -> Capture | None: ...
     def call(self, *tensors: Tensor) -> Tensor: ...
@@ -92,8 +105,8 @@ class Case:
         """One for each argument of a variant's callable. A bare array goes up as float32 tiles."""
         raise NotImplementedError(f"{type(self).__name__} has no inputs(rng) method")
 
-    def reference(self, *arrays: Any) -> np.ndarray:
-        """The right output, in float64."""
+    def reference(self, *arrays: Any) -> Outputs:
+        """The right output, in float64. A tuple, if the variants return several."""
         raise NotImplementedError(f"{type(self).__name__} has no reference(...) method")
 
     def predict(self, *arrays: Any) -> np.ndarray | tuple[np.ndarray, np.ndarray]:
@@ -109,10 +122,13 @@ class Case:
             "tiny": lambda a: a & 1 if a.dtype.kind in "iu" else a * 2.0**-60,
         }
         gain = SATURATION if any(array.dtype != np.uint8 for array in arrays) else 1
-        return {
+        edges = {
             name: Edge([make(array).astype(array.dtype) for array in arrays], gain if name == "saturating" else 1)
             for name, make in kinds.items()
         }
+        for name, make in WIDER.items() if any(array.dtype.kind == "f" for array in arrays) else ():
+            edges[name] = Edge([make(array) if array.dtype.kind == "f" else array for array in arrays], lenient=True)
+        return edges
 
     def checks(self, trial: Trial) -> Verdicts:
         """Checks of the probe's own, each as its name and its verdict: None or True, else False or what is wrong."""
@@ -134,4 +150,5 @@ class Case:
             for name, member in vars(kind).items()
             if isinstance(getattr(member, "promise", None), Promise) and getattr(self, name) is not None
         }
-        return dict(sorted(found.items(), key=lambda item: item[0] != "stock"))
+        ordered = sorted(found.items(), key=lambda item: item[0] != "stock")
+        return {setting: each for name, promise in ordered for setting, each in promise.settings(name).items()}

@@ -1,25 +1,25 @@
 """The checks on one variant. Each returns what is wrong, None for a pass, or SKIP where it does not apply."""
 
-import math
 from collections import Counter
 from collections.abc import Callable
 
 import numpy as np
 
-from tt_sceneseg.backends.base import TILE, Tensor
+from tt_sceneseg.backends.base import FUSED_OP, TILE, Tensor
+from tt_sceneseg.contract.promise import BASELINES, method_of
 from tt_sceneseg.errors import ProbeError
 from tt_sceneseg.execution import compare
+from tt_sceneseg.execution.compare import parts
+from tt_sceneseg.execution.edges import edges
 from tt_sceneseg.execution.messages import Blame
-from tt_sceneseg.execution.trial import Trial
+from tt_sceneseg.execution.trial import SKIP, Trial
 
-SKIP = "does not apply"
 PREDICTION_LIMIT = 2e-6  # of the output range
-FUSED_OP = "GenericOp"
 
 
 def finite(t: Trial) -> str | None:
-    bad = ~np.isfinite(t.output) & np.isfinite(t.reference)
-    return t.problem("the output has NaN or infinity", bad, t.output, t.reference)
+    what = "the output has NaN or infinity"
+    return t.problem(lambda _, ours, theirs: (what, ~np.isfinite(ours) & np.isfinite(theirs)), t.output, t.reference)
 
 
 def accuracy(t: Trial) -> str | None:
@@ -27,10 +27,16 @@ def accuracy(t: Trial) -> str | None:
 
 
 def inputs_unchanged(t: Trial) -> str | None:
-    for index, (tensor, array) in enumerate(zip(t.tensors, t.arrays, strict=True)):
+    """One that is updated in place must hold an output, or nothing would check it. A baseline may leave it alone."""
+    for index, (tensor, spec) in enumerate(zip(t.tensors, t.data.inputs, strict=True)):
         now = t.backend.download(tensor)
-        if (changed := compare.differing(now, array)).any():
-            return f"the call wrote to input {index}: {compare.locate(now, array, changed, None)}"
+        changed = compare.differing(now, spec.array)
+        if changed.any() and not spec.in_place:
+            return f"the call wrote to input {index}: {compare.locate(now, spec.array, changed, None)}"
+        if spec.in_place and (changed.any() or t.variant not in BASELINES):
+            alike = (each for each in parts(t.output) if each.size == now.size)
+            if all(compare.differing(now.ravel(), each.ravel()).any() for each in alike):
+                return f"input {index} is updated in place, and after the call holds none of the outputs"
     return None
 
 
@@ -44,13 +50,14 @@ def repeat(t: Trial) -> str | None:
 def prediction(t: Trial) -> str | None:
     if not t.promise.predicted:
         return SKIP
+    if isinstance(t.reference, tuple):
+        raise ProbeError("a prediction is for a variant with one output")
     with t.data.progress.blaming(Blame.PROBE, "predict()"):
         answer = t.case.predict(*(array.copy() for array in t.arrays))
-        predicted, slack = answer if isinstance(answer, tuple) else (answer, 0)
+        predicted, slack = answer if isinstance(answer, tuple) else (answer, np.zeros_like(answer))
         if predicted.shape != t.reference.shape:
             raise ProbeError(f"predict() returned shape {predicted.shape}, and reference() {t.reference.shape}")
-        slack = np.reshape(slack, predicted.shape) if np.ndim(slack) else np.full(predicted.shape, slack)
-        if not np.isfinite(slack).all():
+        if not np.isfinite(slack := slack.reshape(predicted.shape)).all():
             raise ProbeError("predict() returned a bound that is not finite, so it would prove nothing")
     expected, scale = compare.errors(predicted, t.reference), compare.magnitude(predicted) or 1
     t.columns |= {"expected_abs_err": expected["max_abs_err"], "expected_rel_err": expected["max_rel_err"]}
@@ -61,9 +68,8 @@ def prediction(t: Trial) -> str | None:
     if not t.target.gates_prediction:
         return SKIP
     bad = gaps > PREDICTION_LIMIT * scale + slack.reshape(gaps.shape)
-    return t.problem(
-        f"the output is {gaps.max() / scale:.3g} of its range from the prediction", bad, t.output, predicted
-    )
+    what = f"the output is {gaps.max() / scale:.3g} of its range from the prediction"
+    return t.problem(lambda *_: (what, bad), t.output, predicted)
 
 
 def programs(t: Trial) -> str | None:
@@ -71,7 +77,7 @@ def programs(t: Trial) -> str | None:
         return SKIP
     launched = Counter(launch.name for call in t.capture.calls for launch in call.launches)
     t.columns |= {"programs": launched.total(), "peak_l1_bytes": t.capture.peak_l1_bytes}
-    if t.variant in ("stock", "plain") and not t.promise.has_kernels and any(FUSED_OP in op for op in launched):
+    if method_of(t.variant) in BASELINES and not t.promise.has_kernels and any(FUSED_OP in op for op in launched):
         return f"{t.variant} launched a custom program, so it is no baseline: {dict(launched)}"
     if t.promise.programs not in (None, launched.total()):
         return f"it declares {t.promise.programs:g} programs and launched {launched.total()}: {dict(launched)}"
@@ -85,8 +91,8 @@ def trace(t: Trial) -> str | None:
 def new_address(t: Trial) -> str | None:
     """The usual inputs and an earlier output stay allocated, so that nothing can land where it did before."""
     arrays, _earlier = t.data.new_arrays, t.run()
-    t.backend.soil(t.output.nbytes)
-    output = t.backend.download(t.call(*t.upload(arrays)))
+    t.soil()
+    output = t.download(t.call(*t.upload(arrays)))
     return t.error_problem(output, t.data.answer("new inputs", arrays), arrays)
 
 
@@ -94,7 +100,7 @@ def trace_new_data(t: Trial) -> str | None:
     if not t.target.has_traces:
         return SKIP
     arrays = t.data.new_arrays
-    return t.trace_problem(arrays=arrays, expected=t.backend.download(t.call(*t.upload(arrays))))
+    return t.trace_problem(arrays=arrays, expected=t.download(t.call(*t.upload(arrays))))
 
 
 def padding(t: Trial) -> str | None:
@@ -105,7 +111,7 @@ def padding(t: Trial) -> str | None:
 
 
 def freed_memory(t: Trial) -> str | None:
-    t.backend.soil(t.output.nbytes)
+    t.soil()
     return t.bits_problem(t.run())
 
 
@@ -136,19 +142,6 @@ def memory(t: Trial) -> str | None:
         t.run()
     grown = t.backend.memory_in_use() - before
     return f"memory in use grew by {grown} bytes in two calls" if grown > 0 else None
-
-
-def edges(t: Trial) -> str | None:
-    with t.data.progress.blaming(Blame.PROBE, "edges()"):
-        given = t.case.edges([array.copy() for array in t.arrays])
-        found = {name: (t.data.stored(edge.arrays), edge.gain) for name, edge in given.items()}
-        if not all(math.isfinite(gain) for _, gain in found.values()):
-            raise ProbeError("edges() returned a gain that is not finite, so it would prove nothing")
-    for name, (arrays, gain) in found.items():
-        output = t.backend.download(t.call(*t.upload(arrays)))
-        if problem := t.error_problem(output, t.data.answer(f"edge {name}", arrays), arrays, gain):
-            return f"on the {name} input, {problem}"
-    return None if found else SKIP
 
 
 Check = Callable[[Trial], str | None]

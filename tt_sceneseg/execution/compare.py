@@ -1,15 +1,29 @@
 """How far an output is from another, and where."""
 
+from typing import Any
+
 import cv2
 import numpy as np
 
 from tt_sceneseg.backends.base import TILE
 
 
-def errors(output: np.ndarray, reference: np.ndarray) -> dict[str, float | None]:
+def parts(outputs: Any) -> tuple[Any, ...]:
+    """A variant may return one tensor or several."""
+    return tuple(outputs) if isinstance(outputs, tuple | list) else (outputs,)
+
+
+def errors(outputs: Any, references: Any) -> dict[str, float | None]:
+    """The worst of each kind over the outputs."""
+    each = [_errors(*pair) for pair in zip(parts(outputs), parts(references), strict=True)]
+    known = {name: [value for found in each if (value := found[name]) is not None] for name in each[0]}
+    return {name: (min if name == "pcc" else max)(values, default=None) for name, values in known.items()}
+
+
+def _errors(output: np.ndarray, reference: np.ndarray) -> dict[str, float | None]:
     gaps, scale, finite = distance(output, reference), magnitude(reference), np.isfinite(reference)
     largest, ours, theirs = float(gaps.max()), output[finite], reference[finite]
-    varies = bool(np.isfinite(largest) and np.ptp(ours.astype(np.float64)) and np.ptp(theirs))
+    varies = bool(np.isfinite(largest) and ours.size and np.ptp(ours.astype(np.float64)) and np.ptp(theirs))
     return {
         "max_abs_err": largest,
         "max_rel_err": largest / scale if scale else None,

@@ -5,14 +5,16 @@ import importlib.util
 import site
 import sys
 import traceback
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from types import ModuleType
 
+from tt_sceneseg import files
 from tt_sceneseg.contract.case import Case, Context
 from tt_sceneseg.errors import InputError
 from tt_sceneseg.execution.messages import Job, Probe, plain_text
-from tt_sceneseg.execution.sources import kernel_hash
+from tt_sceneseg.execution.sources import sources_of, uses_dprint
 from tt_sceneseg.target import Target
 
 
@@ -20,8 +22,9 @@ def jobs_of(probe: Probe, context: Context, target: Target) -> list[Job]:
     """The smallest cases first. The first case always counts as one."""
     try:
         cases = sorted(cases_of(probe, context).values(), key=lambda case: not case.smallest)
-        source = kernel_hash(Path(str(_module(probe).__file__)))
-        return [_job(probe, case, target, bool(case.smallest) or case is cases[0], source) for case in cases]
+        sources = sources_of(Path(str(_module(probe).__file__)))
+        common = Job(probe, "", {}, labels={"kernel_hash": files.sha256(*sources)}, prints=uses_dprint(sources))
+        return [_job(common, case, target, bool(case.smallest) or case is cases[0]) for case in cases]
     except InputError as error:
         raise InputError(f"probe {probe.spec}: {error}") from None
     except (Exception, SystemExit) as error:
@@ -45,16 +48,16 @@ def cases_of(probe: Probe, context: Context) -> dict[str, Case]:
     return found
 
 
-def _job(probe: Probe, case: Case, target: Target, smallest: bool, source: str) -> Job:
+def _job(common: Job, case: Case, target: Target, smallest: bool) -> Job:
     if not (declared := case.promises()):
         raise InputError(f"case {case.id} has no method marked @variant(...)")
     if "stock" not in declared and any(promise.needs_stock for promise in declared.values()):
         raise InputError(f"case {case.id} promises something against stock, and has no stock variant")
-    labels = {"kernel_hash": source}
+    labels = dict(common.labels)
     if case.sample:
         labels |= {"sample": plain_text(case.sample.name), "sample_hash": plain_text(case.sample.sha256)}
     promises = {name: promise.on(target) for name, promise in declared.items()}
-    return Job(probe, plain_text(case.id), promises, smallest, labels)
+    return replace(common, case=plain_text(case.id), promises=promises, smallest=smallest, labels=labels)
 
 
 @cache

@@ -12,6 +12,7 @@ from tt_sceneseg.backends.base import Backend
 from tt_sceneseg.errors import ProbeError
 from tt_sceneseg.execution import checks, compare
 from tt_sceneseg.execution.messages import Blame, Finding, Measurement, Mismatch, plain_text
+from tt_sceneseg.execution.races import races
 from tt_sceneseg.execution.trial import Trial
 
 
@@ -23,9 +24,10 @@ def examine(trial: Trial, brief: bool = False) -> Iterator[Measurement]:
         if finding.problem and not failed:
             failed = True
             yield from _evidence(trial)
-    if trial.output.shape == trial.reference.shape:
+    yield Measurement(columns=_plain(trial.columns))
+    if not trial.problem(None, trial.output, trial.reference):
         trial.enter("columns()", Blame.PROBE)
-        yield Measurement(own_columns=_plain(trial.case.columns(trial)), output=trial.output)
+        yield Measurement(own_columns=_plain(trial.case.columns(trial)), output=_flat(trial.output))
         trial.enter("picture()", Blame.PROBE)
         if (picture := trial.case.picture(trial)) is not None:
             yield Measurement(picture=_encoded(".jpg", picture))
@@ -33,14 +35,14 @@ def examine(trial: Trial, brief: bool = False) -> Iterator[Measurement]:
 
 def _findings(trial: Trial, brief: bool) -> Iterator[Finding]:
     trial.enter("first call")
-    shape = trial.shape_problem(trial.output, trial.reference)
+    shape = trial.problem(None, trial.output, trial.reference)
     yield Finding("shape", shape)
     if shape:
         return
     trial.columns |= compare.errors(trial.output, trial.reference)
-    trial.columns["output_hash"] = hashlib.sha256(trial.output.tobytes()).hexdigest()[:16]
+    trial.columns["output_hash"] = hashlib.sha256(_flat(trial.output).tobytes()).hexdigest()[:16]
     more = [] if trial.promise.expensive else [checks.trace] if brief else checks.UNLESS_EXPENSIVE
-    for check in checks.ALWAYS + more:
+    for check in checks.ALWAYS + ([] if brief else [races]) + more:
         trial.enter(check.__name__)
         if (problem := check(trial)) != checks.SKIP:
             yield Finding(check.__name__, problem and plain_text(problem))
@@ -48,12 +50,19 @@ def _findings(trial: Trial, brief: bool) -> Iterator[Finding]:
     yield from trial.own_findings()
 
 
+def _flat(outputs: Any) -> np.ndarray:
+    return np.concatenate([each.ravel() for each in compare.parts(outputs)])
+
+
 def _evidence(trial: Trial) -> Iterator[Measurement]:
-    mismatch = trial.mismatch or Mismatch(trial.arrays, trial.output, trial.reference)
+    mismatch = trial.mismatch or Mismatch(
+        trial.arrays, compare.parts(trial.output)[0], compare.parts(trial.reference)[0]
+    )
     yield Measurement(mismatch=mismatch)
     if mismatch.output.shape == mismatch.expected.shape:
+        hw = None if isinstance(trial.output, tuple) else trial.case.output_hw
         with trial.data.progress.blaming(Blame.PROBE, "output_hw"):
-            picture = compare.error_picture(mismatch.output, mismatch.expected, trial.case.output_hw)
+            picture = compare.error_picture(mismatch.output, mismatch.expected, hw)
         yield Measurement(picture=_encoded(".png", picture))
 
 
@@ -82,11 +91,11 @@ def time_side_by_side(trials: Sequence[Trial]) -> dict[str, list[float]]:
     try:
         for trial in trials:
             trial.enter("capture")
-            traces[trial] = trial.backend.trace(trial.run, calls=1, clocked=target.simulated)
+            traces[trial] = trial.backend.trace(trial.rerun, calls=1, clocked=target.simulated)
             samples[trial] = [traces[trial].time()]
             if samples[trial][0] < target.pace.quick:
                 traces.pop(trial).release()
-                traces[trial] = trial.backend.trace(trial.run, calls=10, clocked=target.simulated)
+                traces[trial] = trial.backend.trace(trial.rerun, calls=10, clocked=target.simulated)
                 samples[trial] = [traces[trial].time()]
         slow = max(first for (first,) in samples.values()) > target.pace.slow
         wanted, warm_up = (target.pace.few, 0) if slow else (target.pace.samples, target.pace.warm_up)

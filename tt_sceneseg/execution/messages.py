@@ -58,6 +58,8 @@ class Job:
     labels: Mapping[str, Any] = field(default_factory=dict)  # the result columns that are known before it runs
     steps: tuple[Step, ...] = (Step.EXECUTE,)
     retries: int = 0
+    watch_all: bool = False  # every check runs under the watcher, not only the first few
+    prints: bool = False  # its probe's C++ uses DPRINT
 
     def __str__(self) -> str:
         return f"{self.probe.name} {self.case}"

@@ -9,25 +9,29 @@ import torch
 
 from tt_sceneseg import device
 from tt_sceneseg.backends.base import Backend
-from tt_sceneseg.backends.program import grid_of
+from tt_sceneseg.backends.instrument import builds
+from tt_sceneseg.backends.memory import grid_of
 from tt_sceneseg.backends.torch_cpu import TorchBackend
 from tt_sceneseg.contract.case import Case, Context
 from tt_sceneseg.errors import ProbeError
 from tt_sceneseg.execution import loader, measure
+from tt_sceneseg.execution.case_data import CaseData
 from tt_sceneseg.execution.messages import Blame, Job, Measurement, Probe, Request, Stage, Step
 from tt_sceneseg.execution.progress import Progress
-from tt_sceneseg.execution.trial import CaseData, Trial
+from tt_sceneseg.execution.trial import Trial
 from tt_sceneseg.target import Target
 
 
 class Session:
-    def __init__(self, target: Target, context: Context, progress: Progress) -> None:
+    def __init__(self, target: Target, context: Context, watcher: bool, progress: Progress) -> None:
         self._target, self._context, self._progress = target, context, progress
         self._waiting: dict[Probe, dict[str, Case]] = {}  # a case leaves as it starts, so that its tensors are freed
         self._current: tuple[str, CaseData] | None = None
         self._trials: dict[str, Trial] = {}
         self._device: Any = None
         torch.set_grad_enabled(False)
+        if watcher:
+            builds.name_waits()
         if target.on_device:
             self._device = device.open_unlocked(target)
             from tt_sceneseg.backends.ttnn_device import TtnnBackend  # ttnn is optional
@@ -55,7 +59,7 @@ class Session:
         if request.step is Step.TIMING:
             yield Measurement(times=measure.time_side_by_side(trials))
         else:
-            yield from measure.examine(trials[0], brief=request.step is Step.WATCHER)
+            yield from measure.examine(trials[0], brief=request.step is Step.WATCHER and not request.job.watch_all)
 
     def _data_of(self, job: Job) -> CaseData:
         self._progress.enter(Stage("cases()", Blame.PROBE))

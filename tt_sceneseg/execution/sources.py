@@ -7,16 +7,16 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from tt_sceneseg import files
+from tt_sceneseg.backends.instrument.sites import code_of
 
 PACKAGE = Path(__file__).parent.parent
 KERNEL_CODE = ("probes", "tt", "graph", "backends")  # the rest of the package judges kernels, and does not make them
 CPP = (".cpp", ".cc", ".c", ".h", ".hpp")
 
 
-def kernel_hash(probe: Path) -> str:
+def sources_of(probe: Path) -> list[Path]:
     """Call it once the probe is loaded: helpers that it found in ways of its own count too."""
-    found, pending = set(), [probe, *(PACKAGE / "backends").glob("*.py")]
+    found, pending = set(), [probe, *(PACKAGE / "backends").rglob("*.py")]
     if not probe.is_relative_to(PACKAGE):
         loaded = (vars(module).get("__file__") for module in list(sys.modules.values()) if hasattr(module, "__dict__"))
         pending += [Path(name) for name in loaded if name and Path(name).is_absolute() and _is_users(Path(name))]
@@ -26,7 +26,15 @@ def kernel_hash(probe: Path) -> str:
         if path.is_file() and path.resolve() not in found:
             found.add(path.resolve())
             pending += _named_in_python(path) if path.suffix == ".py" else _included(path)
-    return files.sha256(*sorted(found, key=lambda path: (path.name, path)))
+    return sorted(found, key=lambda path: (path.name, path))
+
+
+def uses_dprint(sources: list[Path]) -> bool:
+    texts = (
+        code_of(path.read_text(errors="replace")) if path.suffix in CPP else path.read_text(errors="replace")
+        for path in sources
+    )
+    return any(re.search(r"\b(DPRINT|DEVICE_PRINT)\w*\s*\(", text) for text in texts)
 
 
 def _is_users(path: Path) -> bool:

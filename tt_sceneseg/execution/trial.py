@@ -1,7 +1,6 @@
 """One variant of one case on a backend: what the checks have to work with."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -9,53 +8,17 @@ import numpy as np
 import torch
 
 from tt_sceneseg.backends.base import Backend, Capture, Tensor
-from tt_sceneseg.contract.case import Case, Context, Input
+from tt_sceneseg.contract.case import Case, Outputs
+from tt_sceneseg.contract.promise import method_of
 from tt_sceneseg.errors import ProbeError
 from tt_sceneseg.execution import compare
+from tt_sceneseg.execution.case_data import CaseData
+from tt_sceneseg.execution.compare import parts
 from tt_sceneseg.execution.messages import Blame, Finding, Mismatch, Stage, plain_text
-from tt_sceneseg.execution.progress import Progress
 from tt_sceneseg.target import Target
 
-
-class CaseData:
-    """A case with what its variants share: the inputs, and the reference's answers to them."""
-
-    def __init__(self, context: Context, case: Case, progress: Progress | None = None) -> None:
-        self.context, self.case, self.progress = context, case, progress or Progress()
-        self._answers: dict[str, np.ndarray] = {}
-        self.inputs = self._draw("inputs")
-
-    def _draw(self, stream: str) -> list[Input]:
-        with self.progress.blaming(Blame.PROBE, "inputs()"):
-            drawn = self.case.inputs(self.context.rng(self.case.id, stream))
-            if isinstance(drawn, np.ndarray | Input):
-                drawn = [drawn]
-            return [_as_stored(each if isinstance(each, Input) else Input(each)) for each in drawn]
-
-    @cached_property
-    def new_arrays(self) -> list[np.ndarray]:
-        """Other data of the same kind. An input that does not come from the generator is turned back to front."""
-        pairs = zip(self.inputs, self._draw("new inputs"), strict=True)
-        return [np.flip(old.array).copy() if np.array_equal(old.array, new.array) else new.array for old, new in pairs]
-
-    def stored(self, arrays: Sequence[np.ndarray]) -> list[np.ndarray]:
-        return [_as_stored(replace(spec, array=array)).array for spec, array in zip(self.inputs, arrays, strict=True)]
-
-    def answer(self, name: str, arrays: Sequence[np.ndarray]) -> np.ndarray:
-        if name not in self._answers:
-            with self.progress.blaming(Blame.PROBE, "reference()"), np.errstate(all="ignore"):
-                answer = np.asarray(self.case.reference(*(array.copy() for array in arrays)), np.float64)
-                if name == "inputs" and not np.isfinite(answer).any():
-                    raise ProbeError("reference() returned no finite value, so it would prove nothing")
-            self._answers[name] = answer
-        return self._answers[name]
-
-
-def _as_stored(given: Input) -> Input:
-    """The values that the device will hold, so that the reference sees the same."""
-    if given.dtype == "bfloat16":
-        return replace(given, array=torch.from_numpy(np.array(given.array, np.float32)).bfloat16().float().numpy())
-    return replace(given, array=np.asarray(given.array, given.dtype))
+SKIP = "does not apply"  # what a check returns in place of a verdict
+Test = Callable[[int, np.ndarray, np.ndarray], tuple[str, np.ndarray]]  # gives what would be wrong, and where it is
 
 
 class Trial:
@@ -63,12 +26,13 @@ class Trial:
 
     def __init__(self, target: Target, backend: Backend, data: CaseData, variant: str) -> None:
         self.target, self.backend, self.data, self.case, self.variant = target, backend, data, data.case, variant
-        self.promise = self.case.promises()[variant].on(target)
+        declared = self.case.promises()[variant]
+        self.promise = declared.on(target)
         self.arrays = [each.array for each in data.inputs]
         self.columns: dict[str, Any] = {}
         self.mismatch: Mismatch | None = None
         self.enter("set-up")
-        self.function: Callable[..., Tensor] = getattr(self.case, variant)(backend)
+        self.function: Callable[..., Tensor] = getattr(self.case, method_of(variant))(backend, **declared.sweep)
         if not callable(self.function):
             raise ProbeError(f"variant {variant} must return the callable to run, not {type(self.function).__name__}")
         self.tensors = self.upload(self.arrays)
@@ -77,61 +41,99 @@ class Trial:
         self.data.progress.enter(Stage(text, blame, self.variant))
 
     @property
-    def reference(self) -> np.ndarray:
+    def reference(self) -> Outputs:
         return self.data.answer("inputs", self.arrays)
 
     @cached_property
-    def output(self) -> np.ndarray:
+    def output(self) -> Outputs:
         """Of the first call. What an earlier variant left in memory must not pass for it."""
-        self.backend.soil(4 * self.reference.size)
-        return self.backend.download(self.run())
+        self.soil()
+        return self.download(self.run())
 
     @cached_property
     def capture(self) -> Capture | None:
-        return self.backend.capture(self.run)
+        return self.backend.capture(self.rerun)
 
     def call(self, *tensors: Tensor) -> Tensor:
         with self.data.progress.blaming(Blame.KERNEL):
             return self.function(*tensors)
 
     def run(self) -> Tensor:
+        """On the usual inputs."""
+        for tensor, spec in zip(self.tensors, self.data.inputs, strict=True):
+            if spec.in_place:
+                self.backend.overwrite(tensor, spec.array)
+        return self.rerun()
+
+    def rerun(self) -> Tensor:
+        """On whatever the inputs now hold. Nothing can be written to them inside a trace."""
         return self.call(*self.tensors)
 
     def upload(self, arrays: Sequence[np.ndarray], padding: float = 0) -> list[Tensor]:
-        pairs = zip(arrays, self.data.inputs, strict=True)
-        return [self.backend.upload(array, spec.dtype, spec.layout, padding) for array, spec in pairs]
+        return [
+            # In bfloat8_b the padding shares an exponent with real values, so junk there would change them.
+            self.backend.upload(
+                array, spec.dtype, spec.layout, 0 if spec.dtype == "bfloat8_b" else padding, spec.memory
+            )
+            for array, spec in zip(arrays, self.data.inputs, strict=True)
+        ]
+
+    def download(self, result: Tensor) -> Outputs:
+        with self.data.progress.blaming(Blame.KERNEL):  # a hung program shows only when its output is read
+            arrays = tuple(map(self.backend.download, parts(result)))
+        return arrays[0] if len(arrays) == 1 else arrays
+
+    def soil(self) -> None:
+        self.backend.soil(4 * sum(each.size for each in parts(self.reference)))
+
+    def limits(self, references: Outputs, gain: float = 1, own_size: bool = False) -> list[float]:
+        """The promised error for each output. With `own_size`, it shrinks or grows with the reference."""
+        found = []
+        for reference, usual in zip(parts(references), map(compare.magnitude, parts(self.reference)), strict=True):
+            size = compare.magnitude(reference)
+            if own_size and size and usual:
+                units = [gain * size / usual, gain * size]
+            else:
+                units = [gain, max(size, gain * usual)]
+            promised = zip((self.promise.max_abs_err, self.promise.max_rel_err), units, strict=True)
+            found.append(min(each * unit for each, unit in promised if each is not None))
+        return found
 
     def error_problem(
-        self, output: np.ndarray, reference: np.ndarray, arrays: Sequence[np.ndarray] | None = None, gain: float = 1
+        self,
+        output: Outputs,
+        reference: Outputs,
+        arrays: Sequence[np.ndarray] | None = None,
+        limits: Sequence[float] | None = None,
     ) -> str | None:
         """The output is further from this reference than the variant promises."""
-        if problem := self.shape_problem(output, reference, arrays):
-            return problem
-        scale = max(compare.magnitude(reference), gain * compare.magnitude(self.reference))
-        limits = [(self.promise.max_abs_err, gain), (self.promise.max_rel_err, scale)]
-        limit = min(promised * unit for promised, unit in limits if promised is not None)
-        gaps = compare.distance(output, reference)
-        bad = np.isinf(gaps) | ~(gaps <= limit)
-        return self.problem(f"error {gaps.max():.3g} is over the limit of {limit:.3g}", bad, output, reference, arrays)
+
+        def too_far(index: int, ours: np.ndarray, theirs: np.ndarray) -> tuple[str, np.ndarray]:
+            gaps, limit = compare.distance(ours, theirs), (limits or self.limits(reference))[index]
+            return f"error {gaps.max():.3g} is over the limit of {limit:.3g}", np.isinf(gaps) | ~(gaps <= limit)
+
+        return self.problem(too_far, output, reference, arrays)
 
     def bits_problem(
-        self, tensor: Tensor, expected: np.ndarray | None = None, arrays: Sequence[np.ndarray] | None = None
+        self, tensor: Tensor, expected: Outputs = None, arrays: Sequence[np.ndarray] | None = None
     ) -> str | None:
         """The tensor does not have the bits of the first call's output, or of `expected`."""
-        with self.data.progress.blaming(Blame.KERNEL):  # a hung program shows only when its output is read
-            output, expected = self.backend.download(tensor), self.output if expected is None else expected
-        if problem := self.shape_problem(output, expected, arrays):
-            return problem
-        return self.problem("the output's bits changed", compare.differing(output, expected), output, expected, arrays)
+        return self.problem(
+            lambda _, ours, theirs: ("the output's bits changed", compare.differing(ours, theirs)),
+            self.download(tensor),
+            self.output if expected is None else expected,
+            arrays,
+        )
 
     def trace_problem(
-        self, calls: int = 2, arrays: Sequence[np.ndarray] | None = None, expected: np.ndarray | None = None
+        self, calls: int = 2, arrays: Sequence[np.ndarray] | None = None, expected: Outputs = None
     ) -> str | None:
         """Calls in one trace, replayed into poisoned outputs, do not give the eager bits."""
+        in_place = any(spec.in_place for spec in self.data.inputs)  # a second call would start from the first's result
         with self.data.progress.blaming(Blame.KERNEL):
-            recorded = self.backend.trace(self.run, calls)
+            recorded = self.backend.trace(self.rerun, 1 if in_place else calls)
             try:
-                for output in recorded.outputs:
+                for output in (each for outputs in recorded.outputs for each in parts(outputs)):
                     self.backend.overwrite(output, np.full(tuple(output.shape), np.nan, np.float32))
                 self._overwrite_inputs(arrays or self.arrays)
                 recorded.replay()
@@ -145,26 +147,24 @@ class Trial:
         for tensor, array in zip(self.tensors, arrays, strict=True):
             self.backend.overwrite(tensor, array)
 
-    def shape_problem(
-        self, output: np.ndarray, expected: np.ndarray, arrays: Sequence[np.ndarray] | None = None
-    ) -> str | None:
-        if output.shape == expected.shape:
-            return None
-        self.mismatch = self.mismatch or Mismatch(list(arrays or self.arrays), output, expected)
-        return f"the output has shape {output.shape}, and reference() {expected.shape}"
-
     def problem(
-        self,
-        what: str,
-        bad: np.ndarray,
-        output: np.ndarray,
-        expected: np.ndarray,
-        arrays: Sequence[np.ndarray] | None = None,
+        self, test: Test | None, outputs: Outputs, expected: Outputs, arrays: Sequence[np.ndarray] | None = None
     ) -> str | None:
-        if not bad.any():
-            return None
-        self.mismatch = self.mismatch or Mismatch(list(arrays or self.arrays), output, np.asarray(expected))
-        return f"{what}: {compare.locate(output, expected, bad, self.case.output_hw)}"
+        """The first output that has another shape than expected, or in which the test finds bad values."""
+        if len(parts(outputs)) != len(parts(expected)):
+            return f"the variant returned {len(parts(outputs))} tensors, and reference() {len(parts(expected))}"
+        for index, (ours, theirs) in enumerate(zip(parts(outputs), parts(expected), strict=True)):
+            problem = None
+            if ours.shape != theirs.shape:
+                problem = f"the output has shape {ours.shape}, and reference() {theirs.shape}"
+            elif test:
+                what, bad = test(index, ours, theirs)
+                hw = None if index else self.case.output_hw
+                problem = f"{what}: {compare.locate(ours, theirs, bad, hw)}" if bad.any() else None
+            if problem:
+                self.mismatch = self.mismatch or Mismatch(list(arrays or self.arrays), ours, np.asarray(theirs))
+                return f"in output {index}, {problem}" if isinstance(outputs, tuple) else problem
+        return None
 
     def problem_of(self, case: Case) -> str | None:
         with self.data.progress.blaming(Blame.KERNEL):

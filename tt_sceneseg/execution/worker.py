@@ -36,11 +36,11 @@ class Worker:
     def list_cases(self, target: Target, context: Context, probe: Probe) -> list[Job]:
         return loader.jobs_of(probe, context, target)
 
-    def open(self, target: Target, context: Context) -> dict[str, str]:
+    def open(self, target: Target, context: Context, watcher: bool) -> dict[str, str]:
         from tt_sceneseg.execution.session import Session  # brings torch, which listing a probe file may not need
 
         self._progress.enter(Stage("device open", Blame.DEVICE))
-        self._session = Session(target, context, self._progress)
+        self._session = Session(target, context, watcher, self._progress)
         return self._session.facts
 
     def health(self) -> None:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from tt_sceneseg.contract.promise import method_of
 from tt_sceneseg.execution import compare
 from tt_sceneseg.execution.messages import Blame, Fault, FaultKind, Finding, Job, Measurement, Request, Step
 from tt_sceneseg.harness.outcome import Outcome, declared
@@ -102,7 +103,22 @@ def rows(job: Job, outcomes: Sequence[Outcome], stopped: str | None = None) -> l
                 checks=_checks(measurement.findings),
             )
         )
-    return found
+    return [_rounded_off(row, found) for row in found]
+
+
+def _rounded_off(row: Row, case: Sequence[Row]) -> Row:
+    update: dict[str, Any] = {}
+    if row.status == Status.HUNG and row.reproduce:
+        update["reproduce"] = f"{row.reproduce} --watcher"
+    if timed := [each for each in _settings_beside(row, case) if each.status == Status.PASSED and each.time]:
+        update["best_setting"] = row is min(timed, key=lambda each: each.time or 0)
+    return row.model_copy(update=update) if update else row
+
+
+def _settings_beside(row: Row, case: Sequence[Row]) -> list[Row]:
+    """All the settings of the sweep that this row is one of."""
+    method = method_of(row.variant)
+    return [each for each in case if method_of(each.variant) == method != each.variant]
 
 
 def _speed(job: Job, variant: str, times: dict[str, list[float]]) -> Measurement:
@@ -143,10 +159,13 @@ def _checks(findings: Iterable[Finding]) -> dict[str, bool]:
     return checks
 
 
-def holds_back(smallest: Iterable[Row]) -> str | None:
-    """Why a probe's larger cases may not run, given the rows of its smallest. Being slow is no reason."""
+def holds_back(smallest: Sequence[Row]) -> str | None:
+    """Why a probe's larger cases may not run, given the rows of a smallest one."""
     for row in smallest:
-        if row.status in (Status.FAILED, Status.HUNG, Status.CRASHED) and row.failed_check != "faster":
+        # Being slow is no reason, and neither is one setting of a sweep that is too coarse.
+        another_passed = any(each.status == Status.PASSED for each in _settings_beside(row, smallest))
+        harmless = row.failed_check == "faster" or (row.failed_check in ("accuracy", "stock_ratio") and another_passed)
+        if row.status in (Status.FAILED, Status.HUNG, Status.CRASHED) and not harmless:
             return f"the probe's smallest cases did not pass ({row.case} {row.variant}: {row.status})"
     return None
 

@@ -48,6 +48,7 @@ class Options(BaseModel):
     failed_in: str | None = _option(None, "RUN_ID", "Only the cases that did not pass in that run, on its inputs.")
     resume: str | None = _option(None, "RUN_ID", "Finish that run, with its options. Its finished rows are kept.")
     table: bool = _option(False, None, "Print every row, however many there are.")
+    watcher: bool = _option(False, None, "Run every check of every case under the watcher first, to explain a hang.")
 
     @classmethod
     def of(cls, **given: Any) -> "Options":

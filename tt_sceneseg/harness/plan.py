@@ -79,8 +79,13 @@ def make_plan(earlier: Earlier, weights: assets.WeightsFile, samples: tuple[Samp
         replace(
             job,
             labels={**job.labels, **commits[job.probe], "reproduce": _command(options, job)},
-            steps=(*[Step.WATCHER] * job.smallest, Step.EXECUTE, *[Step.TIMING] * target.has_traces),
+            steps=(
+                *[Step.WATCHER] * (job.smallest or options.watcher),
+                Step.EXECUTE,
+                *[Step.TIMING] * target.has_traces,
+            ),
             retries=options.retries,
+            watch_all=options.watcher,
         )
         for job in selection.select(selection.list_jobs(probes, target, context), options, earlier.only)
     )

@@ -54,13 +54,13 @@ def _run_family(jobs: list[Job], supervisor: Supervisor, record: Record, hooks: 
         return outcomes
 
     left = {str(job): record.left_of(job) for job in jobs}
-    watched = {name: take(job, Step.WATCHER, []) for name, job in left.items()}  # together: they need their own worker
+    # The smallest cases go under the watcher together, since that needs a worker of its own.
+    watched = {name: take(job, Step.WATCHER, []) for name, job in left.items() if job.smallest}
     held_back: dict[str, str | None] = {}  # why, by probe
     for job in jobs:
-        outcomes, reason = watched.pop(str(job)), held_back.get(job.probe.name)
-        if job.smallest or not reason:
-            outcomes = take(left[str(job)], Step.EXECUTE, outcomes)
-            outcomes = take(left[str(job)], Step.TIMING, outcomes)
-        rows = hooks.finish(record, job, outcomes, supervisor.lost or (None if job.smallest else reason))
+        outcomes, reason = watched.pop(str(job), []), None if job.smallest else held_back.get(job.probe.name)
+        for step in () if reason else job.steps:
+            outcomes = take(left[str(job)], step, outcomes)
+        rows = hooks.finish(record, job, outcomes, supervisor.lost or reason)
         if job.smallest:
-            held_back[job.probe.name] = reason or judge.holds_back(rows)
+            held_back[job.probe.name] = held_back.get(job.probe.name) or judge.holds_back(rows)

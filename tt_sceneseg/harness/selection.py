@@ -87,7 +87,10 @@ def narrowed(job: Job, variants: Collection[str]) -> Job:
 def _matching(what: str, wanted: str, names: list[str]) -> list[str]:
     if wanted in names:
         return [wanted]
-    if found := fnmatch.filter(names, wanted) or (what == "case" and fnmatch.filter(names, f"{wanted}_*")):
+    whole = f"{wanted}_*" if what == "case" else f"{wanted}[[]*"  # an id's start, or every setting of a sweep
+    if found := fnmatch.filter(names, wanted.replace("[", "[[]") if what == "variant" else wanted) or fnmatch.filter(
+        names, whole
+    ):
         return found
     more = ", ..." if len(names) > SHOWN else ""
     raise InputError(f"unknown {what} {wanted!r}; the chosen probes have: {', '.join(names[:SHOWN])}{more}")

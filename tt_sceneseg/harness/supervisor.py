@@ -78,7 +78,7 @@ class Supervisor:
             folder = next(each for each in (self._folder / f"worker-{n}" for n in count(1)) if not each.exists())
             # With the lock inherited, the card is free only when the last process that could touch it is gone.
             self._worker = WorkerProcess(self._target.environment(self._watcher), folder, [self._lock.fileno()])
-            opened = self._worker.ask(("open", self._target, self._context), deadline).result
+            opened = self._worker.ask(("open", self._target, self._context, self._watcher), deadline).result
             if isinstance(opened, Fault):
                 self._worker.kill()
                 reason = f"the device would not open: {opened.reason}"

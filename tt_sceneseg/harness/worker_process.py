@@ -16,6 +16,7 @@ from typing import Any, NamedTuple
 from tt_sceneseg.execution import wire
 from tt_sceneseg.execution.messages import Blame, Fault, FaultKind, Measurement, Stage
 from tt_sceneseg.guard import Guarded
+from tt_sceneseg.harness import stuck
 
 SIMULATOR_LIMIT = re.compile(
     r"ERROR: ((?:Unimplemented|Unsupported|Untested)Functionality|MissingSpecification).*"  # ttsim
@@ -99,6 +100,10 @@ class WorkerProcess:
             fault = Fault(FaultKind.UNSUPPORTED, reason, fault.stage._replace(blame=Blame.SIMULATOR))
         elif fault.kind is FaultKind.CRASH and (words := LAST_WORDS.findall(output)):
             fault = replace(fault, reason=f"{fault.reason}: {words[0].strip()[:300]}")
+        elif fault.kind is FaultKind.HANG and (cores := stuck.explain(self.folder)):
+            fault = replace(
+                fault, reason=f"{cores} ({'ttnn timed out' if 'TIMEOUT' in fault.reason else fault.reason})"
+            )
         with suppress(OSError):
             (self.folder / "stage.txt").write_text(f"{fault.stage}\n{fault.kind.value}: {fault.reason}\n", "utf-8")
         return fault

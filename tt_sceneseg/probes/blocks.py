@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import torch
@@ -61,10 +62,10 @@ class OneBlock(Case):
 
     @variant(max_rel_err=LIMIT)
     def stock(self, backend: Backend) -> Callable:
-        return self.forward(kernels=False)
+        return self.model(stem_kernel=False, se_kernel=False)
 
-    def forward(self, kernels: bool) -> Callable[..., Tensor]:
-        model = TtSceneSeg(self.context.weights, self.context.order, kernels, kernels, input_hw=self.frame_hw)
+    def model(self, **knobs: Any) -> Callable[..., Tensor]:
+        model = TtSceneSeg(self.context.weights, self.context.order, input_hw=self.frame_hw, **knobs)
         if self.block.name == STEM_KEY:
             return lambda frame: model.stem(frame).tensor
         return lambda *tensors: model.block(self.block, *map(FeatureMap, tensors, self.sizes)).tensor
@@ -73,4 +74,4 @@ class OneBlock(Case):
 class FusedBlock(OneBlock):
     @variant(max_rel_err=LIMIT, faster={"sim": True})  # at full size, the saving may be less than the block's noise
     def kernel(self, backend: Backend) -> Callable:
-        return self.forward(kernels=True)
+        return self.model()

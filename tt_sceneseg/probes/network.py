@@ -8,6 +8,7 @@ import numpy as np
 
 from tt_sceneseg.backends.base import Backend
 from tt_sceneseg.contract.case import Trial, Verdicts
+from tt_sceneseg.contract.promise import Number, value_on
 from tt_sceneseg.host.postprocess import postprocess
 from tt_sceneseg.host.preprocess import row_pages
 from tt_sceneseg.host.samples import Sample
@@ -24,11 +25,15 @@ COLOURS = np.array([[200, 130, 70], [50, 50, 230], [90, 190, 80]], np.uint8)  # 
 
 
 def cases(context: Context) -> Iterator[Case]:
-    yield Front(context, context.samples[0], "front", BLOCKS[:2])
+    return sized(context, Front, Whole)
+
+
+def sized(context: Context, front: type["Front"], whole: type["Whole"]) -> Iterator["Front"]:
+    yield front(context, context.samples[0], "front", BLOCKS[:2])
     if context.simulated:  # a whole frame would take hours
-        yield Front(context, context.samples[0], "encoder", ENCODER)
+        yield front(context, context.samples[0], "encoder", ENCODER)
     else:
-        yield from (Whole(context, sample) for sample in context.samples)
+        yield from (whole(context, sample) for sample in context.samples)
 
 
 class Front(Case):
@@ -58,13 +63,13 @@ class Front(Case):
 
     @variant(max_rel_err=LIMIT)
     def stock(self, backend: Backend) -> Callable:
-        return self.forward(stem_kernel=False, se_kernel=False)
+        return self.model(stem_kernel=False, se_kernel=False)
 
     @variant(max_rel_err=LIMIT, faster=True)
     def kernel(self, backend: Backend) -> Callable:
-        return self.forward(stem_kernel=True, se_kernel=True)
+        return self.model()
 
-    def forward(self, **knobs: Any) -> Callable:
+    def model(self, **knobs: Any) -> Callable:
         model = TtSceneSeg(self.context.weights, self.context.order, input_hw=self.hw, **knobs)
         return lambda frame: model(frame, until=self.blocks[-1].name).tensor
 
@@ -75,6 +80,7 @@ class Front(Case):
 
 class Whole(Front):
     output_hw = INPUT_HW
+    max_changed: Number = MAX_CHANGED
 
     def __init__(self, context: Context, sample: Sample) -> None:
         super().__init__(context, sample, "whole", BLOCKS)
@@ -100,7 +106,7 @@ class Whole(Front):
         yield from super().checks(trial)
         share, limit = (
             self.columns(trial)["changed_pixel_share"],
-            MAX_CHANGED["device" if trial.backend.on_device else "cpu"],
+            value_on(trial.target, self.max_changed, 0.0),
         )
         yield (
             "mask",

@@ -8,7 +8,7 @@ from torch import fx
 
 from tt_sceneseg import graph
 from tt_sceneseg.backends.base import Backend, Constant, Tensor
-from tt_sceneseg.backends.program import band_of, grid_of
+from tt_sceneseg.backends.memory import band_of, grid_of
 from tt_sceneseg.contract.case import Trial, Verdicts
 from tt_sceneseg.graph import Phase, Stage
 from tt_sceneseg.graph.core import ops_of

@@ -10,7 +10,7 @@ import torch
 import torch.nn.functional as F
 
 from tt_sceneseg.backends.base import Backend
-from tt_sceneseg.backends.program import grid_of
+from tt_sceneseg.backends.memory import grid_of
 from tt_sceneseg.contract.case import Trial, Verdicts
 from tt_sceneseg.host.preprocess import row_pages
 from tt_sceneseg.host.samples import Sample

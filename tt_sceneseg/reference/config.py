@@ -46,6 +46,10 @@ class Layer:
     def outputs(self) -> int:
         return self.shape[1 if self.kind == "upsample" else 0]
 
+    def output_hw(self, hw: tuple[int, int]) -> tuple[int, int]:
+        scale = self.stride if self.kind == "upsample" else 1 / self.stride
+        return math.ceil(hw[0] * scale), math.ceil(hw[1] * scale)
+
 
 @dataclass(frozen=True)
 class Block:
@@ -124,8 +128,7 @@ def _by_role(layers: list[Layer]) -> dict[str, Layer]:
 
 def size_after(blocks: Sequence[Block], hw: tuple[int, int]) -> tuple[int, int]:
     for layer in (layer for block in blocks for layer in block.layers.values()):
-        scale = layer.stride if layer.kind == "upsample" else 1 / layer.stride
-        hw = (math.ceil(hw[0] * scale), math.ceil(hw[1] * scale))
+        hw = layer.output_hw(hw)
     return hw
 
 

@@ -18,7 +18,6 @@ TREND_RUNS = 90
 EVIDENCE = {
     "stack.txt": "Python stack",
     "output.log": "Output",
-    "generated/watcher/watcher.log": "Watcher log",
     "triage.txt": "Triage",
 }
 FACTS = [

@@ -77,6 +77,7 @@ class Measured(Columns):
     output_hash: str | None = None
     programs: Count | None = None
     peak_l1_bytes: Count | None = None
+    note: str | None = None
 
 
 class Declared(Columns):
@@ -110,6 +111,7 @@ class Row(Declared, Measured, Verdict):
     time: float | None = None
     time_samples: list[float] | None = None
     speedup: float | None = None
+    best_setting: bool | None = None
     checks: dict[str, bool] = {}
     reproduce: str | None = None
     evidence: str | None = None

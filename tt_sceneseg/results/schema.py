@@ -12,6 +12,7 @@ SERIES = ["backend", "host", "board_id", "probe", "case", "variant"]
 CHECKS = [
     *("shape", "finite", "accuracy", "stock_ratio", "prediction", "inputs_unchanged", "repeat", "programs", "trace"),
     *("new_address", "trace_new_data", "padding", "freed_memory", "neighbours", "memory", "edges", "probe", "faster"),
+    "races",
 ]
 INSTANT = pa.timestamp("us", "UTC")
 NUMBERS = pa.list_(pa.float64())

@@ -12,7 +12,7 @@ from tt_sceneseg.results.steps import MIN_HISTORY
 CLOCKS = {
     "card": "times are on the card",
     "sim": "times are simulated clocks, not time on silicon",
-    "cpu": "times are the host's, and say nothing about a card",
+    "cpu": "no C++ was compiled or run; times are the host's, and say nothing about a card",
 }
 Table = tuple[list[str], list[list[str]]]  # headings, and rows of cells
 
@@ -68,10 +68,20 @@ def status(row: Any) -> str:
     return f"passed, flaky ({row.attempts} attempts)" if flaky else row.status
 
 
+def remarks(run: pd.DataFrame) -> list[str]:
+    """The best setting of each sweep, and what could not be checked."""
+    best = run[run["best_setting"].fillna(False)].itertuples()
+    lines = [f"Best of {r.probe} {r.case}: {r.variant}, {duration(r.time, r.time_unit)}" for r in best]
+    for note, rows in run.groupby("note", sort=False):
+        row, more = rows.iloc[0], f" and {len(rows) - 1} more" if len(rows) > 1 else ""
+        lines.append(f"{row['probe']} {row['case']} {row['variant']}{more}: {note}")
+    return lines
+
+
 def probes_table(run: pd.DataFrame) -> Table:
     lines = []
     for probe, rows in run.groupby("probe", sort=False):
-        speedups = rows.loc[rows["variant"] == "kernel", "speedup"].dropna()
+        speedups = rows.loc[(rows["variant"] == "kernel") | rows["best_setting"].fillna(False), "speedup"].dropna()
         ends = dict.fromkeys(f"{each:.2f}x" for each in (speedups.min(), speedups.max()) if pd.notna(each))
         lines.append([probe, str(rows["case"].nunique()), tally(rows["status"]), " to ".join(ends)])
     return ["probe", "cases", "rows", "speed-up of kernel"], lines

@@ -10,9 +10,11 @@ import torch
 
 from tt_sceneseg.backends import backend_of
 from tt_sceneseg.backends.base import Tensor
+from tt_sceneseg.backends.program import Program
 from tt_sceneseg.tt.layers import bf16_terms
 from tt_sceneseg.tt.stem import StemKernel
 
+RIGHT = "right "  # starts the name of a case that must pass
 Build = Callable[[Any, Any], Callable]  # from the case and its right kernel
 
 
@@ -26,11 +28,17 @@ class Defect:
     variant: str = "kernel"
 
 
-def edited(kernel: Any, old: str, new: str) -> Any:
-    sources = {role: getattr(kernel.program, role) for role in ("reader", "compute", "writer")}
+def with_edit(program: Program, old: str, new: str) -> Program:
+    sources: dict[str, Any] = {
+        role: text for role in ("reader", "compute", "writer") if (text := getattr(program, role))
+    }
     if not any(old in text for text in sources.values()):
         raise RuntimeError(f"the kernel's C++ no longer has {old!r}, so this defect needs a new edit")
-    kernel.program = replace(kernel.program, **{role: text.replace(old, new) for role, text in sources.items()})
+    return replace(program, **{role: text.replace(old, new) for role, text in sources.items()})
+
+
+def edited(kernel: Any, old: str, new: str) -> Any:
+    kernel.program = with_edit(kernel.program, old, new)
     return kernel
 
 

@@ -18,10 +18,8 @@ from tt_sceneseg.probes.layout import Layout
 from tt_sceneseg.probes.se import RandomSE
 from tt_sceneseg.probes.stem import Stem
 from tt_sceneseg.reference.config import STEM_KEY
-from tt_sceneseg.selftest.defects import DEFECTS, Defect, edited
+from tt_sceneseg.selftest.defects import DEFECTS, RIGHT, Defect, edited
 from tt_sceneseg.tt.layers import stem_fold
-
-RIGHT = "right "  # starts the name of a case that must pass
 
 
 def cases(context: Context) -> Iterator[Case]:

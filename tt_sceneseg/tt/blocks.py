@@ -1,6 +1,7 @@
 """SceneSeg's blocks after the stem, on the backend's ops. Tensors are float32, which the matrix unit reads as TF32."""
 
 import math
+from functools import partial
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from tt_sceneseg.reference.config import CONTEXT_HW, Block, Layer
 from tt_sceneseg.reference.parameters import Weights
 from tt_sceneseg.tt.layers import FeatureMap, Linear
 from tt_sceneseg.tt.sek import SEKernel
+from tt_sceneseg.tt.slots import Slots
 
 
 def se_layers(w1: np.ndarray, b1: np.ndarray, w2: np.ndarray, b2: np.ndarray) -> tuple[Linear, Linear]:
@@ -63,9 +65,17 @@ def _build(layer: Layer, weights: Weights) -> Pointwise | Spatial | Upsample:
     return Spatial(layer, *weights[layer.key])
 
 
+def _squeeze(x: Tensor) -> Tensor:
+    return backend_of(x).mean_of_rows(x)
+
+
+def _scale(x: Tensor, gate: Tensor) -> Tensor:
+    return backend_of(x).multiply(x, gate)
+
+
 class TtBlock:
-    def __init__(self, block: Block, weights: Weights, se_kernel: bool) -> None:
-        self._block = block
+    def __init__(self, block: Block, weights: Weights, se_kernel: bool, slots: Slots) -> None:
+        self._block, self._slots = block, slots
         layers = dict(block.layers)
         if block.kind == "mbconv":
             self._fc1, self._fc2 = se_layers(*weights[layers.pop("fc1").key], *weights[layers.pop("fc2").key])
@@ -75,8 +85,10 @@ class TtBlock:
     def __call__(self, x: FeatureMap, skip: FeatureMap | None = None) -> FeatureMap:
         ops, kind = backend_of(x.tensor), self._block.kind
         if kind == "mbconv":
-            y = self._chain(("expand", "depthwise"), x)
-            y = self._chain("project", FeatureMap(ops.multiply(y.tensor, self._gate(ops.mean_of_rows(y.tensor))), y.hw))
+            y = self._step("depthwise", self._step("expand", x))
+            slot = partial(self._slots.run, block=self._block, hw=y.hw)
+            gate = slot("gate", self._gate, slot("squeeze", _squeeze, y.tensor))
+            y = self._step("project", FeatureMap(slot("scale", _scale, y.tensor, gate), y.hw))
             return FeatureMap(ops.add(x.tensor, y.tensor), y.hw) if self._block.residual else y
         if kind == "context":
             if x.hw != CONTEXT_HW:
@@ -84,7 +96,7 @@ class TtBlock:
             row = self._chain("fc", FeatureMap(ops.mean_of_rows(x.tensor), (1, 1))).tensor
             y = self._chain("conv", FeatureMap(ops.permute(row, (0, 1, 3, 2)), CONTEXT_HW))
             return FeatureMap(ops.add(ops.multiply(y.tensor, x.tensor), x.tensor), x.hw)
-        x = self._chain("upsample", x)
+        x = self._step("upsample", x)
         if skip is not None:
             x = FeatureMap(ops.add(x.tensor, self._chain("skip", skip).tensor), x.hw)
         return self._chain("conv", x)
@@ -92,7 +104,17 @@ class TtBlock:
     def _gate(self, row: Tensor) -> Tensor:
         return self._fused(row) if self._fused else self._fc2(self._fc1(row))
 
-    def _chain(self, roles: str | tuple[str, ...], x: FeatureMap) -> FeatureMap:
+    def _step(self, role: str, x: FeatureMap) -> FeatureMap:
+        """A layer that is a slot, if this block has it."""
+        if role not in self._layers:
+            return x
+        layer, hw = self._layers[role], x.hw
+        y = self._slots.run(
+            role, lambda tensor: layer(FeatureMap(tensor, hw)).tensor, x.tensor, block=self._block, hw=hw
+        )
+        return FeatureMap(y, self._block.layers[role].output_hw(hw))
+
+    def _chain(self, roles: str, x: FeatureMap) -> FeatureMap:
         for role, layer in self._layers.items():
             if role.startswith(roles):
                 x = layer(x)

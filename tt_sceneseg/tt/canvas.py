@@ -8,7 +8,9 @@ import torch
 
 from tt_sceneseg.backends import backend_of
 from tt_sceneseg.backends.base import Tensor
-from tt_sceneseg.backends.program import Buffer, Program, empty, grid_of, source
+from tt_sceneseg.backends.cpp import source
+from tt_sceneseg.backends.memory import empty, grid_of
+from tt_sceneseg.backends.program import Buffer, Program
 
 KERNELS = Path(__file__).with_name("kernels")
 

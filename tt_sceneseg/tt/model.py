@@ -1,7 +1,7 @@
 """SceneSeg from the uint8 frame to the logits, on whichever backend the frame is on."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from torch import fx
 
@@ -16,6 +16,7 @@ from tt_sceneseg.reference.parameters import Weights
 from tt_sceneseg.tt.blocks import TtBlock
 from tt_sceneseg.tt.canvas import CanvasRows
 from tt_sceneseg.tt.layers import FeatureMap, stem_fold
+from tt_sceneseg.tt.slots import Fill, Slots
 from tt_sceneseg.tt.stem import StemKernel
 from tt_sceneseg.tt.stock_stem import StockStem
 
@@ -29,6 +30,7 @@ class TtSceneSeg:
 
     Weights go to the device on the first call. After that a call stays on the device, and can be captured in a trace.
     `conv_taps`, `layout` and `phases` turn on the graph rewrites of those names; `phases=True` is a phase a stage.
+    `slots` puts functions of your own in place of its steps.
     """
 
     def __init__(
@@ -43,7 +45,9 @@ class TtSceneSeg:
         layout: bool = False,
         phases: bool | PhasePlan = False,
         liveness: Liveness = "on_chip",
+        slots: Mapping[str, Fill] | None = None,
     ) -> None:
+        self._slots = Slots(slots or {}, weights)
         self._weights, self._se_kernel, self._hw = weights, se_kernel, input_hw
         w_u8, bias_map = stem_fold(*weights[STEM_KEY], order, input_hw)
         self._stem = (
@@ -76,16 +80,19 @@ class TtSceneSeg:
             )
         if tuple(frame.shape) != rows:
             frame = ops.fused(CanvasRows(height, width), frame)
-        return FeatureMap(self._stem(frame), (height // 2, width // 2))
+        return FeatureMap(
+            self._slots.run("stem", self._stem, frame, block=BLOCKS[0], hw=self._hw), (height // 2, width // 2)
+        )
 
     def block(self, block: Block, x: FeatureMap, skip: FeatureMap | None = None) -> FeatureMap:
         if block.name not in self._blocks:
-            self._blocks[block.name] = TtBlock(block, self._weights, self._se_kernel)
+            self._blocks[block.name] = TtBlock(block, self._weights, self._se_kernel, self._slots)
         return self._blocks[block.name](x, skip)
 
     def release(self) -> None:
         """Free the device's copy of the weights. The next call uploads them again."""
         self._stem.release()
+        self._slots.release()
         self._blocks.clear()
         self._graphs.clear()
 

@@ -11,7 +11,9 @@ from scipy.special import expit
 from tt_sceneseg import tensix
 from tt_sceneseg.backends import backend_of
 from tt_sceneseg.backends.base import TILE, Constant, Tensor
-from tt_sceneseg.backends.program import Buffer, Program, empty, grid_of, largest_divisor, source
+from tt_sceneseg.backends.cpp import source
+from tt_sceneseg.backends.memory import empty, grid_of, largest_divisor
+from tt_sceneseg.backends.program import Buffer, Program
 from tt_sceneseg.tt.layers import Linear, bf16_terms
 from tt_sceneseg.tt.se_pages import CHUNK, SePages
 

@@ -12,7 +12,9 @@ from scipy.special import expit
 from tt_sceneseg import tensix
 from tt_sceneseg.backends import backend_of
 from tt_sceneseg.backends.base import TILE, Constant, Tensor
-from tt_sceneseg.backends.program import Buffer, Program, empty, grid_of, source
+from tt_sceneseg.backends.cpp import source
+from tt_sceneseg.backends.memory import empty, grid_of
+from tt_sceneseg.backends.program import Buffer, Program
 from tt_sceneseg.reference.config import INPUT_HW
 from tt_sceneseg.tt.layers import bf16_terms
 

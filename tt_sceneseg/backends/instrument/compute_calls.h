@@ -1,0 +1,116 @@
+// The unpacker's and the packer's own calls, each told to buffers.h. The whole compute API is included after this, and
+// is built on them. The math processor touches no buffer.
+
+#include "api/compute/common_globals.h"
+
+extern uint32_t tt_l1_ptr* crta_l1_base;
+
+#ifdef TRISC_MATH
+namespace watch {
+struct At {
+    uint32_t site;
+};
+}  // namespace watch
+#endif
+
+#ifdef TRISC_UNPACK
+#define WATCH_PROCESSOR 2
+#include "llk_io_unpack.h"
+#include "llk_unpack_A_api.h"
+#include "llk_unpack_AB_api.h"
+#include "llk_unpack_AB_matmul_api.h"
+#include "llk_unpack_AB_reduce_api.h"
+#include "llk_unpack_tilize_api.h"
+#include "buffers.h"
+
+namespace watch {
+inline void unpacking(uint32_t buffer, uint32_t first, uint32_t tiles = 1) {
+    using_pages(buffer, first + tiles);
+    report().tile_passes = report().tile_passes + tiles;
+}
+}  // namespace watch
+
+inline void watched_wait(int buffer, int32_t pages) { llk_wait_tiles(buffer, pages), watch::waited(buffer, pages); }
+inline void watched_pop(int32_t buffer, int32_t pages) { watch::popping(buffer, pages), llk_pop_tiles(buffer, pages); }
+
+template <auto... options>
+void watched_unpack(uint32_t buffer, uint32_t tile) {
+    watch::unpacking(buffer, tile);
+    llk_unpack_A<options...>(buffer, tile);
+}
+template <auto... options>
+void watched_unpack_block(uint32_t buffer, uint32_t first, uint32_t tiles) {
+    watch::unpacking(buffer, first, tiles);
+    llk_unpack_A_block<options...>(buffer, first, tiles);
+}
+template <auto... options>
+void watched_unpack_pair(uint32_t a, uint32_t b, uint32_t tile_a, uint32_t tile_b, uint32_t row = 0) {
+    watch::unpacking(a, tile_a), watch::using_pages(b, tile_b + 1);
+    llk_unpack_AB<options...>(a, b, tile_a, tile_b, row);
+}
+template <auto... options>
+void watched_unpack_reduce(uint32_t a, uint32_t b, uint32_t tile_a, uint32_t tile_b) {
+    watch::unpacking(a, tile_a), watch::using_pages(b, tile_b + 1);
+    llk_unpack_AB_reduce<options...>(a, b, tile_a, tile_b);
+}
+inline void watched_unpack_matmul(
+    uint32_t a, uint32_t b, uint32_t tile_a, uint32_t tile_b, uint32_t columns = 1, uint32_t rows = 1, uint32_t depth = 1) {
+    watch::using_pages(a, tile_a + (rows - 1) * depth + 1), watch::using_pages(b, tile_b + columns);
+    watch::report().tile_products = watch::report().tile_products + rows * columns;
+    llk_unpack_AB_matmul(a, b, tile_a, tile_b, columns, rows, depth);
+}
+inline void watched_tilize(uint32_t buffer, uint32_t tiles, uint32_t first = 0) {
+    watch::unpacking(buffer, first, tiles);
+    llk_unpack_tilize_block(buffer, tiles, first);
+}
+
+#define llk_wait_tiles watched_wait
+#define llk_pop_tiles watched_pop
+#define llk_unpack_A watched_unpack
+#define llk_unpack_A_block watched_unpack_block
+#define llk_unpack_AB watched_unpack_pair
+#define llk_unpack_AB_reduce watched_unpack_reduce
+#define llk_unpack_AB_matmul watched_unpack_matmul
+#define llk_unpack_tilize_block watched_tilize
+#endif
+
+#ifdef TRISC_PACK
+#define WATCH_PROCESSOR 3
+#include "llk_io_pack.h"
+#include "llk_pack_tile_api.h"
+#include "buffers.h"
+
+namespace watch {
+// Tiles go one after another, unless the kernel says where.
+inline void packing(uint32_t buffer, bool placed, uint32_t first, uint32_t tiles) {
+    const LocalCBInterface& fifo = get_local_cb_interface(buffer);
+    filling(buffer, (placed ? first : fifo.fifo_wr_tile_ptr / fifo.fifo_page_size) + tiles);
+}
+}  // namespace watch
+
+template <auto... options>
+void watched_reserve(int32_t buffer, int32_t pages) {
+    llk_wait_for_free_tiles<options...>(buffer, pages);
+    watch::reserved(buffer, pages);
+}
+template <auto... options>
+void watched_push(int32_t buffer, int32_t pages) {
+    watch::pushing(buffer, pages);
+    llk_push_tiles<options...>(buffer, pages);
+}
+template <bool wide, bool placed = false, auto... options>
+void watched_pack(uint32_t tile, uint32_t buffer, uint32_t to = 0) {
+    watch::packing(buffer, placed, to, 1);
+    llk_pack<wide, placed, options...>(tile, buffer, to);
+}
+template <bool wide, bool placed = false, auto... options>
+void watched_pack_block(uint32_t first, uint32_t buffer, uint32_t tiles, uint32_t to = 0) {
+    watch::packing(buffer, placed, to, tiles);
+    llk_matmul_pack<wide, placed, options...>(first, buffer, tiles, to);
+}
+
+#define llk_wait_for_free_tiles watched_reserve
+#define llk_push_tiles watched_push
+#define llk_pack watched_pack
+#define llk_matmul_pack watched_pack_block
+#endif

@@ -1,0 +1,90 @@
+"""The check `edges`: extreme inputs, held to the usual limit, and to the output's own size where that is fair."""
+
+import math
+
+import numpy as np
+
+from tt_sceneseg.contract.case import Edge, Outputs
+from tt_sceneseg.contract.promise import BASELINES, method_of
+from tt_sceneseg.errors import ProbeError
+from tt_sceneseg.execution import compare
+from tt_sceneseg.execution.compare import parts
+from tt_sceneseg.execution.messages import Blame
+from tt_sceneseg.execution.trial import SKIP, Trial
+
+MARGIN = 4  # an error this many times the yardstick's is more than bad luck at the limit
+ROUNDING = {"float32": 2.0**-23, "bfloat16": 2.0**-8, "bfloat8_b": 2.0**-7}
+
+
+def edges(t: Trial) -> str | None:
+    with t.data.progress.blaming(Blame.PROBE, "edges()"):
+        given = t.case.edges([array.copy() for array in t.arrays])
+        found = {name: edge._replace(arrays=t.data.stored(edge.arrays)) for name, edge in given.items()}
+        if not all(math.isfinite(edge.gain) for edge in found.values()):
+            raise ProbeError("edges() returned a gain that is not finite, so it would prove nothing")
+    for name, edge in found.items():
+        if problem := _problem(t, name, edge):
+            return f"on the {name} input, {problem}"
+    return None if found else SKIP
+
+
+def _problem(t: Trial, name: str, edge: Edge) -> str | None:
+    is_baseline = method_of(t.variant) in BASELINES
+    if edge.lenient and (is_baseline or not _is_defined(t, name, edge)):
+        return None
+    reference, output = t.data.answer(f"edge {name}", edge.arrays), t.download(t.call(*t.upload(edge.arrays)))
+    if problem := t.problem(None, output, reference, edge.arrays):
+        return problem
+    if not edge.lenient and (
+        problem := t.error_problem(output, reference, edge.arrays, t.limits(reference, edge.gain))
+    ):
+        return problem
+    limits, errors = np.array(t.limits(reference, edge.gain, own_size=True)), _errors(output, reference)
+    if is_baseline or (errors <= limits).all():
+        return None
+    yardstick, its_errors = _yardstick(t, edge, reference)
+    fair = (its_errors <= limits) & (MARGIN * its_errors < errors)
+    problem = (
+        t.error_problem(output, reference, edge.arrays, list(np.where(fair, limits, np.inf))) if fair.any() else None
+    )
+    return problem and f"which {yardstick} copes with, {problem}"
+
+
+def _is_defined(t: Trial, name: str, edge: Edge) -> bool:
+    """The probe never asked for this input, so its layer may have no answer to it."""
+    try:
+        return all(np.isfinite(each).all() for each in parts(t.data.answer(f"edge {name}", edge.arrays)))
+    except Exception:
+        t.enter("edges")
+        return False
+
+
+def _errors(outputs: Outputs, references: Outputs) -> np.ndarray:
+    pairs = zip(parts(outputs), parts(references), strict=True)
+    return np.array([compare.distance(a, b).max() if a.shape == b.shape else np.inf for a, b in pairs])
+
+
+def _yardstick(t: Trial, edge: Edge, reference: Outputs) -> tuple[str, np.ndarray]:
+    """What can be had on this input, and its errors: stock, if that is ever as exact as the variant promises."""
+    if "stock" in t.case.promises():
+        stock = Trial(t.target, t.backend, t.data, "stock")
+        is_as_exact = (_errors(stock.output, t.reference) <= t.limits(t.reference)).all()
+        errors = _errors(stock.download(stock.call(*stock.upload(edge.arrays))), reference)
+        t.enter("edges")
+        if is_as_exact:
+            return "stock", errors
+    # A sound float32 algorithm gives the rounded answer to inputs that are off in their last bit.
+    rng = np.random.default_rng(0)
+    nudged = [
+        array * (1 + ROUNDING[spec.dtype] * rng.choice([-1, 1], array.shape)) if spec.dtype in ROUNDING else array
+        for array, spec in zip(edge.arrays, t.data.inputs, strict=True)
+    ]
+    with t.data.progress.blaming(Blame.PROBE, "reference()"), np.errstate(all="ignore"):
+        answers = [
+            each.astype(np.float32)
+            for each in parts(
+                t.data.reference([np.asarray(a, b.dtype) for a, b in zip(nudged, edge.arrays, strict=True)])
+            )
+        ]
+    flushed = [np.where(np.abs(each) < np.finfo(np.float32).tiny, 0, each) for each in answers]  # as a device does
+    return "float32", _errors(flushed, reference)

@@ -1,0 +1,52 @@
+"""The check `races`: each `Program` again, in a build whose transfers are as late as a card's may be."""
+
+from tt_sceneseg.backends.base import FUSED_OP
+from tt_sceneseg.backends.instrument.inspection import Inspection, Turn, inspecting
+from tt_sceneseg.execution.trial import SKIP, Trial
+
+KERNELS = ("reader", "compute", "writer")
+
+
+def races(t: Trial) -> str | None:
+    calls = t.capture.calls if t.capture else []
+    if not (custom := sum(FUSED_OP in launch.name for call in calls for launch in call.launches)):
+        return SKIP
+    turns = [Turn()] if t.promise.expensive else [Turn(slow=(kernel,)) for kernel in KERNELS]
+    while turns:
+        inspection, changed = _run(t, turn := turns.pop(0))
+        if race := next((race for launch in inspection.launches for race in launch.races()), None):
+            return race
+        if changed:
+            return f"{_cause(t, turn, inspection)}; {changed}"
+        if turn.slow == ("writer",) and any(
+            each.has_semaphores and len(each.reports) > 1 for each in inspection.launches
+        ):
+            turns += [Turn(KERNELS, slow_cores=(colour,)) for colour in (0, 1)]
+    if len(inspection.launches) < custom:
+        why = "; ".join(dict.fromkeys(inspection.unfollowed)) or "a program was not launched through Program"
+        t.columns["note"] = f"races were not checked: {why}"
+        return SKIP
+    return None
+
+
+def _run(t: Trial, turn: Turn) -> tuple[Inspection, str | None]:
+    t.soil()  # or the last call's data, still in L1, would pass for data that has not arrived
+    with inspecting(turn) as inspection:
+        result = t.run()
+    return inspection, t.bits_problem(result)
+
+
+def _cause(t: Trial, turn: Turn, inspection: Inspection) -> str:
+    """No processor saw a race in its own calls, so a kernel touches the data itself. Find what brings it out."""
+    if not _run(t, turn._replace(late=()))[1]:
+        for kernel in ("reader", "writer"):
+            if _run(t, turn._replace(late=(kernel,)))[1]:
+                sites = dict.fromkeys(site for each in inspection.launches for site in each.sites.get(kernel, ()))
+                reads = (site for site in sites if "read" in site.code and "barrier" not in site.code)
+                site = next((each for each in reads if _run(t, turn._replace(late=(kernel,), late_site=each))[1]), None)
+                return f"the {kernel} kernel's data is used before its read{f' at {site}' if site else ''} has landed"
+    if turn.slow == KERNELS:
+        return "a core does not wait for another: when every other core is slow"
+    if turn.slow:
+        return f"another kernel uses a buffer without waiting for the {turn.slow[0]} kernel: when that is slow"
+    return "the result depends on the processors' speed"
