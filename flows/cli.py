@@ -1,4 +1,4 @@
-"""The `tt-sceneseg` command."""
+"""The `tt-sceneseg` command. Imports are late, so that each subcommand pays only for what it uses."""
 
 import os
 import signal
@@ -12,16 +12,10 @@ from typing import Annotated, Any, Literal
 import typer
 from typer import Argument, Option
 
-from flows import direct, once, terminal
-from flows.doctor import doctor as examine_machine
+from flows import terminal
 from flows.parameters import as_flags
-from flows.serve import serve as serve_forever
 from tt_sceneseg.errors import InputError
 from tt_sceneseg.harness.options import Options
-from tt_sceneseg.results import review, wording
-from tt_sceneseg.results.changes import NEEDED, find_changes
-from tt_sceneseg.results.report import write_report
-from tt_sceneseg.results.store import load
 
 app = typer.Typer(
     help="Prove every night that fused Tenstorrent kernels for SceneSeg are right, and faster than the stock ops.",
@@ -64,6 +58,8 @@ def _one_line_errors(when_interrupted: int = 3) -> Iterator[None]:
 @as_flags()
 def run(**flags: Any) -> None:
     """The nightly flow, once. Exit status: 0 all passed, 1 a check failed, 2 bad input, 3 not all measured."""
+    from flows import once
+
     try:
         with _one_line_errors():
             raise typer.Exit(once.run_once(Options.of(**flags)))
@@ -77,8 +73,12 @@ def run(**flags: Any) -> None:
 @as_flags(without={"fail_on_regression", "resume"})
 def check(**flags: Any) -> None:
     """The checks of `run`, with no Prefect server and no history. --results is only where --failed-in looks."""
-    with _one_line_errors():
-        raise typer.Exit(direct.check(Options.of(**flags)))
+    from tt_sceneseg.harness.worker_process import head_start
+
+    with _one_line_errors(), head_start() as spare:
+        from flows import direct
+
+        raise typer.Exit(direct.check(Options.of(**flags), spare))
 
 
 @app.command("list")
@@ -86,6 +86,8 @@ def check(**flags: Any) -> None:
 def list_cases(**flags: Any) -> None:
     """The probes, cases and variants that a run with these flags would take."""
     with _one_line_errors():
+        from flows import direct
+
         direct.list_cases(Options.of(**flags))
 
 
@@ -100,17 +102,23 @@ def serve(
 ) -> None:
     """Prefect server, work pool, deployments and worker on this machine."""
     with _one_line_errors(when_interrupted=0):
-        serve_forever(port, backend, device, weights, results, cron)
+        from flows.serve import serve
+
+        serve(port, backend, device, weights, results, cron)
 
 
 @app.command()
 def changes(results: Results = RESULTS) -> None:
     """What is different from before, since when, and what else changed that night."""
     with _one_line_errors():
+        from flows import display
+        from tt_sceneseg.results.changes import NEEDED, find_changes
+        from tt_sceneseg.results.store import load
+
         history = load(results, columns=NEEDED)
         if history.empty:
             raise InputError(f"{results} holds no runs yet")
-        terminal.show_changes(find_changes(history))
+        display.show_changes(find_changes(history))
 
 
 @app.command()
@@ -123,7 +131,10 @@ def report(
 ) -> None:
     """One self-contained HTML page."""
     with _one_line_errors():
-        terminal.show(str(write_report(review.Review.of(results, run), (output or results / "report.html").absolute())))
+        from tt_sceneseg.results.report import write_report
+        from tt_sceneseg.results.review import Review
+
+        terminal.show(str(write_report(Review.of(results, run), (output or results / "report.html").absolute())))
 
 
 @app.command()
@@ -139,6 +150,8 @@ def accept(
 ) -> None:
     """Accept listed changes as the new baseline."""
     with _one_line_errors():
+        from tt_sceneseg.results import review, wording
+
         wanted = {"first_run": run_id, "probe": probe, "case": case, "variant": variant, "metric": metric}
         if not (everything or any(wanted.values())):
             raise InputError("say which changes: a run id, --probe, --case, --variant, --metric or --all")
@@ -157,6 +170,8 @@ def exclude(
 ) -> None:
     """Leave a run out of the analysis. Its files stay."""
     with _one_line_errors():
+        from tt_sceneseg.results import review
+
         review.exclude(results, run_id, reason, undo)
         terminal.show(f"Run {run_id} is {'back in' if undo else 'left out of'} the analysis.")
 
@@ -165,14 +180,16 @@ def exclude(
 def doctor() -> None:
     """What is installed, what is missing, and how to get it."""
     with _one_line_errors():
-        raise typer.Exit(examine_machine())
+        from flows.doctor import doctor
+
+        raise typer.Exit(doctor())
 
 
 @app.command()
 def selftest(backend: Backend = "auto", device: Device = 0, weights: Weights = "seeded") -> None:
     """Run deliberately wrong kernels, and show which check caught each. Exits 1 if one got through."""
     with _one_line_errors():
-        from tt_sceneseg.selftest.runner import MISSED, selftest  # brings torch
+        from tt_sceneseg.selftest.runner import MISSED, selftest
 
         rows = []
         for table in selftest(backend, device, weights, terminal.show):

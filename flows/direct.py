@@ -11,11 +11,12 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
 
-from flows import terminal
+from flows import display, terminal
 from tt_sceneseg.execution.messages import Step
 from tt_sceneseg.harness.options import Options
 from tt_sceneseg.harness.plan import Plan, prepare
 from tt_sceneseg.harness.runner import Hooks, run_plan
+from tt_sceneseg.harness.worker_process import WorkerProcess
 from tt_sceneseg.results.report import reported
 from tt_sceneseg.results.review import Review
 from tt_sceneseg.target import DPRINT_CORES, DPRINT_FILE
@@ -23,13 +24,13 @@ from tt_sceneseg.target import DPRINT_CORES, DPRINT_FILE
 
 def run(plan: Plan) -> int:
     review = reported(Review.of(plan.options.root, _measure(plan), plan.options.fail_on_regression))
-    terminal.conclude(review, plan.options)
+    display.conclude(review, plan.options)
     return review.exit_status
 
 
-def check(options: Options) -> int:
+def check(options: Options, spare: WorkerProcess) -> int:
     """In a results folder of its own, which is kept only if it has evidence to show."""
-    plan, folder = prepare(options), tempfile.mkdtemp(prefix="tt-sceneseg-check-")
+    plan, folder = prepare(options, spare), tempfile.mkdtemp(prefix="tt-sceneseg-check-")
     plan = replace(plan, options=plan.options.model_copy(update={"results": folder}))
     review = None
     try:
@@ -42,9 +43,9 @@ def check(options: Options) -> int:
                 )
                 plan = replace(plan, jobs=tuple(untimed), target=replace(plan.target, printing=True))
                 stack.enter_context(_following(Path(folder), f"runs/*/worker-*/{DPRINT_FILE}"))
-            run_id = _measure(plan)
+            run_id = _measure(plan, spare)
         review = Review.of(plan.options.root, run_id)
-        terminal.show_verdict(review, plan.options, history=False)
+        display.show_verdict(review, plan.options, history=False)
     finally:
         if review and review.exit_status:
             terminal.show(f"Report and evidence: {reported(review).report}")
@@ -59,9 +60,9 @@ def list_cases(options: Options) -> None:
     terminal.show_table(["probe", "case", "variants", ""], rows)
 
 
-def _measure(plan: Plan) -> str:
-    with terminal.Progress(plan, terminal.show) as progress:
-        return run_plan(plan, Hooks(progress.say, progress.advance))
+def _measure(plan: Plan, spare: WorkerProcess | None = None) -> str:
+    with display.Progress(plan, terminal.show) as progress:
+        return run_plan(plan, Hooks(progress.say, progress.advance), spare)
 
 
 @contextmanager

@@ -11,7 +11,7 @@ from prefect.logging import get_run_logger
 from prefect.states import Cancelled, State
 from prefect.utilities.annotations import quote
 
-from flows import schedule, terminal
+from flows import display, schedule, terminal
 from flows.parameters import as_flow_parameters
 from tasks import device, inputs, results
 from tasks.artifacts import Artifacts
@@ -55,7 +55,7 @@ def _night(options: Options) -> str:
     weights, samples = inputs.load_weights(earlier.options), inputs.preprocess_samples(earlier.options)
     plan = inputs.plan_cases(quote(earlier), weights, quote(samples))  # type: ignore[call-overload]
     artifacts = Artifacts(_logged(partial(terminal.warn, about="Prefect")))
-    with terminal.Progress(plan, _logged(terminal.show)) as progress:
+    with display.Progress(plan, _logged(terminal.show)) as progress:
 
         def saved(job: Job, rows: list[Row]) -> None:
             progress.advance(job, rows)
@@ -63,7 +63,7 @@ def _night(options: Options) -> str:
 
         run_id = run_plan(plan, Hooks(progress.say, saved, device.attempt, results.finish))
     review = results.review_run(plan.options, run_id)
-    terminal.conclude(review, plan.options)
+    display.conclude(review, plan.options)
     results.publish(quote(review), quote(artifacts))  # type: ignore[call-overload]
     if review.exit_status:
         raise NightFailed(review.verdict, review.exit_status)

@@ -12,9 +12,8 @@ from uuid import UUID
 
 import httpx
 
-from flows import direct, server, terminal
+from flows import server, terminal
 from tt_sceneseg.harness.options import Options
-from tt_sceneseg.harness.plan import prepare
 
 RECORDING_S, INTERRUPTED_S = 60, 10
 SETTINGS = {
@@ -37,7 +36,11 @@ def run_once(options: Options) -> int:
             else:
                 own = server.Server(record_only=True)
                 stack.enter_context(own.running())
-        plan = prepare(options)  # while the server starts, so that a typo is refused without the wait
+        # While the server starts, so that a typo is refused without the wait.
+        from flows import direct
+        from tt_sceneseg.harness.plan import prepare
+
+        plan = prepare(options)
         try:
             return _through_prefect(options, own)
         except server.ServerError as error:

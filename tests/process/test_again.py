@@ -5,7 +5,7 @@ import pytest
 from support.probe_files import probe_file
 from typer.testing import CliRunner
 
-from flows import terminal
+from flows import display
 from flows.cli import app
 from tt_sceneseg.errors import InputError
 from tt_sceneseg.results import load
@@ -27,7 +27,7 @@ def test_a_resumed_run_keeps_its_id_and_its_rows_and_refuses_other_code_or_input
 
     probe = probe_file(tmp_path / "p.py", THREE)
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(terminal.Progress, "advance", interrupt)
+        patch.setattr(display.Progress, "advance", interrupt)
         night(probe, seed=5)
     before = load(tmp_path / "results").set_index(["case", "variant"])
     run_id, source = before["run_id"].iloc[0], probe.read_text()
@@ -63,7 +63,7 @@ def test_failed_in_takes_the_failed_cases_on_the_same_inputs_and_nothing_vanishe
 def test_check_and_list_leave_no_history(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
-    monkeypatch.setattr(terminal, "SMALL_RUN", 4)
+    monkeypatch.setattr(display, "SMALL_RUN", 4)
     flags = ["--probe", str(probe_file(tmp_path / "p.py", THREE)), "--weights", "seeded"]
     listed, checked = (CliRunner().invoke(app, [command, *flags]) for command in ("list", "check"))
     assert listed.exit_code == 0 and "p One stock, kernel smallest" in " ".join(listed.output.split())

@@ -1,10 +1,11 @@
 """The only process that runs a probe's code or touches a device. A hung ttnn call can only be ended by killing it.
 
-`python -m tt_sceneseg.execution.worker SOCKET`, started by `harness.worker_process`. It answers each message with any
-number of Stages and Measurements, and then with a Fault or ("done", result).
+`python -m tt_sceneseg.execution.worker SOCKET [MODULE...]`, started by `harness.worker_process`. It answers each
+message with any number of Stages and Measurements, and then with a Fault or ("done", result).
 """
 
 import faulthandler
+import importlib
 import os
 import re
 import signal
@@ -27,11 +28,20 @@ COMPILER_ERROR = re.compile(r"(?:[^\s/]+:\d+:\d+: (?:fatal )?error: |undefined r
 
 
 class Worker:
-    """Each public method is a message that the run can send."""
+    """A message is the name of a method and its arguments."""
 
     def __init__(self, channel: socket.socket) -> None:
         self._channel, self._pid = channel, os.getpid()
         self._progress = Progress(self._send)
+        self._keep_stacks()
+
+    def move(self, folder: Path) -> None:
+        """Work in this folder from now on."""
+        os.chdir(folder)
+        with Path("output.log").open("ab") as log:
+            for stream in (sys.stdout, sys.stderr):
+                os.dup2(log.fileno(), stream.fileno())
+        self._keep_stacks()
 
     def list_cases(self, target: Target, context: Context, probe: Probe) -> list[Job]:
         return loader.jobs_of(probe, context, target)
@@ -59,15 +69,20 @@ class Worker:
             os._exit(0)
         wire.send(self._channel, message)
 
-    def _answer(self, stacks: Any) -> None:
+    def _keep_stacks(self) -> None:
+        self._stacks = stacks = Path("stack.txt").open("w", errors="backslashreplace")  # noqa: SIM115
+        faulthandler.enable(stacks)
+        faulthandler.register(signal.SIGUSR1, stacks)  # a C handler, so it runs while Python is stuck in native code
+
+    def answer(self) -> None:
         name, *arguments = wire.receive(self._channel)
         self._progress.stage = Stage(name, Blame.SETUP)
         try:
             self._send(("done", getattr(self, name)(*arguments)))
         except BaseException as error:  # a probe's sys.exit() too
             with suppress(OSError):
-                traceback.print_exc(file=stacks)
-                stacks.flush()
+                traceback.print_exc(file=self._stacks)
+                self._stacks.flush()
             self._send(fault_of(error, self._progress.stage))
 
 
@@ -88,15 +103,14 @@ def fault_of(error: BaseException, stage: Stage) -> Fault:
 
 
 def main() -> None:
-    stacks = Path("stack.txt").open("w", errors="backslashreplace")  # noqa: SIM115
-    faulthandler.enable(stacks)
-    faulthandler.register(signal.SIGUSR1, stacks)  # a C handler, so it runs while Python is stuck in native code
     channel = socket.socket(fileno=int(sys.argv[1]))
     channel.set_inheritable(False)
     worker = Worker(channel)
+    for module in sys.argv[2:]:
+        importlib.import_module(module)
     with suppress(EOFError, ConnectionError):
         while True:
-            worker._answer(stacks)
+            worker.answer()
     os._exit(0)  # ttnn can crash or hang in its exit handlers
 
 

@@ -15,6 +15,7 @@ from tt_sceneseg.execution.messages import Job, Step, plain_text
 from tt_sceneseg.harness import provenance, selection
 from tt_sceneseg.harness.earlier import Earlier, Manifest, recall
 from tt_sceneseg.harness.options import Options
+from tt_sceneseg.harness.worker_process import WorkerProcess
 from tt_sceneseg.host.samples import Sample, load_samples
 from tt_sceneseg.reference import assets
 from tt_sceneseg.reference.weights import load_weights
@@ -46,20 +47,23 @@ class Plan:
         return Manifest(options=self.options, fingerprint={name: _digest(part) for name, part in parts.items()})
 
 
-def prepare(given: Options) -> Plan:
+def prepare(given: Options, spare: WorkerProcess | None = None) -> Plan:
     earlier = recall(given)
     options = earlier.options
     samples = load_samples(options.samples, options.channel_order)
-    return make_plan(earlier, checked_weights(options.weights), samples)
+    return make_plan(earlier, checked_weights(options.weights), samples, spare)
 
 
 def checked_weights(choice: str) -> assets.WeightsFile:
     found = assets.find_weights(choice)
-    load_weights(found.path)
+    if found.source != "seeded":  # which we wrote ourselves
+        load_weights(found.path)
     return found
 
 
-def make_plan(earlier: Earlier, weights: assets.WeightsFile, samples: tuple[Sample, ...]) -> Plan:
+def make_plan(
+    earlier: Earlier, weights: assets.WeightsFile, samples: tuple[Sample, ...], spare: WorkerProcess | None = None
+) -> Plan:
     asked = earlier.options
     target, probes = choose_target(asked.backend, asked.device), selection.probes_of(asked)
     if not (target.has_traces or target.simulated):
@@ -87,7 +91,7 @@ def make_plan(earlier: Earlier, weights: assets.WeightsFile, samples: tuple[Samp
             retries=options.retries,
             watch_all=options.watcher,
         )
-        for job in selection.select(selection.list_jobs(probes, target, context), options, earlier.only)
+        for job in selection.select(selection.list_jobs(probes, target, context, spare), options, earlier.only)
     )
     setting = Setting(
         **provenance.describe(target),

@@ -10,6 +10,7 @@ from tt_sceneseg.harness.outcome import Outcome
 from tt_sceneseg.harness.plan import Plan
 from tt_sceneseg.harness.record import Record
 from tt_sceneseg.harness.supervisor import Supervisor
+from tt_sceneseg.harness.worker_process import WorkerProcess
 from tt_sceneseg.results.rows import Row
 
 
@@ -27,11 +28,11 @@ class Hooks:
     finish: Callable[[Record, Job, Sequence[Outcome], str | None], list[Row]] = Record.finish
 
 
-def run_plan(plan: Plan, hooks: Hooks) -> str:
+def run_plan(plan: Plan, hooks: Hooks, spare: WorkerProcess | None = None) -> str:
     """Returns the run's id."""
     with (
         Record(plan, hooks.saved) as record,
-        Supervisor(plan.target, plan.context, record.folder, plan.options.timeout, hooks.say) as supervisor,
+        Supervisor(plan.target, plan.context, record.folder, plan.options.timeout, hooks.say, spare) as supervisor,
     ):
         for _, family in groupby(plan.jobs, lambda job: job.probe.family):
             _run_family(list(family), supervisor, record, hooks)

@@ -5,6 +5,7 @@ import tempfile
 import time
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
+from contextlib import ExitStack
 from dataclasses import replace
 from itertools import groupby
 from pathlib import Path
@@ -42,11 +43,18 @@ def find_probe(given: str) -> Probe:
     return Probe(plain_text(path.stem), str(path))
 
 
-def list_jobs(probes: Iterable[Probe], target: Target, context: Context) -> list[Job]:
+def list_jobs(
+    probes: Iterable[Probe], target: Target, context: Context, spare: WorkerProcess | None = None
+) -> list[Job]:
     """A worker loads the probes, so that none of their code runs in this process. It opens no device."""
     jobs = []
-    for _, group in groupby(probes, lambda probe: probe.family):
-        with tempfile.TemporaryDirectory() as folder, WorkerProcess(target.environment(False), Path(folder)) as worker:
+    for family, group in groupby(probes, lambda probe: probe.family):
+        with ExitStack() as stack:
+            if spare and not spare.family and not target.on_device:
+                worker, spare.family = spare, family
+            else:
+                folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+                worker = stack.enter_context(WorkerProcess(target.environment(watcher=False), folder))
             for probe in group:
                 reply = worker.ask(("list_cases", target, context, probe), time.monotonic() + LISTING_S)
                 if isinstance(fault := reply.result, Fault):

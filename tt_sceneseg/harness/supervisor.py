@@ -24,12 +24,19 @@ OPENING = Stage("device open", Blame.DEVICE)
 
 class Supervisor:
     def __init__(
-        self, target: Target, context: Context, folder: Path, timeout: float | None, say: Callable[[str], None]
+        self,
+        target: Target,
+        context: Context,
+        folder: Path,
+        timeout: float | None,
+        say: Callable[[str], None],
+        spare: WorkerProcess | None = None,
     ) -> None:
         self.facts: dict[str, Any] = {}  # the result columns that only an open device can give
         self.lost: str | None = None  # why nothing more can run on it
         self._target, self._context, self._folder, self._timeout, self._say = target, context, folder, timeout, say
         self._worker: WorkerProcess | None = None
+        self._spare = spare
         self._family, self._watcher = "", False  # what the worker is for
         self._lock = card.lock(target.name, target.index, f"run {folder.name}", say)
 
@@ -76,8 +83,11 @@ class Supervisor:
             if not self._is_free(deadline):
                 return Reply(Fault(FaultKind.BUSY, str(self.lost), OPENING), Measurement())
             folder = next(each for each in (self._folder / f"worker-{n}" for n in count(1)) if not each.exists())
-            # With the lock inherited, the card is free only when the last process that could touch it is gone.
-            self._worker = WorkerProcess(self._target.environment(self._watcher), folder, [self._lock.fileno()])
+            if self._spare and self._spare.alive and self._spare.family == self._family:
+                self._worker = self._spare
+                self._worker.move(folder, deadline)
+            else:  # With the lock inherited, the card is free only when the last process that could touch it is gone.
+                self._worker = WorkerProcess(self._target.environment(self._watcher), folder, [self._lock.fileno()])
             opened = self._worker.ask(("open", self._target, self._context, self._watcher), deadline).result
             if isinstance(opened, Fault):
                 self._worker.kill()

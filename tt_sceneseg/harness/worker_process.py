@@ -6,9 +6,10 @@ import shutil
 import signal
 import socket
 import sys
+import tempfile
 import time
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -17,6 +18,7 @@ from tt_sceneseg.execution import wire
 from tt_sceneseg.execution.messages import Blame, Fault, FaultKind, Measurement, Stage
 from tt_sceneseg.guard import Guarded
 from tt_sceneseg.harness import stuck
+from tt_sceneseg.target import Cpu
 
 SIMULATOR_LIMIT = re.compile(
     r"ERROR: ((?:Unimplemented|Unsupported|Untested)Functionality|MissingSpecification).*"  # ttsim
@@ -33,12 +35,14 @@ class Reply(NamedTuple):
 class WorkerProcess:
     """It works in `folder`, so its output, its stack, the watcher's log and triage output all end up there."""
 
-    def __init__(self, env: Mapping[str, str], folder: Path, keep: Sequence[int] = ()) -> None:
-        self.folder, self._log = folder, folder / "output.log"
+    def __init__(
+        self, env: Mapping[str, str], folder: Path, keep: Sequence[int] = (), imports: Sequence[str] = ()
+    ) -> None:
+        self.folder, self.family = folder, ""  # that of the probes which it has loaded
         self._channel, theirs = socket.socketpair()
         with theirs:
-            command = [sys.executable, "-u", "-m", "tt_sceneseg.execution.worker", str(theirs.fileno())]
-            self._process = Guarded(command, self._log, env, folder, (theirs.fileno(), *keep))
+            command = [sys.executable, "-u", "-m", "tt_sceneseg.execution.worker", str(theirs.fileno()), *imports]
+            self._process = Guarded(command, folder / "output.log", env, folder, (theirs.fileno(), *keep))
 
     def __enter__(self) -> "WorkerProcess":
         return self
@@ -75,6 +79,11 @@ class WorkerProcess:
             fault = self._explained(fault)
         return Reply(replace(fault, evidence=self.folder), measurement)
 
+    def move(self, folder: Path, deadline: float) -> None:
+        folder.mkdir(parents=True)
+        self.folder = folder
+        self.ask(("move", folder), deadline)
+
     def close(self, seconds: float) -> None:
         """Let it close the device, then make sure that it is gone."""
         if self.alive and seconds and self.ask(("close",), time.monotonic() + seconds).result is None:
@@ -92,7 +101,7 @@ class WorkerProcess:
 
     def _explained(self, fault: Fault) -> Fault:
         output = ""
-        with suppress(OSError), self._log.open("rb") as log:
+        with suppress(OSError), (self.folder / "output.log").open("rb") as log:
             log.seek(max(0, log.seek(0, os.SEEK_END) - 20_000))
             output = log.read().decode(errors="replace")
         if limit := SIMULATOR_LIMIT.search(output):
@@ -107,6 +116,14 @@ class WorkerProcess:
         with suppress(OSError):
             (self.folder / "stage.txt").write_text(f"{fault.stage}\n{fault.kind.value}: {fault.reason}\n", "utf-8")
         return fault
+
+
+@contextmanager
+def head_start() -> Iterator[WorkerProcess]:
+    """A worker that imports torch while its caller starts. On `cpu` it then lists the first probes, and runs them."""
+    env = Cpu().environment(watcher=False)
+    with tempfile.TemporaryDirectory() as folder, WorkerProcess(env, Path(folder), imports=["torch"]) as worker:
+        yield worker
 
 
 def _ending(status: int | None) -> str:

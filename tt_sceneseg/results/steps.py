@@ -6,7 +6,7 @@ from itertools import pairwise
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
-from scipy.ndimage import median_filter
+from numpy.lib.stride_tricks import sliding_window_view
 
 MIN_HISTORY = 5  # earlier nights needed before a time is judged
 MIN_STEP = 0.03
@@ -73,7 +73,7 @@ def noise(times: np.ndarray) -> np.ndarray:
 
 def levels(values: np.ndarray, sigma: float) -> list[tuple[int, float]]:
     """The series as flat stretches: where each starts, and its level. A lone odd night counts only if last."""
-    smooth = median_filter(values, 3, mode="mirror")
+    smooth = np.median(sliding_window_view(np.pad(values, 1, "reflect"), 3), axis=1)
     smooth[-1] = np.clip(values[-1], *sorted(values[-2] + np.array([-3, 3]) * sigma))
     starts = _split(smooth, sigma)
     history = values[starts[-1] : -1][-2 * WINDOW :]
