@@ -6,8 +6,10 @@ import shutil
 import sys
 from pathlib import Path
 
+import pandas as pd
 import pytest
 from support import EXAMPLES, PROBES
+from support.processes import COMMAND
 
 from tt_sceneseg.guard import Guarded
 
@@ -54,7 +56,13 @@ def test_the_fused_kernels_against_float64(_, probe, first, second, simulator, t
 def test_the_guides_example_passes_a_whole_run(_, simulator, night):
     status, rows, _attempts = night(EXAMPLE, backend="sim", smallest=True)
     kernel = rows.loc["7x40", "kernel"]
-    assert status == 0 and kernel["programs"] == 1 and kernel["check_padding"] and kernel["check_neighbours"]
+    assert (
+        status == 0
+        and kernel["programs"] == 1
+        and kernel["check_padding"]
+        and kernel["check_neighbours"]
+        and kernel["check_races"]
+    )
 
 
 @pytest.mark.parametrize("_", BOTH)
@@ -68,6 +76,40 @@ def test_a_compile_error_is_named_and_not_retried(_, simulator, night, tmp_path)
     assert "square_reader.cpp:4:36: error: 'TILEZ' was not declared" in kernel["reason"][:120]
 
 
+@pytest.mark.parametrize("_", BOTH)
+def test_each_check_that_needs_a_device_can_fail(_, simulator, night):
+    status, rows, _attempts = night(PROBES / "faulty.py", backend="sim")
+    rows = rows.xs("kernel", level="variant")
+    checks = ["races", "padding", "neighbours", "programs", "prediction"]
+    assert status == 1 and list(rows.loc[checks, "failed_check"]) == checks and rows.loc["right", "check_races"]
+    assert rows.loc["races", "reason"].startswith("the reader kernel pushes cb::in at negate_reader.cpp:11 before")
+    unfollowed = rows.loc["unfollowed"]
+    assert pd.isna(unfollowed["check_races"]) and "uses noc_async_read_set_trid" in unfollowed["note"]
+
+
+@pytest.mark.ttsim
+def test_the_forms_that_ttnn_users_write(simulator, night):
+    status, rows, _attempts = night(PROBES / "forms.py", backend="sim")
+    assert status == 0 and rows[["check_races", "check_trace_new_data"]].all(axis=None, skipna=False)
+
+
+@pytest.mark.ttsim
+def test_the_second_example_sweeps_and_fills_its_slot(simulator, night):
+    status, rows, _attempts = night(EXAMPLES / "scale.py", backend="sim", case=["200x40", "blocks_mbconv00"])
+    assert status == 0 and rows["best_setting"].sum() == 1 and rows["sites_filled"].max() == 1
+
+
+@pytest.mark.ttsim
+def test_check_shows_what_a_kernel_prints(simulator, tmp_path):
+    shutil.copytree(EXAMPLES, tmp_path / "mine")
+    reader = tmp_path / "mine" / "kernels" / "square_reader.cpp"
+    printing = reader.read_text().replace("cb_reserve_back", 'DPRINT("at tile {}\\n", tile); cb_reserve_back')
+    reader.write_text(f'#include "api/debug/dprint.h"\n{printing}')
+    flags = ["--weights", "seeded", "--probe", "mine/square.py", "--variant", "kernel", "--smallest"]
+    output = python(tmp_path, *COMMAND[1:], "check", *flags)
+    assert output.index("at tile 1") < output.index("PASSED")
+
+
 @pytest.mark.ttsim
 def test_a_deadlocked_kernel_is_killed_recorded_and_retried(simulator, night, monkeypatch, tmp_path):
     monkeypatch.setenv("TT_METAL_OPERATION_TIMEOUT_SECONDS", "10")
@@ -75,7 +117,12 @@ def test_a_deadlocked_kernel_is_killed_recorded_and_retried(simulator, night, mo
     assert status == 3 and list(rows["status"]) == ["passed", "hung", "passed", "passed"]
     hangs = attempts[attempts["outcome"] == "hang"]
     assert list(hangs["attempt"]) == [1, 2] and list(hangs["recovery"]) == ["healthy"] * 2
-    assert (tmp_path / "results" / hangs["evidence"].iloc[0] / "generated" / "watcher" / "watcher.log").stat().st_size
+    hung = rows[rows["status"] == "hung"].iloc[0]
+    assert "on core (0,0), the writer waits at se_writer.cpp:26: cb_wait_front(cb::out, 2)" in hung["reason"]
+    assert (
+        hung["reproduce"].endswith("--watcher")
+        and "se_writer.cpp:26" in (tmp_path / "results" / "report.html").read_text()
+    )
 
 
 @pytest.mark.ttsim

@@ -1,12 +1,15 @@
 """The checks pass what is right and catch what is wrong."""
 
+import runpy
+
 import numpy as np
 import pytest
 import torch
+from support import PROBES
 
 from tt_sceneseg.errors import InputError, ProbeError
 from tt_sceneseg.execution import compare
-from tt_sceneseg.probes import Case, Edge, variant
+from tt_sceneseg.probes import Case, Edge, Input, variant
 from tt_sceneseg.target import Card, Cpu, Ttsim
 
 
@@ -21,7 +24,7 @@ def case_of(reference, function, **members):
 
 @pytest.fixture
 def problems(context, examine):
-    return lambda *arguments, **members: examine(context, case_of(*arguments, **members))["kernel"].problems
+    return lambda *arguments, **members: examine(context, case_of(*arguments, **members), "kernel")["kernel"].problems
 
 
 def with_first(value):
@@ -103,3 +106,51 @@ def test_an_error_is_placed():
     output[[3, 64], 7] = 1, 2
     where = compare.locate(output, expected, output != 0, (8, 32))
     assert "row 64, channel 7, tile (2, 0)" in where and where.endswith("worst pixel (2, 0), all on the border")
+
+
+def naive_variance(x):
+    return (x * x).mean(-1) - x.mean(-1) ** 2
+
+
+@pytest.mark.parametrize("with_stock", [True, False])
+@pytest.mark.parametrize(
+    ("reference", "right", "wrong", "edge"),
+    [
+        (lambda x: x.max(-1), lambda x: x.amax(-1), lambda x: x.amax(-1).clamp(min=0), "negative"),
+        (np.expm1, torch.expm1, lambda x: x.exp() - 1, "tiny"),
+        (lambda x: x.var(-1), lambda x: x.var(-1, correction=0), naive_variance, "offset"),
+        (lambda x: 3 * x, lambda x: 3 * x, lambda x: (3 * x).clamp(-5000, 5000), "large"),
+    ],
+)
+def test_the_wider_edges_catch_what_stock_or_float32_copes_with(problems, reference, right, wrong, edge, with_stock):
+    members = {"inputs": lambda self, rng: [rng.uniform(-1, 1, (1, 1, 4, 64))]}
+    members |= {"stock": variant()(lambda self, backend: right)} if with_stock else {}
+    assert problems(reference, right, **members) == {}
+    assert (
+        f"on the {edge} input, which {'stock' if with_stock else 'float32'} copes"
+        in problems(reference, wrong, **members)["edges"]
+    )
+
+
+def test_an_edge_that_stock_fails_too_or_that_has_no_answer_fails_no_kernel(problems):
+    stock = variant()(lambda self, backend: lambda x: x.exp() - 1)
+    assert problems(np.expm1, lambda x: x.exp() - 1, stock=stock) == {}
+    assert problems(np.sqrt, lambda x: x.abs().sqrt()) == {}
+
+
+def test_each_of_several_outputs_is_held_to_its_own_range(problems):
+    assert problems(lambda x: (1e6 * x, x[..., :2]), lambda x: (1e6 * x, x[..., :2] + 0)) == {}
+    assert "in output 1" in problems(lambda x: (1e6 * x, x), lambda x: (1e6 * x, x + 0.01))["accuracy"]
+    assert "returned 1 tensors" in problems(lambda x: (x, x), torch.clone)["shape"]
+
+
+def test_an_input_that_is_updated_in_place_must_hold_an_output(problems):
+    in_place = {"inputs": lambda self, rng: [Input(rng.uniform(1, 2, (4, 8)), in_place=True)]}
+    assert problems(lambda x: 2 * x, lambda x: x.mul_(2), **in_place) == {}
+    assert "inputs_unchanged" in problems(lambda x: 2 * x, lambda x: 2 * x, **in_place)
+    assert "inputs_unchanged" in problems(lambda x: 2 * x, lambda x: x.mul_(2))
+
+
+def test_the_forms_that_ttnn_users_write_run_on_the_cpu_too(context, examine):
+    for case in runpy.run_path(PROBES / "forms.py")["cases"](context):
+        assert examine(context, case)["kernel"].problems == {}, case.id

@@ -1,5 +1,6 @@
 """From outcomes to what may still run, and to rows."""
 
+from dataclasses import replace
 from datetime import datetime, timezone
 
 import numpy as np
@@ -8,6 +9,7 @@ import pytest
 from tt_sceneseg.contract.promise import Promise
 from tt_sceneseg.execution.messages import Blame, Fault, FaultKind, Finding, Job, Measurement, Probe, Stage, Step
 from tt_sceneseg.harness import judge, selection
+from tt_sceneseg.harness.options import Options
 from tt_sceneseg.harness.outcome import Outcome, with_checked_columns
 
 KERNEL = Promise(max_abs_err=1, times_stock=2, faster=True)
@@ -26,11 +28,11 @@ def fault(kind=FaultKind.HANG, variant="kernel", blame=Blame.KERNEL):
     return Fault(kind, "it stopped", Stage("somewhere", blame, variant))
 
 
-def play(*answers):
+def play(*answers, job=JOB):
     """Answer each request in turn with a measurement, a fault or both. They must be exactly enough."""
     outcomes, answers = [], list(answers)
-    for step in JOB.steps:
-        while request := judge.next_request(JOB, step, outcomes):
+    for step in job.steps:
+        while request := judge.next_request(job, step, outcomes):
             answer = answers.pop(0)
             pair = (
                 (Measurement(), answer) if isinstance(answer, Fault) else answer if type(answer) is tuple else [answer]
@@ -38,7 +40,7 @@ def play(*answers):
             outcome = with_checked_columns(Outcome(request, datetime.now(timezone.utc), 0, *pair))
             outcomes.append(judge.against_stock(outcome, outcomes))
     assert not answers
-    return judge.rows(JOB, outcomes)
+    return judge.rows(job, outcomes)
 
 
 def test_a_right_and_faster_kernel_passes():
@@ -111,3 +113,14 @@ def test_stock_runs_beside_a_chosen_variant_only_where_it_is_needed():
         ["stock", "kernel"],
         ["plain"],
     ]
+
+
+def test_the_best_setting_is_the_fastest_that_passes_and_a_coarse_one_holds_nothing_back():
+    settings = Promise(1, sweep={"cores": [1, 2, 4]}).settings("kernel")
+    job = replace(JOB, promises=settings)
+    one, two, four = settings
+    rows = play(checked(), checked(), checked(problem="off"), timed(**{one: 5, two: 3}), job=job)
+    assert four == "kernel[cores=4]" and [row.best_setting for row in rows] == [False, True, False]
+    assert judge.holds_back(rows) is None
+    for wanted, chosen in {"kernel": [one, two, four], two: [two], "*=4]": [four]}.items():
+        assert list(selection.select([job], Options(variant=[wanted]))[0].promises) == chosen

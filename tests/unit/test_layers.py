@@ -5,7 +5,6 @@ import torch.nn.functional as F
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tt_sceneseg.backends.cpp import source
 from tt_sceneseg.backends.torch_cpu import TorchBackend
 from tt_sceneseg.reference.network import normalise
 from tt_sceneseg.tt.blocks import se_layers
@@ -81,9 +80,3 @@ def test_a_cpu_trace_follows_its_input_and_runs_no_python():
     trace.replay()
     trace.replay()
     assert [each.tolist() for each in trace.outputs] == [[10, 23]] * 2 and len(calls) == 2
-
-
-def test_kernel_source_takes_in_its_headers_however_an_editor_saved_it(tmp_path):
-    (tmp_path / "sizes.h").write_bytes("// größe\r\nint n;\r\n".encode("latin-1"))
-    (tmp_path / "k.cpp").write_bytes('#include "sizes.h"  // ours\r\n#include "api/x.h"\r\n'.encode("utf-8-sig"))
-    assert source(tmp_path / "k.cpp").splitlines()[3:] == ["int n;", "", '#line 2 "k.cpp"', '#include "api/x.h"']

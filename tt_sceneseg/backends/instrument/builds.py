@@ -82,7 +82,7 @@ class Inspected(Plain):
         }
         calls = cpp.source(sites.HERE / f"{'compute' if role == 'compute' else 'dataflow'}_calls.h")
         before = "\n".join(["#include <stdint.h>", *map(cpp.constant, constants, constants.values()), calls, ""])
-        return before, f'#line 1 "{role}"\n{sites.marked(facts.texts[role], role)[0]}'
+        return before, f'#line 1 "{role}"\n{sites.marked(facts.texts[role], role)[0]}\n#undef kernel_main\n'
 
     def launched(self) -> None:
         import ttnn

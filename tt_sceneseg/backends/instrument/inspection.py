@@ -23,7 +23,7 @@ RACES = [
     "reads{at} what the write{of} may not have delivered yet: no write barrier lies between",
     "pushes {buffer}{at} before the write{of} has landed in it: no write barrier lies between",
     "pops {buffer}{at} before the write{of} has left it: no flush or write barrier lies between",
-    "reuses the source of the write{of} before it has left: no flush or write barrier lies between",
+    "lets the source of the write{of} change before it has left: a flush is missing after it, or a wait before",
     "ends before the read{of} has landed: no read barrier follows it",
     "ends before the transfer{of} is acknowledged: no write or atomic barrier follows it",
     "fills {buffer}{at} without having reserved the pages",
@@ -63,14 +63,14 @@ class Launched:
     def races(self) -> Iterator[str]:
         for (core, processor), report in np.ndenumerate(self.reports):
             who = f"the {PROCESSORS[processor]} kernel" + (f" on core {core}" if len(self.reports) > 1 else "")
-            if race := RACES[report["race"]]:
-                buffer = f"cb::{self.buffers[report['buffer']]}" if report["buffer"] < len(self.buffers) else ""
-                at, of = (self._at(report[name]) for name in ("site", "earlier_site"))
-                yield f"{who} {race.format(buffer=buffer, at=at, of=of)}"
             pushed_by_others = np.bitwise_or.reduce(self.reports[core]["pushed"]) & ~report["pushed"]
             for index in _bits(report["unwaited"] & pushed_by_others):
                 at = self._at(report["unwaited_site"][index])
                 yield f"{who} uses cb::{self.buffers[index]}{at} without having waited for the pages"
+            if race := RACES[report["race"]]:
+                buffer = f"cb::{self.buffers[report['buffer']]}" if report["buffer"] < len(self.buffers) else ""
+                at, of = (self._at(report[name]) for name in ("site", "earlier_site"))
+                yield f"{who} {race.format(buffer=buffer, at=at, of=of)}"
             others = np.delete(self.reports["read_after_signal"].ravel(), core * len(PROCESSORS) + processor)
             for index in _bits(report["announced"] & np.bitwise_or.reduce(others)):
                 yield (

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 HERE = Path(__file__).parent
 COMMENT_OR_STRING = re.compile(r'//[^\n]*|/\*.*?\*/|"(?:\\.|[^"\\\n])*"', re.DOTALL)
-LINE_DIRECTIVE = re.compile(r'#line (\d+) "(.*)"')
+LINE_DIRECTIVE = re.compile(r'#line (\d+)(?: "(.*)")?')
 FUNCTIONS = (
     r"noc_async_\w+|noc_semaphore_\w+|cb_(?:reserve_back|push_back|wait_front|pop_front)|tile_regs_(?:acquire|wait)"
     r"|(?:copy|pack|matmul|add|sub|mul|reduce|transpose|transpose_wh|tilize)_(?:tiles?|block)(?:_bcast\w*)?"
@@ -65,9 +65,9 @@ def marked(text: str, role: str) -> tuple[str, tuple[Site, ...]]:
     """The source with `watch::At{site},` before each call that matters, on the same lines."""
     places, file, number = [], role, 1
     for line in text.split("\n"):
-        places.append(Site(file, number, line.partition("//")[0].strip()))
+        places.append(Site(file, number, line.partition("//")[0].strip().rstrip(";")))
         directive = LINE_DIRECTIVE.match(line)
-        file, number = (directive[2], int(directive[1])) if directive else (file, number + 1)
+        file, number = (directive[2] or file, int(directive[1])) if directive else (file, number + 1)
     starts = [found.start(1) for found in CALL.finditer(code_of(text))]
     sites = tuple(places[text.count("\n", 0, start)] for start in starts)
     for start, site in zip(reversed(starts), reversed(sites), strict=True):
