@@ -61,7 +61,8 @@ def test_a_hang_is_explained_from_the_watchers_latest_lines(tmp_path):
     states = [(0, "NRBW,   K,   K,   K,   K"), (2, "  GW,   W,   W,   W,   W")]
     states += [(core, "@a-c, NSW,   W,   W,   W") for core in (0, 1)]
     (tmp_path / stuck.LOG).parent.mkdir(parents=True)
-    (tmp_path / stuck.LOG).write_text("".join(line.format(*state) for state in states))
+    dispatcher = line.format(9, "R, R, K, K, W").replace("rmsg:D", "rmsg:H")
+    (tmp_path / stuck.LOG).write_text("".join(line.format(*state) for state in states) + dispatcher)
     (tmp_path / "sites.json").write_text('{"@a-c": "w.cpp:5: cb_wait_front(cb::out, 2)"}')
     assert stuck.explain(tmp_path) == (
         "on cores (0,0) (1,0), the writer waits at w.cpp:5: cb_wait_front(cb::out, 2), the reader waits for a semaphore"

@@ -10,7 +10,7 @@ from tt_sceneseg.backends.instrument.builds import SITES_FILE
 
 LOG = Path("generated", "watcher", "watcher.log")
 PROCESSORS = ("writer", "reader", "compute (unpack)", "compute (math)", "compute (pack)")  # BRISC, NCRISC, TRISC 0 to 2
-CORE = re.compile(r"worker core\(x= *(\d+),y= *(\d+)\).*?: +((?:[\w@-]+, *){4}[\w@-]+) ")
+CORE = re.compile(r"worker core\(x= *(\d+),y= *(\d+)\).*?: +((?:[\w@-]+, *){4}[\w@-]+) +rmsg:(\w)")
 RESTING = {"GW", "W", "D", "X", "NTW", "I", "KD"}
 WAYPOINTS = {
     "CWFW": "waits for pages of a circular buffer",
@@ -37,7 +37,10 @@ def explain(folder: Path) -> str | None:
         return None
     with suppress(OSError, ValueError):
         sites = json.loads((folder / SITES_FILE).read_text())
-    latest = {f"({x},{y})": waypoints for x, y, waypoints in CORE.findall(text)}
+    found = CORE.findall(text)
+    # Under fast dispatch, the cores that the host itself launched are the dispatcher's, and are always busy.
+    launcher = "D" if any(by == "D" for *_, by in found) else "H"
+    latest = {f"({x},{y})": waypoints for x, y, waypoints, by in found if by == launcher}
     cores = defaultdict(list)  # by what their processors do
     for core, waypoints in latest.items():
         doing = [
