@@ -2,14 +2,16 @@
 
 import argparse
 import os
+from dataclasses import replace
 from statistics import geometric_mean, median
 
 from common import opened, print_heading, print_row
 from support import seeded_context
 from support.in_process import trials
 
-from tt_sceneseg.execution import compare
+from tt_sceneseg.execution import checks, compare
 from tt_sceneseg.execution.measure import time_side_by_side
+from tt_sceneseg.execution.races import races
 from tt_sceneseg.probes import se, stem
 from tt_sceneseg.target import choose_target
 
@@ -20,7 +22,7 @@ if grid := parser.parse_args().grid:
 if (name := choose_target().name) == "cpu":
     parser.error("this needs a card or ttsim")
 
-run, over_plain = seeded_context(name), []
+run, over_plain, estimates = seeded_context(name), [], []
 cases = [*(se.RandomSE(run, *shape) for shape in se.SHAPES), list(stem.cases(run))[-1]]
 with opened(name) as backend:
     size = backend.device.compute_with_storage_grid_size()
@@ -34,7 +36,11 @@ with opened(name) as backend:
         samples = time_side_by_side(list(tried.values()))
         times = {variant: median(values) / (1e3 if name == "card" else 1) for variant, values in samples.items()}
         errors = compare.errors(tried["exact"].output, tried["exact"].reference)
-        moved = [case.columns(tried[variant]) for variant in ("kernel", "exact")]
+        for trial in tried.values():
+            trial.promise = replace(trial.promise, expensive=True)  # one inspected call is enough to count
+            races(trial), checks.work(trial)
+        moved = [case.columns(tried[variant]) | tried[variant].columns for variant in ("kernel", "exact")]
+        estimates.append([case.id, *(f"{tried[variant].columns['estimated_ns'] / 1e3:,.1f}" for variant in variants)])
         is_se = isinstance(case, se.RandomSE)
         over_plain += [times["plain"] / times["kernel"]] * is_se
         print_row(
@@ -46,3 +52,7 @@ with opened(name) as backend:
         )
         del tried
 print(f"SE, geometric mean of plain / kernel: {geometric_mean(over_plain):.2f}")
+print("Estimated microseconds on a p150")
+print_heading(["case", *variants])
+for cells in estimates:
+    print_row(*cells)

@@ -31,7 +31,7 @@ with opened(name) as backend:
         time = median(trace.time() for _ in range(1 if name == "sim" else 3))
         trace.release()
         baseline = baseline or (time, output)
-        programs = sum(len(each.launches) for each in captured.calls) if captured else ""
+        programs = len(captured.launches) if captured else ""
         print_row(
             label,
             f"{time / baseline[0]:.2f}",

@@ -18,6 +18,6 @@ with opened(name) as backend:
     for label, knobs in (KNOBS | {"kernels off": {"stem_kernel": False, "se_kernel": False}}).items():
         model = TtSceneSeg(run.weights, **knobs)
         captured = backend.capture(lambda model=model: model(frame).tensor)
-        programs, peak = sum(len(call.launches) for call in captured.calls), captured.peak_l1_bytes
+        programs, peak = len(captured.launches), captured.peak_l1_bytes
         print_row(label, programs, peak >> 10)
         assert peak <= room, f"{label} does not fit"

@@ -92,6 +92,21 @@ def list_cases(**flags: Any) -> None:
 
 
 @app.command()
+def profile(
+    backend: Backend = "auto",
+    device: Device = 0,
+    weights: Weights = "seeded",
+    preset: Annotated[Literal["accurate"], Option(help="Which form of the model.")] = "accurate",
+    output: Annotated[Path | None, Option(metavar="FILE.parquet", help="Also write a row for each program.")] = None,
+) -> None:
+    """The full-size frame by program and by block: counted work, floor, estimate, and what to do next."""
+    with _one_line_errors():
+        from flows import direct
+
+        direct.show_profile(backend, device, weights, output)
+
+
+@app.command()
 def serve(
     port: Annotated[int, Option(min=0, max=65535, help="On 127.0.0.1.")] = 4200,
     backend: Backend = "auto",

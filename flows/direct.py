@@ -1,4 +1,4 @@
-"""Runs without Prefect: `check`, `list`, and a night whose Prefect server is not to be had."""
+"""Runs without Prefect: `check`, `list`, `profile`, and a night whose Prefect server is not to be had."""
 
 import os
 import shutil
@@ -11,15 +11,21 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
 
+import pandas as pd
+
 from flows import display, terminal
-from tt_sceneseg.execution.messages import Step
+from tt_sceneseg.contract.case import Context
+from tt_sceneseg.errors import InputError
+from tt_sceneseg.execution.messages import Fault, Step
 from tt_sceneseg.harness.options import Options
-from tt_sceneseg.harness.plan import Plan, prepare
+from tt_sceneseg.harness.plan import Plan, checked_weights, prepare
 from tt_sceneseg.harness.runner import Hooks, run_plan
+from tt_sceneseg.harness.supervisor import Supervisor
 from tt_sceneseg.harness.worker_process import WorkerProcess
+from tt_sceneseg.results import profile
 from tt_sceneseg.results.report import reported
 from tt_sceneseg.results.review import Review
-from tt_sceneseg.target import DPRINT_CORES, DPRINT_FILE
+from tt_sceneseg.target import DPRINT_CORES, DPRINT_FILE, choose_target
 
 
 def run(plan: Plan) -> int:
@@ -58,6 +64,30 @@ def list_cases(options: Options) -> None:
     jobs = prepare(options).jobs
     rows = [[job.probe.name, job.case, ", ".join(job.promises), "smallest" * job.smallest] for job in jobs]
     terminal.show_table(["probe", "case", "variants", ""], rows)
+
+
+def show_profile(backend: str, index: int, weights: str, output: Path | None) -> None:
+    target = choose_target(backend, index)
+    if not (target.on_device and target.has_traces):
+        raise InputError(
+            "profile needs ttnn, and a card or ttsim in fast dispatch; `tt-sceneseg doctor` says how to get them"
+        )
+    context = Context(target.name, 0, "bgr", checked_weights(weights).path, ())
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        Supervisor(target, context, Path(folder), None, terminal.show) as supervisor,
+    ):
+        if isinstance(found := supervisor.profile(), Fault):
+            raise InputError(f"the frame could not be profiled: {found}")
+    programs = pd.DataFrame(found)
+    terminal.show_table(*profile.programs_table(programs))
+    terminal.show_table(*profile.blocks_table(programs))
+    terminal.show(profile.summary(programs))
+    if output:
+        profile.save(programs, output.expanduser().absolute())
+    terminal.show("Most worth doing next, by the estimate:", "bold")
+    for number, line in enumerate(profile.next_steps(programs), 1):
+        terminal.show(f"{number}. {line}")
 
 
 def _measure(plan: Plan, spare: WorkerProcess | None = None) -> str:

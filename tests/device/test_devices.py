@@ -1,6 +1,7 @@
 """Real ttnn on a simulator. The wolfpine tests fail where it is missing; the ttsim ones are skipped."""
 
 import json
+import math
 import os
 import shutil
 import sys
@@ -12,6 +13,8 @@ from support import EXAMPLES, PROBES
 from support.processes import COMMAND
 
 from tt_sceneseg.guard import Guarded
+from tt_sceneseg.reference.config import INPUT_HW, LAYERS
+from tt_sceneseg.results import find_changes, load
 
 HERE = Path(__file__).parent
 EXAMPLE = EXAMPLES / "square.py"
@@ -97,6 +100,36 @@ def test_the_forms_that_ttnn_users_write(simulator, night):
 def test_the_second_example_sweeps_and_fills_its_slot(simulator, night):
     status, rows, _attempts = night(EXAMPLES / "scale.py", backend="sim", case=["200x40", "blocks_mbconv00"])
     assert status == 0 and rows["best_setting"].sum() == 1 and rows["sites_filled"].max() == 1
+
+
+@pytest.mark.parametrize("_", BOTH)
+def test_work_that_has_grown_fails_the_next_run(_, simulator, night, tmp_path, monkeypatch):
+    first, rows, _attempts = night(PROBES / "grown.py", backend="sim", fail_on_regression=True)
+    # SE of 96 channels: three tiles through each layer; a row in and out, and two terms of 16 units with the biases.
+    assert first == 0 and set(rows["macs"]) == {6 * 32**3} and set(rows["dram_bytes"]) == {2 * 384 + 6 * 2048 + 768}
+    monkeypatch.setenv("GROWN", "1")
+    second, rows, _attempts = night(PROBES / "grown.py", backend="sim", fail_on_regression=True)
+    changes = find_changes(load(tmp_path / "results")).query("metric == 'work'")
+    assert second == 1 and set(rows["status"]) == {"passed"} and set(changes["direction"]) == {"worse"}
+    assert dict(zip(changes["count"], changes["after"] - changes["before"], strict=True)) == {
+        "dram_bytes": 384,
+        "macs": 6 * 32**3,
+    }
+
+
+@pytest.mark.ttsim
+def test_the_profile_counts_the_architectures_multiply_adds(simulator, context, tmp_path):
+    output = python(tmp_path, *COMMAND[1:], "profile", "--output", "frame.parquet")
+    programs, hw, useful = pd.read_parquet(tmp_path / "frame.parquet"), INPUT_HW, 0
+    for layer in LAYERS.values():
+        before, hw = hw, layer.output_hw(hw)
+        pixels = 1 if ".fc" in layer.key else math.prod(before if layer.kind == "upsample" else hw)
+        useful += pixels * math.prod(layer.shape)
+    assert programs["useful_macs"].sum() == pytest.approx(useful, rel=1e-3) and round(useful / 1e9, 1) == 183.5
+    assert (programs["estimated_ns"] >= programs["floor_ns"]).all() and "\n5. " in output
+    assert (
+        programs["dram_bytes"].iloc[0] == 479 * 2496 + 130 * 4 * 2048 + 51200 * 128
+    )  # the stem's rows, weights, output
 
 
 @pytest.mark.ttsim

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from support.histories import history, noisy
 
-from tt_sceneseg.results import find_changes, store
+from tt_sceneseg.results import find_changes, review, store
 from tt_sceneseg.results.changes import MACHINE
 
 
@@ -116,3 +116,27 @@ def test_accept_and_exclude(times, tmp_path):
         2,
     ]
     assert len(pd.read_parquet(tmp_path / "cases")) == 630
+
+
+@pytest.mark.parametrize(
+    ("counts", "wanted"),
+    [
+        ([5, 5], []),
+        ([5, 6], [("worse", 1, 5, 6)]),
+        ([5, 6, 5], []),
+        ([6, 5, 5], [("better", 1, 6, 5)]),
+        ([6, 5, 6, 7], [("worse", 2, 5, 7)]),
+    ],
+)
+@pytest.mark.parametrize("count", ["macs", "dram_bytes", "programs"])
+def test_work_is_judged_exactly_and_with_no_history(count, counts, wanted):
+    changes = find_changes(history(np.ones((len(counts), 1))).assign(**{count: counts}))
+    assert [(r.direction, int(r.first_run[5:]), r.before, r.after) for r in changes.itertuples()] == wanted
+    assert set(changes["metric"]) <= {"work"} and set(changes["count"]) <= {count}
+
+
+def test_accepted_work_is_the_baseline_and_a_wrong_kernels_is_not(tmp_path):
+    frame = history(np.ones((4, 1))).assign(macs=[5, 6, 1, 6], status=["passed", "passed", "failed", "passed"])
+    save(tmp_path, frame)
+    assert list(review.accept(tmp_path, metric="work")["first_run"]) == ["night00001"]
+    assert find_changes(store.load(tmp_path)).empty

@@ -124,3 +124,12 @@ def test_the_best_setting_is_the_fastest_that_passes_and_a_coarse_one_holds_noth
     assert judge.holds_back(rows) is None
     for wanted, chosen in {"kernel": [one, two, four], two: [two], "*=4]": [four]}.items():
         assert list(selection.select([job], Options(variant=[wanted]))[0].promises) == chosen
+
+
+@pytest.mark.parametrize(("launch", "best"), [(900, [False, True]), (100, [True, False])])
+def test_settings_at_the_cost_of_a_launch_are_ranked_by_their_estimate(launch, best):
+    job = replace(JOB, promises=Promise(1, sweep={"cores": [1, 16]}).settings("kernel"))
+    counted = (checked() + Measurement(columns={"programs": 1, "estimated_ns": ns}) for ns in (9e3, 4e3))
+    timing = timed(**dict(zip(job.promises, (944, 985), strict=True))) + Measurement(columns={"launch_time": launch})
+    rows = play(*counted, timing, job=job)
+    assert [row.best_setting for row in rows] == best and {row.at_launch_cost for row in rows} == {launch == 900}

@@ -6,6 +6,8 @@ from typing import Any, ClassVar, Literal, Protocol
 
 import numpy as np
 
+from tt_sceneseg.cost.work import Work
+
 Tensor = Any  # torch.Tensor or ttnn.Tensor
 Dtype = Literal["float32", "bfloat16", "bfloat8_b", "uint8", "uint32"]
 Fidelity = Literal["LoFi", "HiFi2", "HiFi3", "HiFi4"]
@@ -90,6 +92,7 @@ class Launch:
     name: str
     memory: Memory  # of its output
     rows: frozenset[int]  # of the core grid, where it has circular buffers
+    work: Work | None  # None for a custom program, of which the capture knows nothing
 
 
 @dataclass(frozen=True)
@@ -105,11 +108,24 @@ class Capture:
     calls: list[Call]
     peak_l1_bytes: int  # on one core
 
+    @property
+    def launches(self) -> list[Launch]:
+        return [launch for call in self.calls for launch in call.launches]
+
+    def work(self, custom: Sequence[Work]) -> list[Work]:
+        """Of every launch, given that of the custom ones in their order."""
+        counted = iter(custom)
+        return [launch.work or next(counted) for launch in self.launches]
+
 
 class Backend(Protocol):
     """Feature maps are (1, 1, pixels, channels). Activations are `silu`, `sigmoid`, `gelu`, `relu` or `square`."""
 
     on_device: ClassVar[bool]
+
+    @property
+    def cores(self) -> int:
+        """Of the whole grid."""
 
     def upload(
         self,

@@ -4,7 +4,8 @@ docs/programs.md lists what the generated preamble declares.
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from contextvars import ContextVar
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -16,6 +17,8 @@ from tt_sceneseg.backends.memory import first_cores, grid_of
 from tt_sceneseg.tensix import PHASES
 
 HEADERS = {"reader": "dataflow/dataflow_api", "writer": "dataflow/dataflow_api", "compute": "compute/common"}
+# While this is a list, it gets each launch's program, arguments and tensor specs, so that it can be made again.
+NOTED: ContextVar[list[Any] | None] = ContextVar("noted", default=None)
 
 
 @dataclass(frozen=True)
@@ -62,6 +65,8 @@ class Program:
 
         if unknown := {*self.outputs, *(each.tensor for each in self.buffers.values() if each.tensor)} - set(tensors):
             raise ValueError(f"the program names the tensor {unknown.pop()}, and launch() was not given it")
+        if (noted := NOTED.get()) is not None:
+            noted.append((replace(self), arguments, {name: tensor.spec for name, tensor in tensors.items()}))
         ordered = list(tensors.values())
         device = ordered[0].device()
         cores = first_cores(device, self.cores, self.columns)

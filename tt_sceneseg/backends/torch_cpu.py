@@ -32,6 +32,7 @@ class TorchBackend:
     """Tiles, cores and L1 do not exist here, so the ops that only concern them return their input."""
 
     on_device: ClassVar[bool] = False
+    cores = 0
 
     def upload(
         self,

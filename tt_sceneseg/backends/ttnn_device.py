@@ -49,6 +49,10 @@ class TtnnBackend:
     memory: Memory = "dram"
     on_device: ClassVar[bool] = True
 
+    @property
+    def cores(self) -> int:
+        return math.prod(grid_of(self.device))
+
     def upload(
         self,
         array: np.ndarray,
@@ -82,7 +86,7 @@ class TtnnBackend:
         # First fit: the small blocks find the gaps between live buffers, and the large one the space after them.
         tiles = [1] * 16 + [size // 4096 + 256]
         blocks = [self.upload(np.full((count, 1024), np.nan, np.float32), layout="row_major") for count in tiles]
-        buffers, cores = {"all": Buffer("float32", SOILED_L1 // 4096)}, math.prod(grid_of(self.device))
+        buffers, cores = {"all": Buffer("float32", SOILED_L1 // 4096)}, self.cores
         scribble = source(Path(__file__).with_name("scribble.cpp"))
         Program(writer=scribble, buffers=buffers, constants={"BYTES": SOILED_L1}, cores=cores).launch(unused=blocks[0])
 

@@ -76,7 +76,6 @@ class Trial(Protocol):
     target: Target
     arrays: list[np.ndarray]
     tensors: list[Tensor]
-    function: Callable[..., Tensor]  # what the variant's method returned
 
     @property
     def output(self) -> Outputs: ...

@@ -7,6 +7,7 @@ import numpy as np
 
 from tt_sceneseg.backends.base import FUSED_OP, TILE, Tensor
 from tt_sceneseg.contract.promise import BASELINES, method_of
+from tt_sceneseg.cost import timing
 from tt_sceneseg.errors import ProbeError
 from tt_sceneseg.execution import compare
 from tt_sceneseg.execution.compare import parts
@@ -75,13 +76,20 @@ def prediction(t: Trial) -> str | None:
 def programs(t: Trial) -> str | None:
     if t.capture is None:
         return SKIP
-    launched = Counter(launch.name for call in t.capture.calls for launch in call.launches)
+    launched = Counter(launch.name for launch in t.capture.launches)
     t.columns |= {"programs": launched.total(), "peak_l1_bytes": t.capture.peak_l1_bytes}
     if method_of(t.variant) in BASELINES and not t.promise.has_kernels and any(FUSED_OP in op for op in launched):
         return f"{t.variant} launched a custom program, so it is no baseline: {dict(launched)}"
     if t.promise.programs not in (None, launched.total()):
         return f"it declares {t.promise.programs:g} programs and launched {launched.total()}: {dict(launched)}"
     return None
+
+
+def work(t: Trial) -> str | None:
+    """No check: it only fills columns."""
+    if t.capture and len(t.counted) == sum(launch.work is None for launch in t.capture.launches):
+        t.columns |= timing.columns(t.capture.work(t.counted), t.backend.cores)
+    return SKIP
 
 
 def trace(t: Trial) -> str | None:

@@ -3,12 +3,14 @@
 import hashlib
 import json
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import cv2
 import numpy as np
 
 from tt_sceneseg.backends.base import Backend
+from tt_sceneseg.backends.program import Buffer, Program
 from tt_sceneseg.errors import ProbeError
 from tt_sceneseg.execution import checks, compare
 from tt_sceneseg.execution.messages import Blame, Finding, Measurement, Mismatch, plain_text
@@ -42,7 +44,7 @@ def _findings(trial: Trial, brief: bool) -> Iterator[Finding]:
     trial.columns |= compare.errors(trial.output, trial.reference)
     trial.columns["output_hash"] = hashlib.sha256(_flat(trial.output).tobytes()).hexdigest()[:16]
     more = [] if trial.promise.expensive else [checks.trace] if brief else checks.UNLESS_EXPENSIVE
-    for check in checks.ALWAYS + ([] if brief else [races]) + more:
+    for check in checks.ALWAYS + ([] if brief else [races, checks.work]) + more:
         trial.enter(check.__name__)
         if (problem := check(trial)) != checks.SKIP:
             yield Finding(check.__name__, problem and plain_text(problem))
@@ -107,6 +109,18 @@ def time_side_by_side(trials: Sequence[Trial]) -> dict[str, list[float]]:
         for recorded in traces.values():
             recorded.release()
     return {trial.variant: values[warm_up:] for trial, values in samples.items()}
+
+
+def launch_time(backend: Backend) -> float:
+    """The simulated clocks of a program whose three kernels do nothing."""
+    nothing, tensor = "void kernel_main() {}", backend.upload(np.zeros((32, 32), np.float32))
+    call = partial(Program(nothing, nothing, nothing, {"unused": Buffer("float32")}).launch, x=tensor)
+    call()
+    trace = backend.trace(call, calls=10, clocked=True)
+    try:
+        return trace.time()
+    finally:
+        trace.release()
 
 
 def prove_healthy(backend: Backend) -> None:

@@ -1,6 +1,5 @@
 """The check `races`: each `Program` again, in a build whose transfers are as late as a card's may be."""
 
-from tt_sceneseg.backends.base import FUSED_OP
 from tt_sceneseg.backends.instrument.inspection import Inspection, Turn, inspecting
 from tt_sceneseg.execution.trial import SKIP, Trial
 
@@ -8,12 +7,13 @@ KERNELS = ("reader", "compute", "writer")
 
 
 def races(t: Trial) -> str | None:
-    calls = t.capture.calls if t.capture else []
-    if not (custom := sum(FUSED_OP in launch.name for call in calls for launch in call.launches)):
+    if not (custom := sum(launch.work is None for launch in t.capture.launches) if t.capture else 0):
         return SKIP
     turns = [Turn()] if t.promise.expensive else [Turn(slow=(kernel,)) for kernel in KERNELS]
     while turns:
         inspection, changed = _run(t, turn := turns.pop(0))
+        if len(inspection.launches) == custom:
+            t.counted = [launch.work() for launch in inspection.launches]
         if race := next((race for launch in inspection.launches for race in launch.races()), None):
             return race
         if changed:
@@ -24,7 +24,7 @@ def races(t: Trial) -> str | None:
             turns += [Turn(KERNELS, slow_cores=(colour,)) for colour in (0, 1)]
     if len(inspection.launches) < custom:
         why = "; ".join(dict.fromkeys(inspection.unfollowed)) or "a program was not launched through Program"
-        t.columns["note"] = f"races were not checked: {why}"
+        t.columns["note"] = f"races were not checked, and work not counted: {why}"
         return SKIP
     return None
 

@@ -14,7 +14,7 @@ from tt_sceneseg.backends.memory import grid_of
 from tt_sceneseg.backends.torch_cpu import TorchBackend
 from tt_sceneseg.contract.case import Case, Context
 from tt_sceneseg.errors import ProbeError
-from tt_sceneseg.execution import loader, measure
+from tt_sceneseg.execution import loader, measure, profile
 from tt_sceneseg.execution.case_data import CaseData
 from tt_sceneseg.execution.messages import Blame, Job, Measurement, Probe, Request, Stage, Step
 from tt_sceneseg.execution.progress import Progress
@@ -29,6 +29,7 @@ class Session:
         self._current: tuple[str, CaseData] | None = None
         self._trials: dict[str, Trial] = {}
         self._device: Any = None
+        self._launch_time = 0.0
         torch.set_grad_enabled(False)
         if watcher:
             builds.name_waits()
@@ -45,6 +46,10 @@ class Session:
     def health(self) -> None:
         measure.prove_healthy(self.backend)
 
+    def profile(self) -> list[dict[str, Any]]:
+        self._forget()
+        return list(profile.rows(self._target, self.backend, self._context, self._progress))
+
     def close(self) -> None:
         self._forget()
         if self._device is not None:
@@ -58,6 +63,10 @@ class Session:
         trials = [self._trials[variant] for variant in request.variants]
         if request.step is Step.TIMING:
             yield Measurement(times=measure.time_side_by_side(trials))
+            if self._target.simulated:
+                self._progress.enter(Stage("timing an empty program", Blame.DEVICE))
+                self._launch_time = self._launch_time or measure.launch_time(self.backend)
+                yield Measurement(columns={"launch_time": self._launch_time})
         else:
             yield from measure.examine(trials[0], brief=request.step is Step.WATCHER and not request.job.watch_all)
 

@@ -10,6 +10,7 @@ import torch
 from tt_sceneseg.backends.base import Backend, Capture, Tensor
 from tt_sceneseg.contract.case import Case, Outputs
 from tt_sceneseg.contract.promise import method_of
+from tt_sceneseg.cost.work import Work
 from tt_sceneseg.errors import ProbeError
 from tt_sceneseg.execution import compare
 from tt_sceneseg.execution.case_data import CaseData
@@ -30,6 +31,7 @@ class Trial:
         self.promise = declared.on(target)
         self.arrays = [each.array for each in data.inputs]
         self.columns: dict[str, Any] = {}
+        self.counted: list[Work] = []  # of its custom programs, once they have run in the inspected build
         self.mismatch: Mismatch | None = None
         self.enter("set-up")
         self.function: Callable[..., Tensor] = getattr(self.case, method_of(variant))(backend, **declared.sweep)

@@ -57,6 +57,9 @@ class Worker:
         self._progress.enter(Stage("device health", Blame.DEVICE))
         self._session.health()
 
+    def profile(self) -> list[dict[str, Any]]:
+        return self._session.profile()
+
     def close(self) -> None:
         self._session.close()
 

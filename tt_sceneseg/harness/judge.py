@@ -12,6 +12,7 @@ from tt_sceneseg.harness.outcome import Outcome, declared
 from tt_sceneseg.results.rows import Attempt, Row, Status
 
 UNFINISHED = "the run ended before this case was finished"
+NEAR_A_LAUNCH = 1.3  # a simulated time below this many empty programs says nothing of the kernel
 STATUS = {
     FaultKind.HANG: Status.HUNG,
     FaultKind.CRASH: Status.CRASHED,
@@ -86,10 +87,15 @@ def against_stock(outcome: Outcome, earlier: Sequence[Outcome]) -> Outcome:
 def rows(job: Job, outcomes: Sequence[Outcome], stopped: str | None = None) -> list[Row]:
     """`stopped` is why nothing more will be tried. Until then, a variant that is not settled is `not_run`."""
     times = {variant: samples for outcome in outcomes for variant, samples in outcome.measurement.times.items()}
+    launch = next((time for outcome in outcomes if (time := outcome.measurement.columns.get("launch_time"))), None)
     found = []
     for variant in job.promises:
         its = standing(job, variant, outcomes)
         measurement = its.measurement + _speed(job, variant, times)
+        columns = dict(declared(measurement.own_columns)) | dict(measurement.columns)  # counted goes before declared
+        if launch and variant in times:
+            least = launch * (columns.get("programs") or 1)
+            columns |= {"launch_time": launch, "at_launch_cost": columns["time"] < NEAR_A_LAUNCH * least}
         found.append(
             Row(
                 probe=job.probe.name,
@@ -97,8 +103,7 @@ def rows(job: Job, outcomes: Sequence[Outcome], stopped: str | None = None) -> l
                 variant=variant,
                 attempts=its.attempts,
                 **job.labels,
-                **measurement.columns,
-                **dict(declared(measurement.own_columns)),
+                **columns,
                 **_verdict(replace(its, measurement=measurement), stopped),
                 checks=_checks(measurement.findings),
             )
@@ -111,8 +116,13 @@ def _rounded_off(row: Row, case: Sequence[Row]) -> Row:
     if row.status == Status.HUNG and row.reproduce:
         update["reproduce"] = f"{row.reproduce} --watcher"
     if timed := [each for each in _settings_beside(row, case) if each.status == Status.PASSED and each.time]:
-        update["best_setting"] = row is min(timed, key=lambda each: each.time or 0)
+        update["best_setting"] = row is min(timed, key=_rank)
     return row.model_copy(update=update) if update else row
+
+
+def _rank(row: Row) -> tuple[int, float]:
+    """Times at the cost of a launch are all alike, so the estimate tells those apart."""
+    return (0, row.estimated_ns) if row.at_launch_cost and row.estimated_ns else (1, row.time or 0)
 
 
 def _settings_beside(row: Row, case: Sequence[Row]) -> list[Row]:

@@ -32,6 +32,13 @@ class Plan:
     setting: Setting
 
     @property
+    def profiles(self) -> bool:
+        """A run of the whole `network` probe on a device also profiles the frame."""
+        narrowed = self.options.case or self.options.smallest or self.options.variant or self.options.failed_in
+        has_network = any(job.probe.name == "network" for job in self.jobs)
+        return has_network and not narrowed and self.target.on_device and self.target.has_traces
+
+    @property
     def manifest(self) -> Manifest:
         setting, context = self.setting, self.context
         parts = {

@@ -7,6 +7,7 @@ from datetime import datetime, timezone
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
 import pyarrow as pa
 from filelock import FileLock, Timeout
 
@@ -16,7 +17,7 @@ from tt_sceneseg.harness import evidence, judge
 from tt_sceneseg.harness.outcome import Outcome
 from tt_sceneseg.harness.plan import Plan
 from tt_sceneseg.harness.selection import narrowed
-from tt_sceneseg.results import schema, store
+from tt_sceneseg.results import profile, schema, store
 from tt_sceneseg.results.rows import Row, Run, Status
 
 ROWS_A_SAVE = 400  # a save rewrites the whole run, so a run of N times this many rows saves after every N cases
@@ -85,6 +86,9 @@ class Record:
         self._unsaved += 1
         if self._unsaved * ROWS_A_SAVE >= len(self._rows) or time.monotonic() - self._saved_at > UNSAVED_S:
             self.save()
+
+    def keep_profile(self, programs: list[dict[str, Any]]) -> None:
+        profile.save(pd.DataFrame(programs), self.folder / profile.FILE)
 
     def save(self) -> None:
         """Rows come before evidence, which may not fit."""

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
 
-from tt_sceneseg.execution.messages import Job, Request, Step
+from tt_sceneseg.execution.messages import Fault, Job, Request, Step
 from tt_sceneseg.harness import judge
 from tt_sceneseg.harness.outcome import Outcome
 from tt_sceneseg.harness.plan import Plan
@@ -36,6 +36,12 @@ def run_plan(plan: Plan, hooks: Hooks, spare: WorkerProcess | None = None) -> st
     ):
         for _, family in groupby(plan.jobs, lambda job: job.probe.family):
             _run_family(list(family), supervisor, record, hooks)
+        if plan.profiles and not supervisor.lost:
+            hooks.say("Profiling the frame.")
+            if isinstance(programs := supervisor.profile(), Fault):  # an estimate never fails a night
+                hooks.say(f"The frame could not be profiled: {programs}")
+            else:
+                record.keep_profile(programs)
     return record.run_id
 
 

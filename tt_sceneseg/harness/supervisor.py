@@ -63,6 +63,16 @@ class Supervisor:
         fault, measurement = self._ask(("serve", request), started + self.seconds_for(request))
         return with_checked_columns(Outcome(request, started_at, time.monotonic() - started, measurement, fault))
 
+    def profile(self) -> list[dict[str, Any]] | Fault:
+        """A row for each program of the full-size frame."""
+        if self._worker and self._watcher:
+            self._worker.close(self._capped(CLOSE_S))
+        self._watcher = False
+        result = self._ask(("profile",), time.monotonic() + (self._timeout or TASK_S * self._target.patience)).result
+        if isinstance(result, Fault) and result.may_have_harmed_the_device:
+            self.recover(result)
+        return result
+
     def recover(self, fault: Fault) -> str:
         """Reset the device until it proves healthy, or give it up. Returns what was done."""
         steps = []

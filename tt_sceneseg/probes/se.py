@@ -67,9 +67,9 @@ class RandomSE(Case):
         return SEKernel(*self.layers, exact=True)
 
     def columns(self, trial: Trial) -> dict[str, Any]:
-        if trial.backend.on_device and isinstance(trial.function, SEKernel):
-            return dict(zip(("dram_bytes", "dram_bytes_least"), trial.function.dram_bytes(), strict=True))
-        return {}
+        """The least that can move is the row, the float32 parameters and the output, once each."""
+        parameters = sum(fc.weight.nbytes + fc.bias.nbytes for fc in self.layers)
+        return {"dram_bytes_least": parameters + 2 * trial.arrays[0].nbytes} if trial.backend.on_device else {}
 
 
 class WideSE(RandomSE):

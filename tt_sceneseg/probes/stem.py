@@ -1,6 +1,5 @@
 """The stem: 32x64 random pixels in both channel orders, and each sample at full size."""
 
-import math
 from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import Any
@@ -10,7 +9,6 @@ import torch
 import torch.nn.functional as F
 
 from tt_sceneseg.backends.base import Backend
-from tt_sceneseg.backends.memory import grid_of
 from tt_sceneseg.contract.case import Trial, Verdicts
 from tt_sceneseg.host.preprocess import row_pages
 from tt_sceneseg.host.samples import Sample
@@ -86,7 +84,6 @@ class Stem(Case):
         yield "pixel_sticks", trial.bits_problem(trial.call(trial.backend.fused(CanvasRows(*self.hw), canvas)))
 
     def columns(self, trial: Trial) -> dict[str, Any]:
-        if trial.backend.on_device and isinstance(trial.function, StemKernel):
-            moved = trial.function.dram_bytes(math.prod(grid_of(trial.tensors[0].device())))
-            return dict(zip(("dram_bytes", "dram_bytes_least"), moved, strict=True))
-        return {}
+        """The least that can move is the image, the float32 parameters and the output, once each."""
+        least = sum(each.nbytes for each in (*trial.arrays, *self.context.weights[STEM_KEY])) + 4 * trial.output.size
+        return {"dram_bytes_least": least} if trial.backend.on_device else {}

@@ -13,6 +13,7 @@ MACHINE = "(machine)"  # stands for probe, case and variant in a finding about e
 VANISHED = "vanished"
 BASELINES = ("stock", "plain")
 ERROR_RATIO, ERROR_FLOOR = 1.25, 1e-7
+WORK = {"macs": "multiply-adds", "dram_bytes": "DRAM bytes", "programs": "programs"}
 CAUSES = {
     "commit": "git_commit",
     "kernel source": "kernel_hash",
@@ -29,7 +30,7 @@ CAUSES = {
     "channel order": "channel_order",
 }
 NEEDED = ["run_id", "started_at", *SERIES, "status", "time", "time_unit", "max_abs_err", "output_hash", "selection"]
-NEEDED += ["run_complete", *CAUSES.values()]
+NEEDED += ["run_complete", *WORK, *CAUSES.values()]
 COLUMNS = [
     *SERIES,
     "metric",
@@ -41,6 +42,7 @@ COLUMNS = [
     "first_run",
     "since",
     "differed",
+    "count",
 ]
 Finding = dict[str, Any]
 
@@ -93,11 +95,26 @@ class _History:
         yield from self._times(set(gone))
         yield from self._exact(alive, "status", "status", _status_direction)
         yield from self._exact(alive, "output", "output_hash", lambda before, after: "changed")
+        yield from self._work(alive)
         errors = self.rows["max_abs_err"].to_numpy(float, na_value=np.nan)
         for at in alive:
             at = at[np.isfinite(errors[at])]
             for step in self._steps(at, errors[at], _same_error, "error"):
                 yield self._finding(at, step, "error", "worse" if step.after > step.before else "better")
+
+    def _work(self, alive: list[np.ndarray]) -> Iterator[Finding]:
+        """Counts are exact, so the least that a right kernel has needed is the baseline. One finding for a series."""
+        passed = self.rows["status"].eq("passed").fillna(False).to_numpy(bool)
+        counts = {name: self.rows[name].to_numpy(float, na_value=np.nan) for name in WORK}
+        for series in alive:
+            found = []
+            for name, values in counts.items():
+                at = series[passed[series] & ~np.isnan(values[series])]
+                at = at[max(self._accepted_at(at, "work"), 0) :]
+                if step := steps.from_least(values[at]):
+                    direction = "worse" if step.after > step.before else "better"
+                    found.append(self._finding(at, step, "work", direction) | {"count": name})
+            yield from sorted(found, key=lambda finding: finding["direction"] != "worse")[:1]
 
     def _exact(
         self, alive: list[np.ndarray], metric: str, column: str, direction: Callable[[str, str], str]
@@ -184,7 +201,7 @@ class _History:
             "direction": direction,
             "before": step.before,
             "after": step.after,
-            "ratio": step.after / step.before if metric in ("time", "error") and step.before else np.nan,
+            "ratio": step.after / step.before if metric in ("time", "error", "work") and step.before else np.nan,
             "last_run_before": old["run_id"],
             "first_run": new["run_id"],
             "since": new["started_at"],

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from tt_sceneseg import files
-from tt_sceneseg.results import wording
+from tt_sceneseg.results import pictures, profile, wording
 from tt_sceneseg.results.changes import regressions
 from tt_sceneseg.results.review import Review
 
@@ -67,6 +67,8 @@ def write_report(review: Review, path: Path) -> Path:
         pictured=list(run[(run["status"] == "passed") & run["picture"].notna()].itertuples()),
         speedups=_speedups(run),
         blocks=_block_times(run),
+        work=wording.work_table(run),
+        **pictures.of_work(run, profile.of_run(review.report.parent)),
         trends=list(_trends(review)),
         picture=lambda relative: _data_url(root, relative),
         evidence=lambda relative: _evidence(root, relative),

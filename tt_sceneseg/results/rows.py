@@ -77,6 +77,12 @@ class Measured(Columns):
     output_hash: str | None = None
     programs: Count | None = None
     peak_l1_bytes: Count | None = None
+    macs: Count | None = None
+    dram_bytes: Count | None = None
+    floor_ns: float | None = None
+    estimated_ns: float | None = None
+    bound: str | None = None
+    launch_time: float | None = None
     note: str | None = None
 
 
@@ -111,6 +117,7 @@ class Row(Declared, Measured, Verdict):
     time: float | None = None
     time_samples: list[float] | None = None
     speedup: float | None = None
+    at_launch_cost: bool | None = None
     best_setting: bool | None = None
     checks: dict[str, bool] = {}
     reproduce: str | None = None

@@ -126,3 +126,13 @@ def open_steps(stretches: Sequence[tuple[int, T]], same: Callable[[T, T], bool],
         else:
             del stack[back + 1 :]
     return [Step(start, before, after) for (_, before), (start, after) in pairwise(stack)]
+
+
+def from_least(values: np.ndarray) -> Step | None:
+    """For exact counts: the rise from the least so far or, if the last is the least, the fall that first reached it."""
+    if not len(values) or values.min() == values[0] == values[-1]:
+        return None
+    (least,) = np.nonzero(values == values.min())
+    if values[-1] > values.min():
+        return Step(int(least[-1]) + 1, float(values.min()), float(values[-1]))
+    return Step(int(least[0]), float(values[least[0] - 1]), float(values[-1]))

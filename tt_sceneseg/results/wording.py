@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from tt_sceneseg.results.changes import MACHINE
+from tt_sceneseg.results.changes import MACHINE, WORK
 from tt_sceneseg.results.steps import MIN_HISTORY
 
 CLOCKS = {
@@ -63,6 +63,46 @@ def duration(value: Any, unit: Any) -> str:
     return f"{value / scale:.1f} {name}"
 
 
+def timed(row: Any) -> str:
+    return duration(row.time, row.time_unit) + (
+        " (launch cost)" if pd.notna(row.at_launch_cost) and row.at_launch_cost else ""
+    )
+
+
+def amount(value: Any, unit: str = "") -> str:
+    if pd.isna(value):
+        return ""
+    scale, prefix = next((pair for pair in ((1e9, "G"), (1e6, "M"), (1e3, "k")) if value >= pair[0]), (1, ""))
+    return f"{value / scale:.{1 if prefix else 0}f} {prefix}{unit}".strip()
+
+
+WORK_HEADINGS = ["programs", "multiply-adds", "DRAM", "floor", "bound", "estimate"]
+
+
+def work_cells(row: Any) -> list[str]:
+    counts = [text(row.programs), amount(row.macs), amount(row.dram_bytes, "B")]
+    return [*counts, duration(row.floor_ns, "ns"), text(row.bound), duration(row.estimated_ns, "ns")]
+
+
+def against_cells(row: Any, time: float) -> list[str]:
+    return [
+        duration(time, "ns"),
+        *(text(time / each, ".2f") if each else "" for each in (row.floor_ns, row.estimated_ns)),
+    ]
+
+
+AGAINST_HEADINGS = ["measured", "over floor", "over estimate"]
+
+
+def work_table(run: pd.DataFrame) -> Table:
+    """A time is held against the floor only if it was measured on a card."""
+    rows, on_card = run[run["floor_ns"].notna()].itertuples(), run["backend"].iloc[0] == "card"
+    cells = [
+        [f"{r.probe} {r.case}", r.variant, *work_cells(r), *(against_cells(r, r.time) if on_card else [])] for r in rows
+    ]
+    return ["case", "variant", *WORK_HEADINGS, *(AGAINST_HEADINGS if on_card else [])], cells
+
+
 def status(row: Any) -> str:
     flaky = row.status == "passed" and pd.notna(row.attempts) and row.attempts > 1
     return f"passed, flaky ({row.attempts} attempts)" if flaky else row.status
@@ -71,7 +111,13 @@ def status(row: Any) -> str:
 def remarks(run: pd.DataFrame) -> list[str]:
     """The best setting of each sweep, and what could not be checked."""
     best = run[run["best_setting"].fillna(False)].itertuples()
-    lines = [f"Best of {r.probe} {r.case}: {r.variant}, {duration(r.time, r.time_unit)}" for r in best]
+    lines = []
+    for row in best:
+        by_estimate = row.at_launch_cost is not pd.NA and row.at_launch_cost and pd.notna(row.estimated_ns)
+        why = f", by its estimate of {duration(row.estimated_ns, 'ns')} on a p150" if by_estimate else ""
+        lines.append(f"Best of {row.probe} {row.case}: {row.variant}, {timed(row)}{why}")
+    if run["at_launch_cost"].fillna(False).any():
+        lines.append("A time at launch cost is that of an empty program. Its speed-up counts launches, not arithmetic.")
     for note, rows in run.groupby("note", sort=False):
         row, more = rows.iloc[0], f" and {len(rows) - 1} more" if len(rows) > 1 else ""
         lines.append(f"{row['probe']} {row['case']} {row['variant']}{more}: {note}")
@@ -98,7 +144,7 @@ def results_table(run: pd.DataFrame) -> Table:
                 text(row.max_abs_err, ".1e"),
                 text(row.max_rel_err, ".1e"),
             ),
-            duration(row.time, row.time_unit),
+            timed(row),
             "" if pd.isna(row.speedup) or row.variant == "stock" else f"{row.speedup:.2f}x",
         ]
         for row in run.itertuples()
@@ -134,6 +180,8 @@ def _change(row: Any) -> str:
             duration(value, "sim_clocks" if row.backend == "sim" else "ns") for value in (row.before, row.after)
         )
         return f"time {before} → {after} ({row.ratio - 1:+.0%})"
+    if row.metric == "work":
+        return f"{WORK[row.count]} {row.before:,.0f} → {row.after:,.0f}"
     if row.metric == "error":
         return f"error {row.before:.1e} → {row.after:.1e}"
     return "output bits" if row.metric == "output" else f"{row.before} → {row.after}"

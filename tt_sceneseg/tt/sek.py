@@ -72,12 +72,6 @@ class SEKernel:
         """Free the device's copy of the weights. The next call uploads them again."""
         self._parameters.resident.clear()
 
-    def dram_bytes(self) -> tuple[int, int]:
-        """What a call moves, and the least possible: the row, the float32 parameters and the output, once each."""
-        pages = self._pages
-        least = sum(fc.weight.nbytes + fc.bias.nbytes for fc in self._layers) + 2 * 4 * pages.channels
-        return pages.words.nbytes + 2 * 4 * pages.cores * pages.tiles * TILE, least
-
     def on_tensix(self, x: Tensor) -> Tensor:
         self._check(x)
         ops = backend_of(x)

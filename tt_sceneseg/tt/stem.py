@@ -111,13 +111,6 @@ class StemKernel:
         for constant in filter(None, (self._weights, self._compact)):
             constant.resident.clear()
 
-    def dram_bytes(self, cores: int) -> tuple[int, int]:
-        """What a call with a compact bias moves, and the least possible: image, float32 parameters and output."""
-        (height, width), tiles, output = self.input_hw, self._pixels // TILE, self._pixels * TILE * 4
-        segments = (3 * height // 2 - 1) * (256 * width // 64 - 64)
-        parameters = min(cores, tiles) * 2048 * (self._passes + 1)
-        return segments + parameters + output, height * width * 3 + (TAPS + 1) * TILE * 4 + output
-
     def on_tensix(self, image: Tensor, bias: Tensor | None, debug: int) -> Tensor:
         self._check(image, bias)
         ops, tiles = backend_of(image), self._pixels // TILE

@@ -8,7 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tt_sceneseg.backends.base import TILE, TILE_BYTES
 from tt_sceneseg.backends.instrument.sites import Site
+from tt_sceneseg.cost.work import CUSTOM, Work
+from tt_sceneseg.tensix import PHASES
 
 PROCESSORS = ("reader", "writer", "compute", "compute")  # the last two are its unpacker and its packer
 MAX_NAMES = 32  # buffers or tensors, each a bit of a word
@@ -59,6 +62,14 @@ class Launched:
     sites: Mapping[str, Sequence[Site]]  # by processor
     has_semaphores: bool
     fidelity: str
+
+    def work(self) -> Work:
+        """What its processors really did. A multicast counts once."""
+        dram, noc, products, passes = (int(self.reports[name].sum(dtype=np.uint64)) for name in COUNTS.split())
+        pages = max((dram + noc) / TILE_BYTES["bfloat16"], passes)
+        return Work(
+            "Program", CUSTOM, len(self.reports), products * TILE**3, PHASES[self.fidelity], dram, dram + noc, pages
+        )
 
     def races(self) -> Iterator[str]:
         for (core, processor), report in np.ndenumerate(self.reports):

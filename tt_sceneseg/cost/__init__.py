@@ -1,0 +1,1 @@
+"""Counted work, the least time that it can take, and an estimate of the time that it will."""

@@ -1,0 +1,98 @@
+"""Where the report's pictures of work put things: the frame by block, and the roofline."""
+
+import math
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from tt_sceneseg.cost import timing
+from tt_sceneseg.results import profile, wording
+
+ACROSS, UP = (60, 620), (320, 10)  # the plot's edges in the report's SVG
+NAMED = 4  # the blocks that take longest
+LABEL_HEIGHT, LABEL_WIDTH = 12, 70
+
+
+def of_work(run: pd.DataFrame, programs: pd.DataFrame | None) -> dict[str, Any]:
+    """Values for the report's template."""
+    variants = run.set_index(run["probe"] + " " + run["case"] + " " + run["variant"])
+    on_card = run["backend"].iloc[0] == "card"
+    points = [variants.assign(measured=variants["time"] if on_card else np.nan, of_frame=False)]
+    values: dict[str, Any] = {"by_block": []}
+    if programs is not None:
+        blocks = profile.totals(programs, "block")
+        points.append(blocks.assign(of_frame=True))
+        values = {
+            "by_block": _bars(blocks),
+            "block_table": profile.blocks_table(programs),
+            "frame_summary": profile.summary(programs),
+            "next_steps": profile.next_steps(programs),
+        }
+    columns = ["macs", "dram_bytes", "estimated_ns", "measured", "bound", "of_frame"]
+    usable = [each.loc[((each["macs"] > 0) & (each["dram_bytes"] > 0)).fillna(False), columns] for each in points]
+    grid = wording.text(run["grid"].iloc[0])
+    if not (grid and any(map(len, usable))):
+        return values | {"roofline": None}
+    cores = math.prod(map(int, grid.split("x")))
+    return values | {"roofline": _roofline(pd.concat([each for each in usable if len(each)]), cores, on_card)}
+
+
+def _bars(blocks: pd.DataFrame) -> list[dict[str, Any]]:
+    return [
+        {
+            "name": row.Index,
+            "bound": row.bound,
+            "estimate": 100 * row.estimated_ns / blocks["estimated_ns"].max(),
+            "floor": 100 * row.floor_ns / row.estimated_ns,
+            "label": wording.duration(row.estimated_ns, "ns"),
+        }
+        for row in blocks.itertuples()
+    ]
+
+
+def _roofline(points: pd.DataFrame, cores: int, on_card: bool) -> dict[str, Any]:
+    """Both axes are logarithmic, and end at whole powers of ten."""
+    macs, time = points["macs"].astype(float), points["measured" if on_card else "estimated_ns"].astype(float)
+    intensity, rate = macs / points["dram_bytes"].astype(float), 1e9 * macs / time
+    bandwidth, peak = 1e9 * timing.DRAM_BYTES_PER_NS, 1e9 * timing.MACS_PER_CYCLE * timing.CLOCK_GHZ * cores
+    xs = _decades(intensity.min(), max(3 * intensity.max(), peak / bandwidth))
+    ys = _decades(min(bandwidth * 10.0 ** xs[0], rate.fillna(peak).min()), 1.5 * peak)
+
+    def place(x: float, y: float) -> tuple[float, float]:
+        across, up = np.interp(np.log10(x), (xs[0], xs[-1]), ACROSS), np.interp(np.log10(y), (ys[0], ys[-1]), UP)
+        return round(float(across), 1), round(float(up), 1)
+
+    roofs = []
+    for label, top in (("LoFi", peak), ("HiFi4", peak / 4)):
+        corners = [
+            place(10.0 ** xs[0], bandwidth * 10.0 ** xs[0]),
+            place(top / bandwidth, top),
+            place(10.0 ** xs[-1], top),
+        ]
+        roofs.append({"label": label, "y": corners[-1][1], "points": " ".join(f"{x},{y}" for x, y in corners)})
+    dots: list[dict[str, Any]] = []
+    placed = points.assign(x=intensity, y=rate).dropna(subset="y").sort_values("estimated_ns", ascending=False)
+    for row in placed.itertuples():
+        x, y = place(row.x, row.y)
+        labels = [dot for dot in dots if dot["named"]]
+        is_clear = all(abs(dot["y"] - y) > LABEL_HEIGHT or abs(dot["x"] - x) > LABEL_WIDTH for dot in labels)
+        named = row.of_frame and is_clear and len(labels) < NAMED
+        dots.append({"name": row.Index, "x": x, "y": y, "bound": row.bound, "of_frame": row.of_frame, "named": named})
+    return {
+        "caption": f"At the {'measured' if on_card else 'estimated'} time. Dots are the frame's blocks, and rings"
+        " this run's variants; blue is bound by compute, amber by DRAM, purple by launches."
+        " The lines are DRAM's peak and the matrix units'.",
+        "x_ticks": [{"at": place(10.0**x, 1)[0], "label": f"{10.0**x:,g}"} for x in xs],
+        "y_ticks": [{"at": place(1, 10.0**y)[1], "label": _power(y)} for y in ys],
+        "roofs": roofs,
+        "dots": dots,
+    }
+
+
+def _decades(low: float, high: float) -> range:
+    return range(math.floor(math.log10(low)), math.ceil(math.log10(high)) + 1)
+
+
+def _power(exponent: int) -> str:
+    return f"{10 ** (exponent % 3)} {' kMGTP'[exponent // 3]}"
