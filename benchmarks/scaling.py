@@ -51,13 +51,13 @@ if beside:
     raise SystemExit
 with tempfile.TemporaryDirectory() as scratch, shared_server():
     folder, frame, seconds = Path(scratch), cv2.imread(str(SHIPPED_SAMPLE)), {}
+    for count in (1, 8, 80):
+        for index in range(count):
+            cv2.imwrite(str(folder / f"{index}.png"), np.roll(frame, index, 1))
+        seconds[count] = cost("run", "--probe", probe_file(folder / "frames.py", MANY.format(count=None)), "--samples", folder)[1]
+    compare("8 and 80 frames with a small case each, processor time", seconds[8], seconds[80])
+    compare("The same for each frame after the first", (seconds[8] - seconds[1]) / 7, (seconds[80] - seconds[1]) / 79)
     for count in (1, 200, 2000):
         seconds[count] = cost("run", "--probe", probe_file(folder / "cases.py", MANY.format(count=count)))[1]
     compare("200 and 2,000 cases, processor time", seconds[200], seconds[2000])
     compare("The same, less a run of one", seconds[200] - seconds[1], seconds[2000] - seconds[1])
-    for count in (1, 8, 80):
-        for index in range(count):
-            cv2.imwrite(str(folder / f"{index}.png"), np.roll(frame, index, 1))
-        seconds[count] = cost("run", "--probe", "stem", "--case", "320x640", "--samples", folder)[1]
-    compare("8 and 80 frames of `stem`, processor time", seconds[8], seconds[80])
-    compare("The same for each frame after the first", (seconds[8] - seconds[1]) / 7, (seconds[80] - seconds[1]) / 79)

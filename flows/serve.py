@@ -21,7 +21,7 @@ PREFECT = [sys.executable, "-m", "prefect", "--no-prompt"]
 
 
 def serve(port: int, backend: str, index: int, weights_choice: str, results: Path, cron: str | None) -> None:
-    """Runs until it is interrupted, or until the server or the worker dies."""
+    """Runs until it is interrupted, until the Prefect worker dies, or until the server cannot be started again."""
     os.environ.update(server.NO_TELEMETRY)
     found = checked_weights(weights_choice)
     pinned = {
@@ -38,7 +38,7 @@ def serve(port: int, backend: str, index: int, weights_choice: str, results: Pat
         except BlockingIOError:
             raise InputError(f"tt-sceneseg serve is already running from {home}") from None
         api = server.Server(port)
-        processes = {api.log: stack.enter_context(api.running())}
+        api_process = stack.enter_context(api.running())
         api.wait()
         marker.truncate(0)
         print(api.url, end="", file=marker, flush=True)
@@ -46,7 +46,7 @@ def serve(port: int, backend: str, index: int, weights_choice: str, results: Pat
         _prefect("work-pool", "create", pool, "--type", "process", "--overwrite")
         _prefect("deploy", "--all", "--prefect-file", str(home / "prefect.yaml"))
         command = [*PREFECT, "worker", "start", "--pool", pool, "--type", "process", "--limit", "1"]
-        processes[home / "worker.log"] = worker = Guarded(command, home / "worker.log", grace_s=10)
+        worker = Guarded(command, home / "worker.log", grace_s=10)
         stack.callback(worker.stop)
 
         schedule = project["deployments"][0]["schedules"][0]
@@ -57,10 +57,17 @@ def serve(port: int, backend: str, index: int, weights_choice: str, results: Pat
             terminal.show(assets.STAND_IN_NOTICE)
         terminal.show(f"Schedule: {schedule['cron']} ({schedule['timezone']}). Results: {results.absolute()}")
         terminal.show(f"Prefect UI: http://127.0.0.1:{api.port}  (Ctrl-C stops it)")
-        while True:
-            for log, process in processes.items():
-                if process.wait(0.5) is not None:
-                    raise InputError(f"the Prefect {log.stem} stopped; see {log}")
+        while worker.wait(0.5) is None:
+            if api_process.wait() is not None:  # a night under way must not end with it
+                terminal.complain(f"warning: the Prefect server stopped, and is started again; see {api.log}")
+                api_process = stack.enter_context(api.running())
+                try:
+                    api.wait()
+                except server.ServerError:
+                    while worker.has_children():
+                        worker.wait(1)
+                    raise
+        raise InputError(f"the Prefect worker stopped; see {home / 'worker.log'}")
 
 
 def _project(parameters: dict[str, Any], cron: str | None) -> dict[str, Any]:

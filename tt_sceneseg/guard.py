@@ -61,6 +61,12 @@ class Guarded:
             if self.wait() is None:
                 min(psutil.Process(self._guard.pid).children(), key=psutil.Process.create_time).send_signal(number)
 
+    def has_children(self) -> bool:
+        """Whether the command has started something that is still running."""
+        with suppress(psutil.Error):
+            return self.wait() is None and len(psutil.Process(self._guard.pid).children(recursive=True)) > 1
+        return False
+
     def stop(self) -> None:
         self._lifeline.close()
         self.wait(self._grace_s + UNKILLABLE_S)

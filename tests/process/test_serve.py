@@ -13,6 +13,7 @@ from support import EXAMPLES
 from support.probe_files import probe_file
 from support.processes import COMMAND, MARK, marked, start_run
 
+from flows.server import answers
 from tt_sceneseg import files
 
 EXAMPLE = EXAMPLES / "square.py"
@@ -81,6 +82,11 @@ def test_serve_shows_earlier_runs_makes_up_one_missed_night_and_stops_cleanly(tm
             )
             finished = {"event": {"name": ["tt-sceneseg.run.finished"]}}
             assert until(lambda: post("/events/filter", filter=finished)["total"] == 2)
+
+            (first,) = [each for each in marked(mark) if each.cmdline()[1:3] == ["-m", "uvicorn"]]
+            first.kill()
+            first.wait()
+            assert until(lambda: answers(f"http://127.0.0.1:{port}/api")) and serve.poll() is None
         finally:
             serve.terminate()
         assert serve.wait(60) == 0

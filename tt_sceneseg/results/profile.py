@@ -82,7 +82,7 @@ def _advice(row: pd.Series) -> str:
             f"They multiply nothing, and move {amount(row.dram_bytes, 'B')} of DRAM: fuse them, or keep tensors in L1."
         )
     if row.useful_macs and row.macs > 2 * row.useful_macs:
-        return f"Only {row.useful_macs / row.macs:.0%} of their multiply-adds are not padding: write a kernel for them."
+        return f"Only {row.useful_macs / row.macs:.1%} of their multiply-adds are not padding: write a kernel for them."
     return {
         "compute": f"Compute bounds them at {duration(row.floor_ns, 'ns')}: lower the fidelity, or multiply less.",
         "dram": f"DRAM bounds them at {duration(row.floor_ns, 'ns')}: narrow the types, or keep tensors in L1.",

@@ -23,8 +23,8 @@ class DamagedFileWarning(UserWarning):
 def read(folder: Path, tests: list[pc.Expression], columns: list[str] | None) -> pa.Table:
     """The rows that pass every test. A run is taken from one file: that which bears its name, if there is one."""
     schema, required = TABLES[folder.name], IDENTITY + REQUIRED[folder.name]
-    wanted = columns and list(dict.fromkeys([*columns, *required]))
-    empty = pa.schema([field for field in schema if not wanted or field.name in wanted]).empty_table()
+    empty = pa.schema([field for field in schema if not columns or field.name in columns + required]).empty_table()
+    wanted = columns and list(dict.fromkeys([*empty.column_names, *columns]))
     paths = sorted(each for each in folder.glob("*.parquet") if each.name[0] not in "._")
     parts, renamed, homes = [empty], [], {}
 
