@@ -54,7 +54,9 @@ with tempfile.TemporaryDirectory() as scratch, shared_server():
     for count in (1, 8, 80):
         for index in range(count):
             cv2.imwrite(str(folder / f"{index}.png"), np.roll(frame, index, 1))
-        seconds[count] = cost("run", "--probe", probe_file(folder / "frames.py", MANY.format(count=None)), "--samples", folder)[1]
+        seconds[count] = cost(
+            "run", "--probe", probe_file(folder / "frames.py", MANY.format(count=None)), "--samples", folder
+        )[1]
     compare("8 and 80 frames with a small case each, processor time", seconds[8], seconds[80])
     compare("The same for each frame after the first", (seconds[8] - seconds[1]) / 7, (seconds[80] - seconds[1]) / 79)
     for count in (1, 200, 2000):

@@ -27,12 +27,13 @@ def selftest(backend: str, index: int, weights: str, say: Callable[[str], None])
     context = Context(target.name, 0, "bgr", checked_weights(weights).path, ())
     with tempfile.TemporaryDirectory() as folder, Supervisor(target, context, Path(folder), None, say) as supervisor:
 
-        def tried(module: str) -> Iterator[tuple[str, Measurement]]:
-            return _wrong_ones(supervisor, list_jobs([Probe("selftest", "selftest", module)], target, context), say)
+        def tried(name: str) -> Iterator[tuple[str, Measurement]]:
+            probe = Probe(name, str(Path(__file__).with_name(f"{name}.py")))  # as a file, it gets a worker of its own
+            return _wrong_ones(supervisor, list_jobs([probe], target, context), say)
 
         wrong = [
             [name, ", ".join(found.problems) or MISSED, *(WORDS[found.own_columns.get(x)] for x in YARDSTICKS.values())]
-            for name, found in tried("tt_sceneseg.selftest.wrong_kernels")
+            for name, found in tried("wrong_kernels")
         ]
         tables = [(["wrong kernel", "caught by", *YARDSTICKS], wrong)]
         if target.on_device:
@@ -42,7 +43,7 @@ def selftest(backend: str, index: int, weights: str, say: Callable[[str], None])
                     found.problems.get("races", MISSED).partition("; ")[0],
                     "yes" if len(found.problems) > 1 else "no",
                 ]
-                for name, found in tried("tt_sceneseg.selftest.racy_kernels")
+                for name, found in tried("racy_kernels")
             ]
             tables.append((["race", "what `races` says", "seen by another check"], races))
     return tables
@@ -51,7 +52,7 @@ def selftest(backend: str, index: int, weights: str, say: Callable[[str], None])
 def _wrong_ones(
     supervisor: Supervisor, jobs: list[Job], say: Callable[[str], None]
 ) -> Iterator[tuple[str, Measurement]]:
-    """The right ones run first, and must pass."""
+    """The right ones run first, and must pass. A wrong one may leave the device in any state."""
     for job in sorted(jobs, key=lambda job: not job.case.startswith(RIGHT)):
         # The last variant is the wrong one. It runs alone, so that it cannot be caught by comparison with stock.
         outcome = supervisor.attempt(Request(job, Step.EXECUTE, (list(job.promises)[-1],)))
