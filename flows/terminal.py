@@ -13,12 +13,13 @@ STYLES = {
     **dict.fromkeys(("passed", "better"), "green"),
     **dict.fromkeys(("failed", "hung", "crashed", "error", "worse", "MISSED"), "bold red"),
 }
+_SHARED = Console(markup=False, highlight=False, emoji=False)
 _warned: set[str] = set()
 
 
 def console() -> Console:
-    console = Console(markup=False, highlight=False, emoji=False)
-    return console if console.is_terminal else Console(markup=False, highlight=False, emoji=False, width=200)
+    """A terminal has one, so that lines go above its progress bar."""
+    return _SHARED if _SHARED.is_terminal else Console(markup=False, highlight=False, emoji=False, width=200)
 
 
 def inert(text: str) -> str:

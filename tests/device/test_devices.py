@@ -76,7 +76,7 @@ def test_a_compile_error_is_named_and_not_retried(_, simulator, night, tmp_path)
     status, rows, _attempts = night(tmp_path / "mine" / "square.py", backend="sim", smallest=True)
     kernel = rows.loc["7x40", "kernel"]
     assert (status, kernel["status"], kernel["blame"], kernel["attempts"]) == (3, "error", "kernel", 1)
-    assert "square_reader.cpp:4:36: error: 'TILEZ' was not declared" in kernel["reason"][:120]
+    assert kernel["reason"].startswith("square_reader.cpp:4:36: error: 'TILEZ' was not declared")
 
 
 @pytest.mark.parametrize("_", BOTH)
@@ -86,6 +86,7 @@ def test_each_check_that_needs_a_device_can_fail(_, simulator, night):
     checks = ["races", "padding", "neighbours", "programs", "prediction"]
     assert status == 1 and list(rows.loc[checks, "failed_check"]) == checks and rows.loc["right", "check_races"]
     assert rows.loc["races", "reason"].startswith("the reader kernel pushes cb::in at negate_reader.cpp:11 before")
+    assert rows.loc["unbuildable", "status"] == "passed" and "build failed" in rows.loc["unbuildable", "note"]
     unfollowed = rows.loc["unfollowed"]
     assert pd.isna(unfollowed["check_races"]) and "uses noc_async_read_set_trid" in unfollowed["note"]
 

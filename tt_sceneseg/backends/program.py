@@ -84,7 +84,7 @@ class Program:
             builds.Facts(texts, pages, tensors, len(common), self.cores, self.columns, self.semaphores, self.fidelity)
         )
         accessors, accessor_arguments = _accessors(tensors)
-        preamble = self._preamble(device, places, width) + _argument_readers(arguments, len(ordered))
+        preamble = self._preamble(device, places, width) + _argument_reader(arguments, len(ordered))
         own = [(place, self._own_arguments(arguments, core)) for core, place in enumerate(places)]
 
         def kernel(role: str) -> Any:
@@ -156,11 +156,10 @@ class Program:
         return config
 
 
-def _argument_readers(arguments: Sequence[Any], first: int) -> str:
+def _argument_reader(arguments: Sequence[Any], first: int) -> str:
     own = [index for index, each in enumerate(arguments) if np.ndim(each)]
     choices = "".join(f"i == {index} ? get_arg_val<uint32_t>({place}) : " for place, index in enumerate(own))
-    reader = f"inline uint32_t argument(uint32_t i) {{ return {choices}get_common_arg_val<uint32_t>({first} + i); }}\n"
-    return reader if len(arguments) else ""
+    return f"inline uint32_t argument(uint32_t i) {{ return {choices}get_common_arg_val<uint32_t>({first} + i); }}\n"
 
 
 def _accessors(tensors: Mapping[str, Tensor]) -> tuple[str, list[int]]:

@@ -1,6 +1,7 @@
 """The check `races`: each `Program` again, in a build whose transfers are as late as a card's may be."""
 
 from tt_sceneseg.backends.instrument.inspection import Inspection, Turn, inspecting
+from tt_sceneseg.execution.exceptions import compiler_error, first_words, is_device_timeout
 from tt_sceneseg.execution.trial import SKIP, Trial
 
 KERNELS = ("reader", "compute", "writer")
@@ -11,7 +12,12 @@ def races(t: Trial) -> str | None:
         return SKIP
     turns = [Turn()] if t.promise.expensive else [Turn(slow=(kernel,)) for kernel in KERNELS]
     while turns:
-        inspection, changed = _run(t, turn := turns.pop(0))
+        try:
+            inspection, changed = _run(t, turn := turns.pop(0))
+        except RuntimeError as error:  # the plain build has run, so this one's failure is not the kernel's
+            if is_device_timeout(error):
+                raise
+            return _unchecked(t, f"the inspected build failed: {compiler_error(error) or first_words(error)}")
         if len(inspection.launches) == custom:
             t.counted = [launch.work() for launch in inspection.launches]
         if race := next((race for launch in inspection.launches for race in launch.races()), None):
@@ -23,10 +29,13 @@ def races(t: Trial) -> str | None:
         ):
             turns += [Turn(KERNELS, slow_cores=(colour,)) for colour in (0, 1)]
     if len(inspection.launches) < custom:
-        why = "; ".join(dict.fromkeys(inspection.unfollowed)) or "a program was not launched through Program"
-        t.columns["note"] = f"races were not checked, and work not counted: {why}"
-        return SKIP
+        return _unchecked(t, "; ".join(dict.fromkeys(inspection.unfollowed)) or "a launch is not a Program's")
     return None
+
+
+def _unchecked(t: Trial, why: str) -> str:
+    t.columns["note"] = f"races were not checked, and work not counted: {why}"
+    return SKIP
 
 
 def _run(t: Trial, turn: Turn) -> tuple[Inspection, str | None]:

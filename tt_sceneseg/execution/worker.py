@@ -7,7 +7,6 @@ message with any number of Stages and Measurements, and then with a Fault or ("d
 import faulthandler
 import importlib
 import os
-import re
 import signal
 import socket
 import sys
@@ -17,14 +16,11 @@ from pathlib import Path
 from typing import Any
 
 from tt_sceneseg.contract.case import Context
-from tt_sceneseg.errors import InputError, ProbeError, UnsupportedError
 from tt_sceneseg.execution import loader, wire
-from tt_sceneseg.execution.messages import Blame, Fault, FaultKind, Job, Probe, Request, Stage, plain_text
+from tt_sceneseg.execution.exceptions import fault_of
+from tt_sceneseg.execution.messages import Blame, Job, Probe, Request, Stage
 from tt_sceneseg.execution.progress import Progress
 from tt_sceneseg.target import Target
-
-BUILD_FAILED = re.compile(r"(?:build|compile|link) fail(?:ed|ure)|Failed to generate binaries")
-COMPILER_ERROR = re.compile(r"(?:[^\s/]+:\d+:\d+: (?:fatal )?error: |undefined reference to ).*")
 
 
 class Worker:
@@ -87,22 +83,6 @@ class Worker:
                 traceback.print_exc(file=self._stacks)
                 self._stacks.flush()
             self._send(fault_of(error, self._progress.stage))
-
-
-def fault_of(error: BaseException, stage: Stage) -> Fault:
-    whole = plain_text("".join(traceback.format_exception(error)))
-    named = "" if isinstance(error, InputError | ProbeError | UnsupportedError) else f"{type(error).__name__}: "
-    reason = named + " ".join(plain_text(error).partition("backtrace:")[0].split())[:600]
-    if isinstance(error, UnsupportedError):
-        return Fault(FaultKind.UNSUPPORTED, reason, stage._replace(blame=Blame.SETUP))
-    if isinstance(error, ProbeError):
-        return Fault(FaultKind.ERROR, reason, stage._replace(blame=Blame.PROBE))
-    if "TIMEOUT: device timeout" in whole:  # the clean-up after ttnn's time-out often raises too, and hides it
-        return Fault(FaultKind.HANG, reason, stage._replace(blame=Blame.KERNEL) if stage.variant else stage)
-    if stage.variant and BUILD_FAILED.search(whole) and (line := COMPILER_ERROR.search(whole)):
-        reason = f"the kernel's C++ does not compile: {line[0][:500]}"
-        return Fault(FaultKind.COMPILE_ERROR, reason, stage._replace(blame=Blame.KERNEL))
-    return Fault(FaultKind.ERROR, reason, stage)
 
 
 def main() -> None:
