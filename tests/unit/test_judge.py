@@ -74,6 +74,11 @@ def test_a_hang_while_timing_is_only_that_variants():
     assert (kernel.status, kernel.time, kernel.attempts, kernel.blame) == ("hung", None, 2, "kernel")
 
 
+def test_a_fault_in_stock_while_it_is_the_kernels_yardstick_is_counted():
+    stock, kernel = play(checked(), fault(variant="stock"), fault(variant="stock"), timed(stock=6))
+    assert (stock.status, kernel.status) == ("passed", "hung") and "(at stock: somewhere)" in kernel.reason
+
+
 def test_each_step_has_its_own_retries():
     _, kernel = play(checked(), fault(), checked(), fault(), timed(stock=6, kernel=2))
     assert (kernel.status, kernel.attempts) == ("passed", 3)

@@ -33,20 +33,17 @@ def _problem(t: Trial, name: str, edge: Edge) -> str | None:
     if edge.lenient and (is_baseline or not _is_defined(t, name, edge)):
         return None
     reference, output = t.data.answer(f"edge {name}", edge.arrays), t.download(t.call(*t.upload(edge.arrays)))
-    if problem := t.problem(None, output, reference, edge.arrays):
-        return problem
-    if not edge.lenient and (
-        problem := t.error_problem(output, reference, edge.arrays, t.limits(reference, edge.gain))
-    ):
+    usual = None if edge.lenient else t.error_problem(output, reference, edge.arrays, t.limits(reference, edge.gain))
+    if problem := usual or t.problem(None, output, reference, edge.arrays):
         return problem
     limits, errors = np.array(t.limits(reference, edge.gain, own_size=True)), _errors(output, reference)
     if is_baseline or (errors <= limits).all():
         return None
     yardstick, its_errors = _yardstick(t, edge, reference)
-    fair = (its_errors <= limits) & (MARGIN * its_errors < errors)
-    problem = (
-        t.error_problem(output, reference, edge.arrays, list(np.where(fair, limits, np.inf))) if fair.any() else None
-    )
+    is_fair = (its_errors <= limits) & (MARGIN * its_errors < errors)  # for each output
+    if not is_fair.any():
+        return None
+    problem = t.error_problem(output, reference, edge.arrays, list(np.where(is_fair, limits, np.inf)))
     return problem and f"which {yardstick} copes with, {problem}"
 
 
@@ -73,18 +70,15 @@ def _yardstick(t: Trial, edge: Edge, reference: Outputs) -> tuple[str, np.ndarra
         t.enter("edges")
         if is_as_exact:
             return "stock", errors
-    # A sound float32 algorithm gives the rounded answer to inputs that are off in their last bit.
-    rng = np.random.default_rng(0)
-    nudged = [
-        array * (1 + ROUNDING[spec.dtype] * rng.choice([-1, 1], array.shape)) if spec.dtype in ROUNDING else array
-        for array, spec in zip(edge.arrays, t.data.inputs, strict=True)
-    ]
+    return "float32", _errors(_as_float32_gives(t, edge), reference)
+
+
+def _as_float32_gives(t: Trial, edge: Edge) -> list[np.ndarray]:
+    """A sound algorithm gives the rounded answer to inputs that are off in their last bit."""
+    rng, nudged = np.random.default_rng(0), []
+    for array, spec in zip(edge.arrays, t.data.inputs, strict=True):
+        last_bit = ROUNDING.get(spec.dtype, 0) * rng.choice([-1, 1], array.shape)
+        nudged.append((array * (1 + last_bit)).astype(array.dtype))
     with t.data.progress.blaming(Blame.PROBE, "reference()"), np.errstate(all="ignore"):
-        answers = [
-            each.astype(np.float32)
-            for each in parts(
-                t.data.reference([np.asarray(a, b.dtype) for a, b in zip(nudged, edge.arrays, strict=True)])
-            )
-        ]
-    flushed = [np.where(np.abs(each) < np.finfo(np.float32).tiny, 0, each) for each in answers]  # as a device does
-    return "float32", _errors(flushed, reference)
+        answers = [each.astype(np.float32) for each in parts(t.data.reference(nudged))]
+    return [np.where(np.abs(each) < np.finfo(np.float32).tiny, 0, each) for each in answers]  # as on a device

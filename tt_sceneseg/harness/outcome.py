@@ -47,8 +47,8 @@ class Outcome:
 
     def fault_of(self, variant: str) -> Fault | None:
         """Variants are timed together, and a fault in one's turn is not the others'."""
-        mine = self.fault and variant in self.request.variants and self.fault.stage.variant in (None, variant)
-        return self.fault if mine else None
+        blamed = self.variant if self.variant in self.request.variants else None
+        return self.fault if blamed in (None, variant) else None
 
 
 def with_checked_columns(outcome: Outcome) -> Outcome:
