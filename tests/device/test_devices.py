@@ -13,6 +13,7 @@ from support import EXAMPLES, PROBES
 from support.processes import COMMAND
 
 from tt_sceneseg.guard import Guarded
+from tt_sceneseg.harness.plan import Plan
 from tt_sceneseg.reference.config import INPUT_HW, LAYERS
 from tt_sceneseg.results import find_changes, load
 
@@ -131,6 +132,29 @@ def test_the_profile_counts_the_architectures_multiply_adds(simulator, context, 
     assert (
         programs["dram_bytes"].iloc[0] == 479 * 2496 + 130 * 4 * 2048 + 51200 * 128
     )  # the stem's rows, weights, output
+
+
+@pytest.mark.ttsim
+def test_a_night_keeps_its_profile_and_draws_it(simulator, night, tmp_path, monkeypatch):
+    monkeypatch.setattr(Plan, "profiles", True)  # the `network` probe would take half an hour
+    assert night(EXAMPLE, backend="sim", case=["64x96"], variant=["stock"])[0] == 0
+    assert "The full-size frame by block" in (tmp_path / "results" / "report.html").read_text()
+
+
+@pytest.mark.ttsim
+def test_the_timing_of_a_block_on_a_card_works_on_a_simulator(simulator, tmp_path):
+    script = """
+import os, numpy as np
+from tt_sceneseg import device, target
+from tt_sceneseg.execution.profile import block_time
+from tt_sceneseg.tt.layers import FeatureMap
+opened = device.open_device()
+from tt_sceneseg.backends.ttnn_device import TtnnBackend
+x = (backend := TtnnBackend(opened)).upload(np.ones((32, 32), np.float32))
+print(block_time(target.Card(), backend, lambda: FeatureMap(backend.activate(x, "square"), (1, 1))), flush=True)
+os._exit(0)
+"""
+    assert float(python(tmp_path, "-c", script).split()[-1]) > 0
 
 
 @pytest.mark.ttsim

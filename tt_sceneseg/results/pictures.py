@@ -11,7 +11,7 @@ from tt_sceneseg.results import profile, wording
 
 ACROSS, UP = (60, 620), (320, 10)  # the plot's edges in the report's SVG
 NAMED = 4  # the blocks that take longest
-LABEL_HEIGHT, LABEL_WIDTH = 12, 70
+LINE_HEIGHT = 14
 
 
 def of_work(run: pd.DataFrame, programs: pd.DataFrame | None) -> dict[str, Any]:
@@ -75,10 +75,10 @@ def _roofline(points: pd.DataFrame, cores: int, on_card: bool) -> dict[str, Any]
     placed = points.assign(x=intensity, y=rate).dropna(subset="y").sort_values("estimated_ns", ascending=False)
     for row in placed.itertuples():
         x, y = place(row.x, row.y)
-        labels = [dot for dot in dots if dot["named"]]
-        is_clear = all(abs(dot["y"] - y) > LABEL_HEIGHT or abs(dot["x"] - x) > LABEL_WIDTH for dot in labels)
-        named = row.of_frame and is_clear and len(labels) < NAMED
-        dots.append({"name": row.Index, "x": x, "y": y, "bound": row.bound, "of_frame": row.of_frame, "named": named})
+        dots.append({"name": row.Index, "x": x, "y": y, "bound": row.bound, "of_frame": row.of_frame})
+    # Dots crowd, so names hang below them on lines. The leftmost hangs lowest, so that no line crosses a name.
+    named = sorted([dot for dot in dots if dot["of_frame"]][:NAMED], key=lambda dot: -dot["x"])
+    top = max((dot["y"] for dot in named), default=0) + 2 * LINE_HEIGHT
     return {
         "caption": f"At the {'measured' if on_card else 'estimated'} time. Dots are the frame's blocks, and rings"
         " this run's variants; blue is bound by compute, amber by DRAM, purple by launches."
@@ -87,6 +87,7 @@ def _roofline(points: pd.DataFrame, cores: int, on_card: bool) -> dict[str, Any]
         "y_ticks": [{"at": place(1, 10.0**y)[1], "label": _power(y)} for y in ys],
         "roofs": roofs,
         "dots": dots,
+        "labels": [dot | {"below": top + LINE_HEIGHT * index} for index, dot in enumerate(named)],
     }
 
 
