@@ -1,6 +1,7 @@
 """The check `edges`: extreme inputs, held to the usual limit, and to the output's own size where that is fair."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from tt_sceneseg.execution.trial import SKIP, Trial
 
 MARGIN = 4  # an error this many times the yardstick's is more than bad luck at the limit
 ROUNDING = {"float32": 2.0**-23, "bfloat16": 2.0**-8, "bfloat8_b": 2.0**-7}
+MATRIX_ROUNDING = 2.0**-10
 
 
 def edges(t: Trial) -> str | None:
@@ -65,20 +67,27 @@ def _yardstick(t: Trial, edge: Edge, reference: Outputs) -> tuple[str, np.ndarra
     """What can be had on this input, and its errors: stock, if that is ever as exact as the variant promises."""
     if "stock" in t.case.promises():
         stock = Trial(t.target, t.backend, t.data, "stock")
-        is_as_exact = (_errors(stock.output, t.reference) <= t.limits(t.reference)).all()
+        is_as_exact = _meets_promise(t, stock.output)
         errors = _errors(stock.download(stock.call(*stock.upload(edge.arrays))), reference)
         t.enter("edges")
         if is_as_exact:
             return "stock", errors
-    return "float32", _errors(_as_float32_gives(t, edge), reference)
+    # A promise that leaves room for the matrix unit's operands must not be held to finer ones.
+    coarse = t.target.on_device and _meets_promise(t, _as_float32_gives(t, t.arrays, MATRIX_ROUNDING))
+    return "float32", _errors(_as_float32_gives(t, edge.arrays, MATRIX_ROUNDING if coarse else 0), reference)
 
 
-def _as_float32_gives(t: Trial, edge: Edge) -> list[np.ndarray]:
+def _meets_promise(t: Trial, outputs: Outputs) -> bool:
+    """On the usual input."""
+    return bool((_errors(outputs, t.reference) <= t.limits(t.reference)).all())
+
+
+def _as_float32_gives(t: Trial, arrays: Sequence[np.ndarray], least_rounding: float) -> list[np.ndarray]:
     """A sound algorithm gives the rounded answer to inputs that are off in their last bit."""
     rng, nudged = np.random.default_rng(0), []
-    for array, spec in zip(edge.arrays, t.data.inputs, strict=True):
-        last_bit = ROUNDING.get(spec.dtype, 0) * rng.choice([-1, 1], array.shape)
-        nudged.append((array * (1 + last_bit)).astype(array.dtype))
+    for array, spec in zip(arrays, t.data.inputs, strict=True):
+        last_bit = max(ROUNDING[spec.dtype], least_rounding) if spec.dtype in ROUNDING else 0
+        nudged.append((array * (1 + last_bit * rng.choice([-1, 1], array.shape))).astype(array.dtype))
     with t.data.progress.blaming(Blame.PROBE, "reference()"), np.errstate(all="ignore"):
         answers = [each.astype(np.float32) for each in parts(t.data.reference(nudged))]
     return [np.where(np.abs(each) < np.finfo(np.float32).tiny, 0, each) for each in answers]  # as on a device
