@@ -55,6 +55,6 @@ def cases(context):
         Faulty("neighbours", [(FLUSH, past_the_end + FLUSH)]),
         TwoPrograms("programs", []),
         Mispredicted("prediction", []),
-        Brief("unbuildable", [("#include", "int watch;\n#include")]),
+        Brief("unbuildable", [("#include", "void watch();\n#include")]),
         Brief("unfollowed", [(READ, f"noc_async_read_set_trid(0); {READ}")]),
     ]
