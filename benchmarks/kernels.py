@@ -32,6 +32,8 @@ with opened(name) as backend:
         ["case", *variants, "stock / kernel", "plain / kernel", "stock / exact", "`exact` error", "DRAM: kernel, exact"]
     )
     for case in cases:
+        is_se = isinstance(case, se.RandomSE)
+        label = case.id if is_se else "stem 320x640"
         tried = trials(run, case, *variants, backend=backend)
         samples = time_side_by_side(list(tried.values()))
         times = {variant: median(values) / (1e3 if name == "card" else 1) for variant, values in samples.items()}
@@ -40,11 +42,10 @@ with opened(name) as backend:
             trial.promise = replace(trial.promise, expensive=True)  # one inspected call is enough to count
             races(trial), checks.work(trial)
         moved = [case.columns(tried[variant]) | tried[variant].columns for variant in ("kernel", "exact")]
-        estimates.append([case.id, *(f"{tried[variant].columns['estimated_ns'] / 1e3:,.1f}" for variant in variants)])
-        is_se = isinstance(case, se.RandomSE)
+        estimates.append([label, *(f"{tried[variant].columns['estimated_ns'] / 1e3:,.1f}" for variant in variants)])
         over_plain += [times["plain"] / times["kernel"]] * is_se
         print_row(
-            case.id if is_se else "stem 320x640",
+            label,
             *(f"{times[variant]:,.{int(name == 'card')}f}" for variant in variants),
             *(f"{times[a] / times[b]:.2f}" for a, b in (("stock", "kernel"), ("plain", "kernel"), ("stock", "exact"))),
             f"{errors['max_abs_err' if is_se else 'max_rel_err']:.1e}",
