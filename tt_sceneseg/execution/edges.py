@@ -14,7 +14,9 @@ from tt_sceneseg.execution.messages import Blame
 from tt_sceneseg.execution.trial import SKIP, Trial
 
 MARGIN = 4  # an error this many times the yardstick's is more than bad luck at the limit
-ROUNDING = {"float32": 2.0**-23, "bfloat16": 2.0**-8, "bfloat8_b": 2.0**-7}
+DRAWS = 8  # of the rounding errors; the worst counts
+# A float32 kernel rounds at each step of a long sum, so it gets four last bits' worth.
+ROUNDING = {"float32": 2.0**-21, "bfloat16": 2.0**-8, "bfloat8_b": 2.0**-7}
 MATRIX_ROUNDING = 2.0**-10
 
 
@@ -74,7 +76,8 @@ def _yardstick(t: Trial, edge: Edge, reference: Outputs) -> tuple[str, np.ndarra
             return "stock", errors
     # A promise that leaves room for the matrix unit's operands must not be held to finer ones.
     coarse = t.target.on_device and _meets_promise(t, _as_float32_gives(t, t.arrays, MATRIX_ROUNDING))
-    return "float32", _errors(_as_float32_gives(t, edge.arrays, MATRIX_ROUNDING if coarse else 0), reference)
+    answers = (_as_float32_gives(t, edge.arrays, MATRIX_ROUNDING if coarse else 0, draw) for draw in range(DRAWS))
+    return "float32", np.max([_errors(answer, reference) for answer in answers], axis=0)
 
 
 def _meets_promise(t: Trial, outputs: Outputs) -> bool:
@@ -82,9 +85,9 @@ def _meets_promise(t: Trial, outputs: Outputs) -> bool:
     return bool((_errors(outputs, t.reference) <= t.limits(t.reference)).all())
 
 
-def _as_float32_gives(t: Trial, arrays: Sequence[np.ndarray], least_rounding: float) -> list[np.ndarray]:
+def _as_float32_gives(t: Trial, arrays: Sequence[np.ndarray], least_rounding: float, draw: int = 0) -> list[np.ndarray]:
     """A sound algorithm gives the rounded answer to inputs that are off in their last bit."""
-    rng, nudged = np.random.default_rng(0), []
+    rng, nudged = np.random.default_rng(draw), []
     for array, spec in zip(arrays, t.data.inputs, strict=True):
         last_bit = max(ROUNDING[spec.dtype], least_rounding) if spec.dtype in ROUNDING else 0
         nudged.append((array * (1 + last_bit * rng.choice([-1, 1], array.shape))).astype(array.dtype))
