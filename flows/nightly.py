@@ -19,6 +19,7 @@ from tt_sceneseg.execution.messages import Job
 from tt_sceneseg.harness.earlier import recall
 from tt_sceneseg.harness.options import Options
 from tt_sceneseg.harness.runner import Hooks, run_plan
+from tt_sceneseg.harness.worker_process import WorkerProcess, head_start
 from tt_sceneseg.results.rows import Row
 
 # How `tt-sceneseg run` hears of the night's end even if Prefect's server never does.
@@ -43,17 +44,18 @@ def nightly(**parameters: Any) -> str | State:
         if schedule.superseded():
             return Cancelled(name="Skipped", message="This night was missed, and a later one is already due.")
         schedule.require_pinned(options)
-        endings.append(run_id := _night(options))
+        with head_start() as spare:
+            endings.append(run_id := _night(options, spare))
         return run_id
     except BaseException as error:
         endings.append(error)
         raise
 
 
-def _night(options: Options) -> str:
+def _night(options: Options, spare: WorkerProcess) -> str:
     earlier = recall(options)
     weights, samples = inputs.load_weights(earlier.options), inputs.preprocess_samples(earlier.options)
-    plan = inputs.plan_cases(quote(earlier), weights, quote(samples))  # type: ignore[call-overload]
+    plan = inputs.plan_cases(quote(earlier), weights, quote(samples), spare)  # type: ignore[call-overload]
     artifacts = Artifacts(_logged(partial(terminal.warn, about="Prefect")))
     with display.Progress(plan, _logged(terminal.show)) as progress:
 
@@ -61,7 +63,7 @@ def _night(options: Options) -> str:
             progress.advance(job, rows)
             artifacts.show_progress(progress.share)
 
-        run_id = run_plan(plan, Hooks(progress.say, saved, device.attempt, results.finish))
+        run_id = run_plan(plan, Hooks(progress.say, saved, device.attempt, results.finish), spare)
     review = results.review_run(plan.options, run_id)
     display.conclude(review, plan.options)
     results.publish(quote(review), quote(artifacts))  # type: ignore[call-overload]

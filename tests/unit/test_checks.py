@@ -97,6 +97,14 @@ def test_a_promise_can_differ_by_target():
         variant(max_abs_err={"device": 1})(len).promise.on(Cpu())
 
 
+def test_the_errors_are_the_usual_ones():
+    output, reference = np.random.default_rng(0).standard_normal((2, 5, 8))
+    found = compare.errors(output.astype(np.float32), reference)
+    assert found["pcc"] == pytest.approx(np.corrcoef(output.ravel(), reference.ravel())[0, 1], abs=1e-6)
+    assert found["rms_err"] == pytest.approx(np.sqrt(np.mean((output - reference) ** 2)))
+    assert found["max_rel_err"] == pytest.approx(np.abs(output - reference).max() / np.abs(reference).max())
+
+
 def test_large_whole_numbers_that_differ_are_told_apart():
     assert compare.differing(np.array([2**30], np.uint32), np.array([2**30 + 1], np.uint32)).all()
 

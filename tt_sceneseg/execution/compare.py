@@ -21,20 +21,29 @@ def errors(outputs: Any, references: Any) -> dict[str, float | None]:
 
 
 def _errors(output: np.ndarray, reference: np.ndarray) -> dict[str, float | None]:
-    gaps, scale, finite = distance(output, reference), magnitude(reference), np.isfinite(reference)
-    largest, ours, theirs = float(gaps.max()), output[finite], reference[finite]
-    varies = bool(np.isfinite(largest) and ours.size and np.ptp(ours.astype(np.float64)) and np.ptp(theirs))
+    gaps, scale, finite = distance(output, reference).ravel(), magnitude(reference), np.isfinite(reference)
+    largest = float(gaps.max())
+    pair = (output, reference) if finite.all() else (output[finite], reference[finite])
     return {
         "max_abs_err": largest,
         "max_rel_err": largest / scale if scale else None,
-        "rms_err": float(np.sqrt(np.mean(gaps**2))),
-        "pcc": float(np.corrcoef(ours, theirs)[0, 1]) if varies else None,
+        "rms_err": float(np.sqrt(gaps @ gaps / gaps.size)),
+        "pcc": _correlation(*pair) if np.isfinite(largest) and finite.any() else None,
     }
+
+
+def _correlation(a: np.ndarray, b: np.ndarray) -> float | None:
+    """None if either is constant. `corrcoef` would copy both, twice."""
+    if a.min() == a.max() or b.min() == b.max():
+        return None
+    a, b = (each.ravel() - each.mean(dtype=np.float64, keepdims=True).ravel() for each in (a, b))
+    return float(np.clip(a @ b / np.sqrt(a @ a) / np.sqrt(b @ b), -1, 1))
 
 
 def magnitude(values: np.ndarray) -> float:
     """The largest that is finite. One infinity must not make a limit infinite."""
-    return float(np.abs(values).max(initial=0, where=np.isfinite(values)))
+    finite = np.isfinite(values)
+    return max(float(values.max(initial=0, where=finite)), -float(values.min(initial=0, where=finite)))
 
 
 def differing(a: np.ndarray, b: np.ndarray) -> np.ndarray:

@@ -48,9 +48,11 @@ def list_jobs(
 ) -> list[Job]:
     """A worker loads the probes, so that none of their code runs in this process. It opens no device."""
     jobs = []
+    if spare and target.on_device:  # a device's worker needs its environment and its lock from the start
+        spare.kill()
     for family, group in groupby(probes, lambda probe: probe.family):
         with ExitStack() as stack:
-            if spare and not spare.family and not target.on_device:
+            if spare and spare.alive and not spare.family:
                 worker, spare.family = spare, family
             else:
                 folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
