@@ -47,7 +47,7 @@ def test_the_reference_gives_the_recorded_outputs_of_autowares_own_model(tmp_pat
         shapes |= dict.fromkeys(norm if layer.norm else [f"{layer.module}.bias"], (layer.outputs,))
         shapes[f"{layer.module}.weight"] = layer.shape
     torch.save({name: autoware.seeded(name, shape) for name, shape in shapes.items()}, tmp_path / "w.pth")
-    outputs = SceneSeg(load_weights(tmp_path / "w.pth")).outputs(autoware.image())
+    outputs = SceneSeg(load_weights(tmp_path / "w.pth")).outputs(autoware.image().double())
     for block, theirs in json.loads(autoware.RECORDED.read_text()).items():
         assert np.abs(np.subtract(autoware.picked(outputs[block]), theirs)).max() < 2e-5 * np.abs(theirs).max(), block
 

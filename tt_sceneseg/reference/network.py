@@ -1,6 +1,7 @@
 """SceneSeg in plain torch, NCHW, in float32 or float64. It is the oracle, and shares no code with the backends."""
 
 from collections.abc import Callable, Sequence
+from itertools import product
 
 import numpy as np
 import torch
@@ -15,7 +16,6 @@ ACTIVATIONS: dict[str | None, Callable[[torch.Tensor], torch.Tensor]] = {
     "gelu": F.gelu,
     "sigmoid": torch.sigmoid,
 }
-BAND = 8  # rows of a float64 convolution done at a time
 
 
 def normalise(pixels: np.ndarray, order: str) -> torch.Tensor:
@@ -72,10 +72,7 @@ class SceneSeg(torch.nn.Module):
             return F.conv_transpose2d(x, weight, bias, stride=2)
         pad = layer.shape[-1] // 2
         if x.dtype == torch.float64 and pad == layer.stride == layer.groups == 1:
-            # In float64 torch builds the whole patch matrix: 2 GB for the last layers.
-            x = F.pad(x, (1, 1, 1, 1))
-            bands = (x[:, :, top : top + BAND + 2] for top in range(0, x.shape[2] - 2, BAND))
-            return torch.cat([F.conv2d(band, weight, bias) for band in bands], dim=2)
+            return _by_taps(x, weight, bias)
         return F.conv2d(x, weight, bias, layer.stride, pad, groups=layer.groups)
 
     def _chain(self, block: Block, role: str, x: torch.Tensor) -> torch.Tensor:
@@ -83,3 +80,17 @@ class SceneSeg(torch.nn.Module):
             if name.startswith(role):
                 x = self.layer(layer, x)
         return x
+
+
+def _by_taps(x: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor) -> torch.Tensor:
+    """A 3 x 3 convolution of one image. In float64 torch builds the whole patch matrix: 2 GB for the last layers.
+
+    In the flattened, padded image a tap is a shift. That makes two spare columns of output, which are dropped.
+    """
+    height, pitch = x.shape[2], x.shape[3] + 2
+    (flat,) = F.pad(x, (1, 1, 1, 2)).flatten(2)
+    y = bias[:, None].repeat(1, height * pitch)
+    for row, column in product(range(3), range(3)):
+        shift = row * pitch + column
+        y.addmm_(weight[:, :, row, column].contiguous(), flat[:, shift : shift + height * pitch])
+    return y.reshape(1, -1, height, pitch)[..., :-2].contiguous()
