@@ -3,10 +3,12 @@ ifdef TTNN
 VENV ?= .venv-ttnn
 EXTRAS := dev,ttnn,wolfpine
 VERSIONS := 3.12 3.10
+CONSTRAINTS := constraints-ttnn.txt
 else
 VENV ?= .venv
 EXTRAS := dev
-VERSIONS := 3.11 3.12 3.10
+VERSIONS := 3.11 3.12 3.13 3.10
+CONSTRAINTS := constraints.txt
 endif
 BIN := $(VENV)/bin
 
@@ -15,7 +17,7 @@ PYTHON ?= $(shell for v in $(VERSIONS); do \
 	for p in python$$v "$${PYENV_ROOT:-$$HOME/.pyenv}"/versions/$$v.*/bin/python; do \
 		"$$p" -c "" 2>/dev/null && echo "$$p" && exit; done; done)
 
-.PHONY: run test setup lint test-device lock
+.PHONY: run test setup lint test-system test-device lock
 
 run: setup
 	$(BIN)/tt-sceneseg run $(ARGS)
@@ -29,18 +31,22 @@ lint: setup
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
 
+test-system: setup
+	$(BIN)/pytest -q -n 2 --dist worksteal -m system $(ARGS)
+
 test-device:
 	$(MAKE) setup TTNN=1
 	$(if $(TTNN),$(BIN),.venv-ttnn/bin)/pytest -q -n 2 -m wolfpine $(ARGS)
 
 setup: $(VENV)/installed
 
-$(VENV)/installed: pyproject.toml constraints.txt
+$(VENV)/installed: pyproject.toml $(CONSTRAINTS)
 	@test -n "$(PYTHON)" || { echo "Python $(VERSIONS) not found; name one with PYTHON=..." >&2; exit 2; }
 	test -x $(BIN)/pip || "$(PYTHON)" -m venv $(VENV)
-	$(BIN)/pip install -q -c constraints.txt -e ".[$(EXTRAS)]"
+	$(BIN)/pip install -q -c $(CONSTRAINTS) -e ".[$(EXTRAS)]"
 	touch $@
 
+LOCK := uv pip compile -q --universal --python-version 3.10 --no-header --no-annotate --extra dev pyproject.toml -
 lock:
-	echo torch==2.13.0 | uv pip compile -q --universal --python-version 3.10 --no-header --no-annotate \
-		--extra dev --extra ttnn --extra wolfpine pyproject.toml - -o constraints.txt
+	echo torch==2.13.0 | $(LOCK) -o constraints.txt
+	echo torch==2.13.0 ttnn==0.76.0 | xargs -n 1 | $(LOCK) --extra ttnn --extra wolfpine -o constraints-ttnn.txt

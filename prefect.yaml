@@ -25,3 +25,16 @@ deployments:
     entrypoint: flows.nightly.nightly
     work_pool:
       name: tt-sceneseg
+
+  - name: compare
+    description: Two commits in turns, or two stored runs.
+    entrypoint: flows.comparing.compare
+    work_pool:
+      name: tt-sceneseg
+
+  - name: share
+    description: One card's part of a night that is split over hosts. The night starts these itself.
+    entrypoint: flows.share.share
+    pull: []
+    work_pool:
+      name: tt-sceneseg

@@ -27,8 +27,8 @@ with opened(name) as backend:
             return model(frame, until).tensor
 
         output = backend.download(call())
-        trace, captured = backend.trace(call, calls=1, clocked=run.simulated), backend.capture(call)
-        time = median(trace.time() for _ in range(1 if name == "sim" else 3))
+        trace, captured = backend.trace(call, calls=1, clocked=True), backend.capture(call)
+        time = median(trace.time().ticks for _ in range(1 if name == "sim" else 3))
         trace.release()
         baseline = baseline or (time, output)
         programs = len(captured.launches) if captured else ""

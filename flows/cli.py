@@ -13,9 +13,9 @@ import typer
 from typer import Argument, Option
 
 from flows import terminal
-from flows.parameters import as_flags
+from flows.parameters import OF_BISECT, OF_COMPARE, as_flags, only, with_patience, without
 from tt_sceneseg.errors import InputError
-from tt_sceneseg.harness.options import Options
+from tt_sceneseg.harness.options import ALONE, SELECTION, Options
 
 app = typer.Typer(
     help="Prove every night that fused Tenstorrent kernels for SceneSeg are right, and faster than the stock ops.",
@@ -55,13 +55,15 @@ def _one_line_errors(when_interrupted: int = 3) -> Iterator[None]:
 
 
 @app.command()
-@as_flags()
+@as_flags(Options.model_fields)
 def run(**flags: Any) -> None:
     """The nightly flow, once. Exit status: 0 all passed, 1 a check failed, 2 bad input, 3 not all measured."""
     from flows import once
 
     try:
         with _one_line_errors():
+            if steps := os.environ.pop(ALONE, None):
+                raise typer.Exit(once.run_alone(Options.of(**flags), steps))
             raise typer.Exit(once.run_once(Options.of(**flags)))
     except typer.Exit as leaving:
         if once.ABANDONED.is_set():
@@ -70,7 +72,7 @@ def run(**flags: Any) -> None:
 
 
 @app.command()
-@as_flags(without={"fail_on_regression", "resume"})
+@as_flags(without("fail_on_regression", "resume", "bisect_budget", "keep_days"))
 def check(**flags: Any) -> None:
     """The checks of `run`, with no Prefect server and no history. --results is only where --failed-in looks."""
     from tt_sceneseg.harness.worker_process import head_start
@@ -82,7 +84,7 @@ def check(**flags: Any) -> None:
 
 
 @app.command("list")
-@as_flags(without={"fail_on_regression", "resume", "timeout", "retries", "table", "watcher"})
+@as_flags(only(*SELECTION, "results", "seed", "scan", "failed_in"))
 def list_cases(**flags: Any) -> None:
     """The probes, cases and variants that a run with these flags would take."""
     with _one_line_errors():
@@ -101,25 +103,76 @@ def profile(
 ) -> None:
     """The full-size frame by program and by block: counted work, floor, estimate, and what to do next."""
     with _one_line_errors():
-        from flows import direct
+        from flows.frame import show_profile
 
-        direct.show_profile(backend, device, weights, output)
+        show_profile(Options.of(backend=backend, device=device, weights=weights), output)
 
 
 @app.command()
+@as_flags(only("backend", "device", "weights", "channel_order", "timeout"))
+def segment(
+    source: Annotated[Path, Argument(help="An image, a folder of images, or a video.")],
+    output: Annotated[Path, Option(metavar="DIR", help="Gets a class map and an overlay for each frame.")],
+    **flags: Any,
+) -> None:
+    """Segment frames of your own."""
+    with _one_line_errors():
+        from flows.frame import segment
+
+        raise typer.Exit(segment(source, output, Options.of(**flags)))
+
+
+@app.command()
+@as_flags(OF_COMPARE)
+def compare(
+    base: Annotated[str, Argument(help="A git ref, or a run id.")],
+    head: Annotated[str | None, Argument(help="The same. The working tree if not given.")] = None,
+    **flags: Any,
+) -> None:
+    """Measure two commits in turns, or set two stored runs side by side. Exits 1 if anything is worse."""
+    with _one_line_errors():
+        from flows import display
+        from tt_sceneseg.commits.turns import compare
+
+        options, patience = with_patience(flags)
+        options.require_writable()
+        found = compare(base, head, options, patience, terminal.show)
+        display.conclude_comparison(found, options)
+        raise typer.Exit(found.exit_status)
+
+
+@app.command()
+@as_flags(OF_BISECT)
+def bisect(
+    good: Annotated[str, Argument(help="A git ref, or a run id.")],
+    bad: Annotated[str, Argument(help="A later one.")],
+    metric: Annotated[
+        Literal["status", "error", "work", "time"] | None, Option(help="Only this kind of change.")
+    ] = None,
+    **flags: Any,
+) -> None:
+    """Find the first commit at which a case became wrong, hung, slower or heavier. Exits 3 if that is in doubt."""
+    with _one_line_errors():
+        from flows import display
+        from tt_sceneseg.commits.bisection import bisect
+
+        found = bisect(good, bad, *with_patience(flags), terminal.show, metric)
+        display.show_culprit(found)
+        raise typer.Exit(found.exit_status)
+
+
+@app.command()
+@as_flags(without("failed_in", "resume", "table"))
 def serve(
     port: Annotated[int, Option(min=0, max=65535, help="On 127.0.0.1.")] = 4200,
-    backend: Backend = "auto",
-    device: Device = 0,
-    weights: Weights = "auto",
-    results: Results = RESULTS,
     cron: Annotated[str | None, Option(help="The nightly schedule, in UTC. 02:00 if not given.")] = None,
+    **flags: Any,
 ) -> None:
-    """Prefect server, work pool, deployments and worker on this machine."""
+    """Prefect server, work pool, deployments and worker on this machine. The flags of `run` are the nightly's."""
     with _one_line_errors(when_interrupted=0):
         from flows.serve import serve
 
-        serve(port, backend, device, weights, results, cron)
+        serve(port, cron, Options.of(**flags))
 
 
 @app.command()
@@ -128,12 +181,13 @@ def changes(results: Results = RESULTS) -> None:
     with _one_line_errors():
         from flows import display
         from tt_sceneseg.results.changes import NEEDED, find_changes
+        from tt_sceneseg.results.culprits import explained
         from tt_sceneseg.results.store import load
 
         history = load(results, columns=NEEDED)
         if history.empty:
             raise InputError(f"{results} holds no runs yet")
-        display.show_changes(find_changes(history))
+        display.show_changes(explained(results, find_changes(history)))
 
 
 @app.command()
@@ -192,12 +246,25 @@ def exclude(
 
 
 @app.command()
-def doctor() -> None:
+def doctor(device: Device = 0) -> None:
     """What is installed, what is missing, and how to get it."""
     with _one_line_errors():
         from flows.doctor import doctor
 
-        raise typer.Exit(doctor())
+        raise typer.Exit(doctor(device))
+
+
+@app.command("bug-report")
+def bug_report(
+    run: Annotated[str | None, Option(metavar="RUN_ID", help="The latest if not given.")] = None,
+    output: Annotated[Path, Option(metavar="FILE.zip")] = Path("tt-sceneseg-bug-report.zip"),
+    results: Results = RESULTS,
+) -> None:
+    """Gather the set-up, the versions, and a run's rows and logs in one file. Nothing is sent anywhere."""
+    with _one_line_errors():
+        from flows.bug_report import gather
+
+        gather(results.expanduser().absolute(), run, output.expanduser().absolute())
 
 
 @app.command()

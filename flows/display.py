@@ -1,19 +1,24 @@
 """A run at the terminal: its progress, and its verdict."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
+from pathlib import Path
 
 import pandas as pd
 from rich import progress
 
-from flows.terminal import console, inert, show, show_table
+from flows.terminal import console, show, show_table
+from tt_sceneseg import files
+from tt_sceneseg.commits.bisection import Culprit
 from tt_sceneseg.execution.messages import Job
 from tt_sceneseg.harness.options import Options
 from tt_sceneseg.harness.plan import Plan
 from tt_sceneseg.reference.assets import STAND_IN_NOTICE
-from tt_sceneseg.results import wording
+from tt_sceneseg.results import comparison_wording, junit, markdown, retention, wording
+from tt_sceneseg.results.comparison import Comparison
 from tt_sceneseg.results.review import Review
 from tt_sceneseg.results.rows import Row
+from tt_sceneseg.text import inert
 
 REASONS = 12
 SMALL_RUN = 24  # rows
@@ -60,6 +65,16 @@ def show_changes(changes: pd.DataFrame) -> None:
     show(wording.changes_summary(changes), "bold")
     if not changes.empty:
         show_table(*wording.changes_table(changes))
+        _show_with_commands(wording.leads(changes))
+
+
+def _show_with_commands(lines: Sequence[tuple[str, str | None]]) -> None:
+    for line, command in lines[:REASONS]:
+        show(line)
+        if command:
+            show(f"  {command}", "dim")
+    if len(lines) > REASONS:
+        show(f"And {len(lines) - REASONS} more.")
 
 
 def show_verdict(review: Review, options: Options, history: bool = True) -> None:
@@ -67,24 +82,43 @@ def show_verdict(review: Review, options: Options, history: bool = True) -> None
     show("")
     show(review.verdict, "bold red" if review.exit_status else "bold green")
     show(wording.setting(run))
-    reasons = list(run[run["status"] != "passed"].groupby(["status", "reason"], sort=False))
-    for _, rows in reasons[:REASONS]:
-        row, more = rows.iloc[0], f" and {len(rows) - 1} more" if len(rows) > 1 else ""
-        check = f" {row['failed_check']}" if row["status"] == "failed" else ""
-        show(f"{row['probe']} {row['case']} {row['variant']}{more}: {row['status']}{check}: {row['reason']}")
-        if row["status"] != "not_run":
-            show(f"  {row['reproduce']}", "dim")
-    if len(reasons) > REASONS:
-        show(f"The report has {len(reasons) - REASONS} more reasons.")
-    for line in wording.remarks(run):
+    _show_with_commands(wording.trouble(run))
+    for line in review.remarks if history else wording.remarks(run):
         show(line)
     if history:
         show_changes(review.changes)
     whole = options.table or len(run) <= SMALL_RUN
     show_table(*(wording.results_table(run) if whole else wording.probes_table(run)))
+    _export(options, junit.of_run(review), markdown.of_run(review, history))
 
 
 def conclude(review: Review, options: Options) -> None:
     show_verdict(review, options)
     show(f"Report:  {review.report}")
     show(f"Results: {review.root / 'cases' / review.run_id}.parquet")
+    if options.keep_days:
+        retention.prune(review.root, options.keep_days, but=review.run_id)
+
+
+def conclude_comparison(comparison: Comparison, options: Options) -> None:
+    show("")
+    show(comparison.verdict, "bold red" if comparison.exit_status else "bold green")
+    show(comparison_wording.setting(comparison))
+    show_table(*comparison_wording.table(comparison_wording.worth_showing(comparison)))
+    _show_with_commands(comparison_wording.trouble(comparison))
+    _export(options, junit.of_comparison(comparison), markdown.of_comparison(comparison))
+
+
+def show_culprit(culprit: Culprit) -> None:
+    if culprit.confirmed:
+        show_table(*comparison_wording.table(list(culprit.confirmed)))
+    show(f"Measured {culprit.measured} commits.")
+    show(str(culprit), "bold")
+
+
+def _export(options: Options, tests: Iterable[junit.Test], summary: str) -> None:
+    if options.junit:
+        junit.write(Path(options.junit).expanduser().absolute(), tests)
+    if options.markdown:
+        with files.replacing(Path(options.markdown).expanduser().absolute()) as draft:
+            draft.write_text(summary, encoding="utf-8")

@@ -2,41 +2,24 @@
 
 import os
 import platform
-import shutil
+from contextlib import suppress
 
 from flows import server, terminal
-from tt_sceneseg import card, files
+from tt_sceneseg import card, card_setup, files
+from tt_sceneseg.card_setup import Need
 from tt_sceneseg.errors import InputError
-from tt_sceneseg.harness import provenance
 from tt_sceneseg.harness.plan import checked_weights
 from tt_sceneseg.reference import assets
-from tt_sceneseg.target import choose_target
+from tt_sceneseg.target import SIMULATOR, Card, choose_target
+from tt_sceneseg.ttnn_release import version
 
 
-def doctor() -> int:
-    """Returns 2 if a run with no options would be refused."""
-    cards = ", ".join(sorted(str(each) for each in card.DEVICES.glob("[0-9]*")))
-    no_card = "load the tenstorrent driver (tt-kmd)" if card.installed() else "only backend card needs one"
-    findings = [
-        ("Python", platform.python_version(), ""),
-        *((name, provenance.version(name), "make setup") for name in ("torch", "prefect", "pyarrow")),
-        ("ttnn", provenance.version("ttnn"), "make setup TTNN=1, with Python 3.10 or 3.12 on Linux"),
-        (
-            "SFPI",
-            provenance.sfpi_version(),
-            "unpack ttnn's release from github.com/tenstorrent/sfpi as /opt/tenstorrent/sfpi",
-        ),
-        ("card", cards, no_card),
-        ("tt-smi", shutil.which("tt-smi"), "pip install tt-smi; it resets a hung card"),
-        ("simulator", os.environ.get("TT_METAL_SIMULATOR"), "github.com/tenstorrent/ttsim/releases; see docs/setup.md"),
-        ("Prefect server", server.users_server() or server.served() or f"our own, in {files.home()}", ""),
-    ]
-    terminal.show_table(
-        ["", "found", "how to get it"],
-        [[name, found or "missing", "" if found else how] for name, found, how in findings],
-    )
+def doctor(index: int = 0) -> int:
+    """Returns 2 if a run with no other options would be refused."""
+    rows = [[need.name, need.found or "missing", "" if need.met else need.remedy] for need in findings()]
+    terminal.show_table(["", "found", "what to do"], rows)
     try:
-        backend, found = choose_target().name, checked_weights("auto")
+        backend, found = choose_target("auto", index).name, checked_weights("auto")
     except InputError as error:
         terminal.show(f"A run would be refused: {error}", "bold red")
         return 2
@@ -44,3 +27,27 @@ def doctor() -> int:
     if found.source == "seeded":
         terminal.show(f"{assets.STAND_IN_NOTICE} Give --weights, or set {assets.WEIGHTS_VARIABLE}.")
     return 0
+
+
+def findings() -> list[Need]:
+    def present(name: str, found: str | None, remedy: str = "") -> Need:
+        return Need(name, found, bool(found), remedy)
+
+    needs = [
+        present("Python", platform.python_version()),
+        *(present(name, version(name), "make setup") for name in ("torch", "prefect", "pyarrow")),
+        present("ttnn", version("ttnn"), "make setup TTNN=1, with Python 3.10 or 3.12 on Linux"),
+        card_setup.sfpi(),
+        present("simulator", os.environ.get(SIMULATOR), "github.com/tenstorrent/ttsim/releases; see docs/setup.md"),
+        present("Prefect server", server.users_server() or server.served() or f"our own, in {files.home()}"),
+    ]
+    if not (cards := card.addresses()):
+        why = "load the tenstorrent driver (tt-kmd)" if card.installed() else "only backend card needs one"
+        return [*needs, present("card", None, why), card_setup.reset("tt-smi")]
+    for number, address in cards.items():
+        kind, holders = card.attribute(address, "tt_card_type"), ", ".join(map(str, card.holders(address)))
+        named = f"{kind} {card.describe(address)['board_id']} at {address}" + f", open in {holders}" * bool(holders)
+        needs.append(present(f"card {number}", named))
+        with suppress(InputError):  # which the verdict tells
+            needs += [need._replace(name=f"  {need.name}") for need in Card(number, address).needs()]
+    return needs

@@ -34,22 +34,43 @@ def run_once(options: Options) -> int:
             if url := server.served():
                 server.use_own(url)
             else:
-                own = server.Server(record_only=True)
+                own = server.Server(record_only=True, keep_days=options.keep_days)
                 stack.enter_context(own.running())
-        # While the server starts, so that a typo is refused without the wait.
-        from flows import direct
-        from tt_sceneseg.harness.plan import prepare
-
-        plan = prepare(options)
+        _refuse_bad_input(options)
         try:
             return _through_prefect(options, own)
         except server.ServerError as error:
             terminal.warn(f"{error}. The run goes on without Prefect, and will not be in its UI", about="Prefect")
-    return direct.run(plan)
+    from flows import direct
+
+    return direct.run(options)
+
+
+def run_alone(options: Options, steps: str) -> int:
+    from tt_sceneseg.harness.worker_process import head_start
+
+    with head_start() as spare:
+        from flows import direct
+
+        direct.alone(options, steps, spare)
+    return 0
+
+
+def _refuse_bad_input(options: Options) -> None:
+    """While the server starts, so that a typo is refused without the wait."""
+    from tt_sceneseg.commits.trees import repository_of
+    from tt_sceneseg.harness.earlier import recall
+    from tt_sceneseg.harness.plan import prepare
+
+    if (recalled := recall(options).options).ref:
+        repository_of(recalled).fetch(recalled.ref)
+    else:
+        prepare(options)
 
 
 def _through_prefect(options: Options, own: server.Server | None) -> int:
-    from flows.nightly import ENDINGS, NightFailed, nightly  # Prefect reads its settings when it is imported
+    from flows.endings import ENDINGS, NightFailed
+    from flows.nightly import nightly  # Prefect reads its settings when it is imported
 
     if own:
         own.wait()

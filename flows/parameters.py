@@ -1,7 +1,7 @@
-"""`Options` as the parameters of a function, so that flags and flow parameters are declared once."""
+"""Options as the parameters of a function, so that flags and flow parameters are declared once."""
 
 import inspect
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from functools import wraps
 from typing import Annotated, Any, get_origin
 
@@ -9,47 +9,68 @@ import typer
 from pydantic import Field
 from pydantic.fields import FieldInfo
 
-from tt_sceneseg.harness.options import Options
+from tt_sceneseg.harness.options import MEASURING, Options, Patience
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
+Fields = Mapping[str, FieldInfo]
 
 
-def as_flags(without: Collection[str] = ()) -> Decorator:
+def only(*names: str) -> Fields:
+    return {name: Options.model_fields[name] for name in names}
+
+
+def without(*names: str) -> Fields:
+    return {name: field for name, field in Options.model_fields.items() if name not in names}
+
+
+OF_BISECT = {**Patience.model_fields, **only(*MEASURING, "results")}
+OF_COMPARE = {**OF_BISECT, **only("junit", "markdown")}
+
+
+def with_patience(given: Mapping[str, Any]) -> tuple[Options, Patience]:
+    own: Collection[str] = Patience.model_fields
+    options = Options.of(**{name: value for name, value in given.items() if name not in own})
+    return options, Patience.of(**{name: value for name, value in given.items() if name in own})
+
+
+def as_flags(fields: Fields) -> Decorator:
     def flag(name: str, field: FieldInfo) -> Any:
         assert isinstance(field.json_schema_extra, dict)
         repeats = " Repeats." if get_origin(field.annotation) is list else ""
-        option = typer.Option(
+        return typer.Option(
             f"--{name.replace('_', '-')}",
             help=f"{field.description}{repeats}",
             metavar=field.json_schema_extra["metavar"],  # type: ignore[arg-type]
             show_default=bool(field.default),
         )
-        return Annotated[field.annotation, option]
 
-    return _taking({name: flag(name, field) for name, field in Options.model_fields.items() if name not in without})
-
-
-def as_flow_parameters() -> Decorator:
-    fields = Options.model_fields.items()
-    return _taking({name: Annotated[field.annotation, Field(description=field.description)] for name, field in fields})
+    return _taking(fields, flag)
 
 
-def _taking(annotations: dict[str, Any]) -> Decorator:
-    """The function itself takes them as keywords."""
+def as_flow_parameters(fields: Fields) -> Decorator:
+    return _taking(fields, lambda _name, field: Field(description=field.description))
+
+
+def _taking(fields: Fields, described: Callable[[str, FieldInfo], Any]) -> Decorator:
+    """They follow the function's own parameters, and it takes them as keywords."""
     kind = inspect.Parameter.POSITIONAL_OR_KEYWORD
-    signature = inspect.Signature(
-        [
-            inspect.Parameter(name, kind, default=Options.model_fields[name].default, annotation=annotation)
-            for name, annotation in annotations.items()
-        ]
-    )
+    added = [
+        inspect.Parameter(
+            name, kind, default=field.default, annotation=Annotated[field.annotation, described(name, field)]
+        )
+        for name, field in fields.items()
+    ]
 
     def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
+        own = [each for each in inspect.signature(function).parameters.values() if each.kind is kind]
+        signature = inspect.Signature([*own, *added])
+
         @wraps(function)
         def taking(*arguments: Any, **keywords: Any) -> Any:
             return function(**signature.bind(*arguments, **keywords).arguments)
 
-        taking.__signature__, taking.__annotations__ = signature, annotations  # type: ignore[attr-defined]
+        taking.__signature__ = signature  # type: ignore[attr-defined]
+        taking.__annotations__ = {each.name: each.annotation for each in signature.parameters.values()}
         return taking
 
     return decorate

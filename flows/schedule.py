@@ -17,6 +17,10 @@ def _scheduled_run() -> FlowRun | None:
     return context.flow_run if context and context.flow_run and context.flow_run.auto_scheduled else None
 
 
+def is_scheduled() -> bool:
+    return bool(_scheduled_run())
+
+
 def require_pinned(options: Options) -> None:
     """With `auto`, a lost driver or weights file would give a green night on the CPU or the stand-in."""
     if _scheduled_run() and (loose := [name for name in ("backend", "weights") if getattr(options, name) == "auto"]):

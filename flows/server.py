@@ -29,6 +29,8 @@ else:
     import tomli as tomllib
 
 START_S = 180
+REPORTS, REPORT_URL = "reports", "TT_SCENESEG_REPORT_URL"
+WORKING_FOLDER = "TT_SCENESEG_WORKING_FOLDER"  # which a flow enters only once it is imported
 NO_TELEMETRY = {"PREFECT_SERVER_ANALYTICS_ENABLED": "false", "DO_NOT_TRACK": "1"}
 SERVER_SETTINGS = {
     # In memory, a deployment's concurrency slot would leak over a restart.
@@ -51,6 +53,20 @@ class ServerError(InputError):
 
 def prefect_home() -> Path:
     return files.home() / "prefect"
+
+
+def report_link(report: Path) -> str | None:
+    """Our own server serves it, whenever that runs. With another, the user says where the results are published."""
+    run_id, link = report.parent.name, prefect_home() / REPORTS / f"{report.parent.name}.html"
+    if template := os.environ.get(REPORT_URL):
+        return template.replace("{run_id}", run_id)
+    with suppress(OSError):
+        if os.environ.get("PREFECT_HOME") == str(prefect_home()):
+            link.parent.mkdir(exist_ok=True)
+            link.unlink(missing_ok=True)
+            link.symlink_to(report)
+            return f"/{REPORTS}/{link.name}"
+    return None
 
 
 def users_server() -> str | None:
@@ -111,7 +127,7 @@ def served() -> str | None:
 
 
 class Server:
-    def __init__(self, port: int = 0, record_only: bool = False) -> None:
+    def __init__(self, port: int = 0, record_only: bool = False, keep_days: float | None = None) -> None:
         with socket.socket() as probe:
             probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
             try:
@@ -123,6 +139,9 @@ class Server:
             self.port = probe.getsockname()[1]
         self.url, self.log = f"http://127.0.0.1:{self.port}/api", prefect_home() / "server.log"
         self._settings = SERVER_SETTINGS | (RECORD_ONLY if record_only else {})
+        if keep_days:
+            vacuum = {"ENABLED": "events,flow_runs", "RETENTION_PERIOD": str(int(keep_days * 86400))}
+            self._settings |= {f"PREFECT_SERVER_SERVICES_DB_VACUUM_{name}": value for name, value in vacuum.items()}
 
     @contextmanager
     def running(self) -> Iterator[Guarded]:
@@ -134,7 +153,7 @@ class Server:
             "-m",
             "uvicorn",
             "--factory",
-            "prefect.server.api.server:create_app",
+            "flows.app:create_app",
             "--no-access-log",
         ]
         command += ["--host", "127.0.0.1", "--port", str(self.port), "--timeout-graceful-shutdown", "2"]

@@ -1,6 +1,5 @@
 """Printing."""
 
-import re
 import sys
 from contextlib import suppress
 
@@ -8,6 +7,8 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
+
+from tt_sceneseg.text import inert
 
 STYLES = {
     **dict.fromkeys(("passed", "better"), "green"),
@@ -20,11 +21,6 @@ _warned: set[str] = set()
 def console() -> Console:
     """A terminal has one, so that lines go above its progress bar."""
     return _SHARED if _SHARED.is_terminal else Console(markup=False, highlight=False, emoji=False, width=200)
-
-
-def inert(text: str) -> str:
-    """A probe's text must not steer the terminal."""
-    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", lambda found: repr(found[0])[1:-1], text)
 
 
 def show(text: str, style: str = "") -> None:

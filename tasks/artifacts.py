@@ -1,20 +1,36 @@
 """What the Prefect UI shows of a run. The night goes on whatever becomes of the server."""
 
-import re
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 from prefect.artifacts import create_markdown_artifact, create_progress_artifact, update_progress_artifact
+from prefect.client.orchestration import get_client
+from prefect.client.schemas.filters import ArtifactFilter, ArtifactFilterFlowRunId
+from prefect.context import FlowRunContext
 from prefect.settings import PREFECT_CLIENT_MAX_RETRIES, temporary_settings
 
-from tt_sceneseg.results import wording
+from tt_sceneseg.results import markdown, wording
 from tt_sceneseg.results.review import Review
 
 
 class Artifacts:
-    def __init__(self, warn: Callable[[str], None]) -> None:
-        self._warn, self._failed, self._percent = warn, False, 0
+    def __init__(self, warn: Callable[[str], None], link_to: Callable[[Path], str | None]) -> None:
+        context = FlowRunContext.get()
+        assert context and context.flow_run
+        self._flow_run, self._warn, self._link_to = context.flow_run, warn, link_to
+        self._failed, self._percent = False, 0
+        self._try(self._forget_earlier_tries)
         self._progress = self._try(create_progress_artifact, 0, description="Cases finished")
+
+    def name_after(self, run_id: str) -> None:
+        """A retried flow run has made several runs. Its name is the last, and its tags are all of them."""
+
+        def rename() -> None:
+            with get_client(sync_client=True) as client:
+                client.update_flow_run(self._flow_run.id, name=run_id, tags=[*self._flow_run.tags, run_id])
+
+        self._try(rename)
 
     def show_progress(self, share: float) -> None:
         if (percent := int(100 * share)) != self._percent and not self._failed:
@@ -23,14 +39,17 @@ class Artifacts:
 
     def show_results(self, review: Review) -> None:
         """Tried even after a failure, since the server may be back."""
-        run, changes = review.run, review.changes
-        heading = f"## {_escaped(review.verdict)}\n\n{_escaped(wording.setting(run))}\n\n"
-        listed = "" if changes.empty else markdown(wording.changes_table(changes))
-        others = [[r.probe, r.case, r.variant, r.status, r.reason] for r in run[run["status"] != "passed"].itertuples()]
-        why = markdown((["probe", "case", "variant", "status", "reason"], others)) if others else ""
-        summary, table = wording.changes_summary(changes), markdown(wording.results_table(run))
-        if self._try(create_markdown_artifact, f"{heading}{summary}\n\n{listed}", "changes", "What changed"):
-            self._try(create_markdown_artifact, f"{heading}{why}\n\n{table}", "results", "Every row of the run")
+        link = self._link_to(review.report)
+        where = f"**[Open the report]({link})**" if link else markdown.escaped(f"Report: {review.report}")
+        heading, rows = markdown.heading(review, where), markdown.table(wording.results_table(review.run), most=None)
+        if self._try(create_markdown_artifact, f"{heading}\n{markdown.changes(review)}", "changes", "What changed"):
+            self._try(create_markdown_artifact, f"{heading}\n{rows}", "results", "Every row of the run")
+
+    def _forget_earlier_tries(self) -> None:
+        ours = ArtifactFilter(flow_run_id=ArtifactFilterFlowRunId(any_=[self._flow_run.id]))
+        with get_client(sync_client=True) as client:
+            for artifact in client.read_artifacts(artifact_filter=ours) if self._flow_run.run_count > 1 else ():
+                client.delete_artifact(artifact.id)
 
     def _try(self, request: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
         try:
@@ -42,13 +61,3 @@ class Artifacts:
                 self._warn(f"the Prefect server has stopped answering ({cause}). The run goes on; its UI will lag")
             self._failed = True
             return None
-
-
-def _escaped(text: str) -> str:
-    """Names come from users' files, and must not become links, HTML or table cells."""
-    return re.sub(r"[\\`*_\[\]<>|&~!@:]", lambda found: f"&#{ord(found[0])};", " ".join(str(text).split()))
-
-
-def markdown(table: wording.Table) -> str:
-    headings, rows = table
-    return "\n".join(f"| {' | '.join(map(_escaped, cells))} |" for cells in [headings, ["---"] * len(headings), *rows])

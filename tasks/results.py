@@ -31,7 +31,7 @@ def finish(record: Record, job: Job, outcomes: Sequence[Outcome], stopped: str |
 
 @task(name="find changes", timeout_seconds=600, **HOST_TASK)
 def review_run(options: Options, run_id: str) -> Review:
-    return reported(Review.of(options.root, run_id, options.fail_on_regression))
+    return reported(Review.of(options.root, run_id))
 
 
 @task(name="publish", **FRESH)
@@ -41,7 +41,7 @@ def publish(review: Review, artifacts: Artifacts) -> None:
         "run_id": review.run_id,
         "exit_status": review.exit_status,
         "verdict": review.verdict,
-        "regressions": len(review.regressions),
+        "regressions": review.worse,
         "changes": [" | ".join(cells) for cells in wording.changes_table(review.changes)[1][:EVENT_CHANGES]],
         "report": str(review.report),
     }

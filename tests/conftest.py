@@ -77,13 +77,12 @@ def night(context, tmp_path):
     """A run with real workers and no Prefect. Gives its exit status and its two tables."""
     from flows import direct
     from tt_sceneseg.harness.options import Options
-    from tt_sceneseg.harness.plan import prepare
     from tt_sceneseg.results import load
 
     def night(*probes, **options):
         results = tmp_path / "results"
         options = {"backend": "cpu", "weights": "seeded", "probe": list(map(str, probes)), **options}
-        status = direct.run(prepare(Options.of(results=str(results), **options)))
+        status = direct.run(Options.of(results=str(results), **options))
         run_id = options.get("resume") or load(results)["run_id"].iloc[-1]
         rows = load(results, run_id=run_id).set_index(["case", "variant"])
         return status, rows, load(results, run_id=run_id, table="attempts")

@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 from typing import IO, Any
 
-from tt_sceneseg import card
+from tt_sceneseg import locks
 from tt_sceneseg.target import SIMULATOR, Target, choose_target
 
 L1_SMALL_BYTES = 32 << 10
@@ -26,7 +26,7 @@ def open_device(device_id: int = 0) -> Any:
     target = choose_target("sim" if os.environ.get(SIMULATOR) else "card", device_id)
     if _locks:
         raise RuntimeError("this process already has a device open; close_device() it first")
-    lock = card.lock(target.name, device_id, Path(sys.argv[0]).name or "python", card.say_on_stderr)
+    lock = locks.lock(target.lock_name, Path(sys.argv[0]).name or "python", locks.say_on_stderr)
     try:
         device = open_unlocked(target)
     except BaseException:

@@ -5,6 +5,10 @@ class InputError(ValueError):
     """The user's input or set-up is wrong. The message names the cause, and the command exits with 2."""
 
 
+class WrongFile(InputError):
+    """A file is not of a kind that can be used. The message goes on from its name, and says what it is."""
+
+
 class ProbeError(ValueError):
     """A probe gave the harness something that it cannot use, through no fault of the kernel."""
 

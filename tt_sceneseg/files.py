@@ -35,3 +35,17 @@ def sha256(*paths: Path) -> str:
             while chunk := stream.read(1 << 22):
                 digest.update(chunk)
     return digest.hexdigest()
+
+
+class Tail:
+    """The lines of a file that is being written, each once."""
+
+    def __init__(self, path: Path) -> None:
+        self._path, self._offset = path, 0
+
+    def lines(self, ended: bool = False) -> Iterator[str]:
+        with self._path.open("rb") as stream:
+            stream.seek(self._offset)
+            for line in (line for line in stream if ended or line.endswith(b"\n")):
+                self._offset += len(line)
+                yield line.decode(errors="replace").rstrip()

@@ -19,6 +19,9 @@ from pathlib import Path
 import psutil
 
 PR_SET_CHILD_SUBREAPER = 36
+LOG_BYTES, KEPT_BYTES = 8 << 20, 1 << 20  # a longer log keeps this much of each end
+# Run by its path: the working directory may have modules of any name, and PYTHONPATH another commit of this package.
+START = f"import sys; del sys.path[0]; import runpy; runpy.run_path({__file__!r}, run_name='__main__')"
 UNKILLABLE_S = 3  # a process stuck in the driver ignores SIGKILL; the guard goes on trying, and we go on without it
 
 
@@ -40,7 +43,7 @@ class Guarded:
         self._lifeline = os.fdopen(ours, "wb")
         with log.open("ab") as output, os.fdopen(theirs):
             self._guard = subprocess.Popen(
-                [sys.executable, "-m", "tt_sceneseg.guard", str(theirs), str(grace_s), *command],
+                [sys.executable, "-c", START, str(theirs), str(grace_s), *command],
                 stdin=subprocess.DEVNULL,
                 stdout=output,  # a child that held our own stdout would keep a killed flow run `Running`
                 stderr=output,
@@ -61,15 +64,39 @@ class Guarded:
             if self.wait() is None:
                 min(psutil.Process(self._guard.pid).children(), key=psutil.Process.create_time).send_signal(number)
 
-    def has_children(self) -> bool:
-        """Whether the command has started something that is still running."""
+    def descendants(self) -> list[str]:
+        """The names of the command and of all that it has started."""
+        names = []
         with suppress(psutil.Error):
-            return self.wait() is None and len(psutil.Process(self._guard.pid).children(recursive=True)) > 1
-        return False
+            for process in psutil.Process(self._guard.pid).children(recursive=True) if self.wait() is None else ():
+                with suppress(psutil.Error):
+                    names.append(process.name())
+        return names
+
+    def end_children(self, seconds: float) -> None:
+        """Send SIGTERM to what the command itself has started, and give that some time."""
+        with suppress(psutil.Error):
+            commands = psutil.Process(self._guard.pid).children() if self.wait() is None else []
+            children = [child for command in commands for child in command.children()]
+            for child in children:
+                child.terminate()
+            psutil.wait_procs(children, seconds)
 
     def stop(self) -> None:
         self._lifeline.close()
         self.wait(self._grace_s + UNKILLABLE_S)
+
+
+def _cap(log: Path) -> None:
+    """Cut the middle out. Writers append, so they go on at the new end."""
+    with suppress(OSError):
+        if log.stat().st_size > LOG_BYTES:
+            with log.open("r+b") as stream:
+                stream.seek(-KEPT_BYTES, os.SEEK_END)
+                tail = stream.read(KEPT_BYTES)
+                stream.truncate(KEPT_BYTES)
+            with log.open("ab") as stream:
+                stream.write(b"\n[The middle of this log is cut out.]\n" + tail)
 
 
 def _guard(lifeline: int, grace_s: float, command: Sequence[str]) -> int:
@@ -83,7 +110,7 @@ def _guard(lifeline: int, grace_s: float, command: Sequence[str]) -> int:
         print(f"cannot start {command[0]}: {error.strerror}")
         return 127
     while child.poll() is None and not told_to_stop and not select.select([lifeline], [], [], 0.05)[0]:
-        pass
+        _cap(Path(f"/proc/{child.pid}/fd/1"))  # wherever its output goes by now
     if grace_s:
         child.terminate()
         with suppress(subprocess.TimeoutExpired):
@@ -97,6 +124,7 @@ def _guard(lifeline: int, grace_s: float, command: Sequence[str]) -> int:
         with suppress(ChildProcessError):
             while os.waitpid(-1, os.WNOHANG)[0]:
                 pass
+    _cap(Path("/proc/self/fd/1"))
     status = -signal.SIGKILL if status is None else status
     return status if status >= 0 else 128 - status
 

@@ -1,15 +1,14 @@
 """What a run measures on. Code asks the target; it does not compare backend names or read the environment."""
 
-import importlib.util
 import os
 import shlex
-import shutil
 import sys
-from dataclasses import dataclass
+import warnings
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 
-from tt_sceneseg import card
+from tt_sceneseg import card, card_setup, ttnn_release
 from tt_sceneseg.errors import InputError
 
 RESET_VARIABLE = "TT_SCENESEG_RESET_COMMAND"
@@ -32,6 +31,7 @@ class Pace(NamedTuple):
 @dataclass(frozen=True)
 class Target:
     index: int = 0
+    address: str = ""  # a card's, on the PCI bus
     printing: bool = False  # the kernels' DPRINT goes to DPRINT_FILE in the worker's folder
 
     name: ClassVar[str]
@@ -40,6 +40,7 @@ class Target:
     simulated: ClassVar[bool] = False
     has_watcher: ClassVar[bool] = False
     time_unit: ClassVar[str] = "ns"
+    time_source: ClassVar[str | None] = None  # times of different sources are different series
     repeats: ClassVar[int] = 20  # calls of the `repeat` check
     patience: ClassVar[int] = 1  # an expensive case gets this many times the time limit
     default_reset: ClassVar[str] = ""  # a new worker is all the reset that a simulator or the CPU needs
@@ -51,6 +52,18 @@ class Target:
     @property
     def gates_prediction(self) -> bool:
         return self.simulated
+
+    @property
+    def lock_name(self) -> str:
+        return f"{self.name}{self.index}"
+
+    def located(self) -> "Target":
+        """With whatever names the device for good."""
+        return self
+
+    def ticks_per_unit(self) -> float:
+        """Of the device's clock, now."""
+        return 1
 
     def require(self) -> None:
         """Raise InputError unless the device can be opened and reset."""
@@ -75,7 +88,7 @@ class Target:
         """The result columns that say which board this is."""
         return {}
 
-    def holders(self) -> list[int]:
+    def holders(self) -> list[card.Holder]:
         """The processes that have the device open, whether or not they took our lock."""
         return []
 
@@ -84,7 +97,10 @@ class Target:
             words = shlex.split(os.environ.get(RESET_VARIABLE) or self.default_reset)
         except ValueError as error:
             raise InputError(f"{RESET_VARIABLE} is not a command: {error}") from None
-        return [word.replace("{device}", str(self.index)) for word in words]
+        number = card.number_of(self.address) if self.address else None
+        words = [word.replace("{device}", str(self.index if number is None else number)) for word in words]
+        words[:1] = [card_setup.find_program(program) or program for program in words[:1]]
+        return [word.replace("{address}", self.address) for word in words]
 
 
 class Cpu(Target):
@@ -95,6 +111,7 @@ class Tensix(Target):
     """A target that ttnn drives."""
 
     on_device = has_watcher = True
+    has_triage: ClassVar[bool] = False
     operation_timeout_s: ClassVar[int]  # ttnn's limit on a wait for the device; compiling does not count
 
     @property
@@ -104,10 +121,12 @@ class Tensix(Target):
     def require(self) -> None:
         super().require()
         how = "`tt-sceneseg doctor` says how to get it"
-        if not importlib.util.find_spec("ttnn"):
+        if not ttnn_release.folder():
             raise InputError(f"backend {self.name}: ttnn is not installed; {how}")
-        if not sfpi_folder():
+        if not ttnn_release.sfpi_folder():
             raise InputError(f"backend {self.name}: the SFPI compiler is missing; {how}")
+        if (release := ttnn_release.version()) not in ttnn_release.TESTED:
+            warnings.warn(f"ttnn {release} is untested; tested are {' and '.join(ttnn_release.TESTED)}", stacklevel=1)
 
     def ttnn_defaults(self) -> dict[str, str]:
         return QUIET_TTNN
@@ -115,6 +134,8 @@ class Tensix(Target):
     def environment(self, watcher: bool) -> dict[str, str]:
         env = self.ttnn_defaults() | super().environment(watcher)
         env.setdefault("TT_METAL_OPERATION_TIMEOUT_SECONDS", str(self.operation_timeout_s))
+        if self.has_triage and (triage := card_setup.triage()):
+            env.setdefault("TT_METAL_DISPATCH_TIMEOUT_COMMAND_TO_EXECUTE", triage)
         if self.printing:
             env |= {DPRINT_CORES: env.get(DPRINT_CORES, "worker"), "TT_METAL_DPRINT_FILE": DPRINT_FILE}
         if watcher and self.has_watcher:
@@ -126,32 +147,71 @@ class Tensix(Target):
 
 class Card(Tensix):
     name, pace, operation_timeout_s = "card", Pace(1e6, 1e8, 15, 5, 1), 10
-    default_reset = "tt-smi -r /dev/tenstorrent/{device}"  # a bare -r would reset every card in the machine
+    default_reset = "tt-smi -r {address} --eth_train_skip"  # a bare -r would reset every card in the machine
+    time_source, has_triage = "device", True
+
+    @property
+    def lock_name(self) -> str:
+        return f"card-{self.address}"
 
     @property
     def gates_prediction(self) -> bool:
         return os.environ.get(PREDICTION_GATE) == "1"
 
+    def located(self) -> Target:
+        present, allowed = card.addresses(), card.allowed()
+        if self.index in allowed:
+            return replace(self, address=allowed[self.index])
+        if (
+            self.index == 0 and allowed and card.VISIBLE in os.environ
+        ):  # a scheduler's job cannot know its card's number
+            number, address = next(iter(allowed.items()))
+            warnings.warn(f"{card.VISIBLE} hides card 0, so card {number} ({address}) is used", stacklevel=1)
+            return replace(self, index=number, address=address)
+        cause = f"is hidden by {card.VISIBLE}" if self.index in present else "does not exist"
+        cause = (
+            "has no entry in /sys" if self.index not in present and (card.DEVICES / str(self.index)).exists() else cause
+        )
+        hint = (
+            f"the cards to be had are: {', '.join(map(str, allowed)) or 'none'}"
+            if present
+            else "is the tenstorrent driver loaded?"
+        )
+        raise InputError(f"backend card: {card.DEVICES / str(self.index)} {cause}; {hint}")
+
+    def needs(self) -> list[card_setup.Need]:
+        return list(card_setup.needs(self.address, "".join(self.reset_command()[:1])))
+
     def require(self) -> None:
-        if not (path := card.DEVICES / str(self.index)).exists():
-            raise InputError(f"backend card: {path} does not exist; is the tenstorrent driver loaded?")
+        unmet = [need for need in self.needs() if not need.met]
+        if faults := [str(need) for need in unmet if need.vital]:
+            raise InputError(f"card {self.index} is not set up: {'; '.join(faults)}")
         super().require()
+        for need in unmet:
+            warnings.warn(str(need), stacklevel=1)
+
+    def ticks_per_unit(self) -> float:
+        if not (clock := card.clock_mhz(self.address)):
+            raise RuntimeError("the driver does not give the card's clock, so its ticks cannot be turned into time")
+        return clock / 1000
+
+    def ttnn_defaults(self) -> dict[str, str]:
+        descriptor = card.is_p300(self.address) and ttnn_release.single_chip_descriptor()
+        return QUIET_TTNN | ({"TT_MESH_GRAPH_DESC_PATH": str(descriptor)} if descriptor else {})
 
     def selection(self) -> dict[str, str]:
-        return {"TT_VISIBLE_DEVICES": str(self.index)}
+        return {card.VISIBLE: self.address}
 
     def environment(self, watcher: bool) -> dict[str, str]:
-        env = super().environment(watcher)
+        env = super().environment(watcher) | self.selection()
         env.pop(SIMULATOR, None)
-        if shutil.which("tt-triage"):
-            env.setdefault("TT_METAL_DISPATCH_TIMEOUT_COMMAND_TO_EXECUTE", "tt-triage > triage.txt 2>&1")
         return env
 
     def identity(self) -> dict[str, Any]:
-        return card.describe(self.index)
+        return card.describe(self.address)
 
-    def holders(self) -> list[int]:
-        return card.users(self.index)
+    def holders(self) -> list[card.Holder]:
+        return card.holders(self.address)
 
 
 class Simulator(Tensix):
@@ -217,12 +277,6 @@ def target_named(backend: str = "auto", index: int = 0) -> Target:
 
 def choose_target(backend: str = "auto", index: int = 0) -> Target:
     """One that is present but unusable is an error, never a reason to go on to the next."""
-    target = target_named(backend, index)
+    target = target_named(backend, index).located()
     target.require()
     return target
-
-
-def sfpi_folder() -> Path | None:
-    spec = importlib.util.find_spec("ttnn")
-    places = [Path(spec.origin).parent / "runtime" / "sfpi"] if spec and spec.origin else []
-    return next((place for place in [*places, Path("/opt/tenstorrent/sfpi")] if (place / "compiler").is_dir()), None)

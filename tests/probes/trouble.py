@@ -35,6 +35,7 @@ ACTS = {
     "raise": lambda: 1 / 0,
     "limit": lambda: leave("[1234] ERROR: UnsupportedFunctionality: tensix_unpacr: a format"),
     "undefined": lambda: leave("[1234] ERROR: UndefinedBehavior: tensix_pacr: an address"),
+    **dict.fromkeys(("trip", "stocktrip"), lambda: leave("Watcher detected NOC error and stopped device:")),
     "brick": lambda: (Path(os.environ["TROUBLE_DIR"], "dead").touch(), os.abort()),
 }
 
@@ -53,13 +54,18 @@ class Trouble(Case):
 
     @variant()
     def stock(self, backend):
+        if self.id.startswith("stock"):
+            self.act()
         return lambda x: x * 2
 
     @variant()
     def kernel(self, backend):
+        return {"wrong": lambda x: x * 3, "shape": lambda x: x[0]}.get(self.act(), lambda x: x + x)
+
+    def act(self):
         act, _, when = self.id.partition("_")
         seen = Path(os.environ["TROUBLE_DIR"], f"{act}-seen")
         if act in ACTS and not (when == "once" and seen.exists()):
             seen.touch()
             ACTS[act]()
-        return {"wrong": lambda x: x * 3, "shape": lambda x: x[0]}.get(act, lambda x: x + x)
+        return act

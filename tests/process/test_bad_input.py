@@ -25,7 +25,7 @@ NO_VARIANT = b"from tt_sceneseg.probes import Case\nclass A(Case):\n    id = 'a'
     [
         ({"weights": "gone.onnx"}, {}, "gone.onnx does not exist"),
         ({"weights": "w.onnx"}, {"w.onnx": PNG}, "neither ONNX nor .pth"),
-        ({"weights": "w.onnx"}, {"w.onnx": b""}, "is not SceneSeg"),
+        ({"weights": "w.onnx"}, {"w.onnx": b""}, "is empty"),
         ({"weights": "hub"}, {}, "cannot be downloaded"),
         ({"samples": ["a.png"]}, {"a.png": b"text"}, "a.png cannot be decoded"),
         ({"samples": ["a.png"]}, {"a.png": PNG[:5000]}, "truncated"),
@@ -43,6 +43,7 @@ NO_VARIANT = b"from tt_sceneseg.probes import Case\nclass A(Case):\n    id = 'a'
         ({"variant": ["exakt"]}, {}, "unknown variant 'exakt'; the chosen probes have: stock, kernel"),
         ({"probe": ["p.py"]}, {"p.py": b"import os; os._exit(4)"}, "failed to load: the worker exited with status 4"),
         ({"resume": "a", "failed_in": "b"}, {}, "cannot be given together"),
+        ({"devices": "0,00"}, {}, "devices must be different cards"),
         ({"seed": -1}, {}, "seed must be"),
         ({"backend": "sim"}, {}, "TT_METAL_SIMULATOR must name"),
         ({"backend": "card", "device": 97}, {}, "/dev/tenstorrent/97 does not exist"),
@@ -84,6 +85,7 @@ def test_the_command_exits_2_with_one_line(tmp_path):
 
 def test_a_card_in_slow_dispatch_is_refused_since_nothing_would_be_timed(context, monkeypatch):
     monkeypatch.setattr(Card, "require", lambda self: None)
+    monkeypatch.setattr(Card, "located", lambda self: self)
     monkeypatch.setenv("TT_METAL_SLOW_DISPATCH_MODE", "1")
     with pytest.raises(InputError, match="TT_METAL_SLOW_DISPATCH_MODE is set"):
         prepare(Options(backend="card", weights="seeded"))

@@ -9,8 +9,7 @@ import pytest
 from support import PROBES
 from support.processes import MARK, marked
 
-from tt_sceneseg import card
-from tt_sceneseg.execution.messages import Blame, Fault, FaultKind, Job, Probe, Request, Stage, Step
+from tt_sceneseg import locks
 from tt_sceneseg.harness import supervisor
 from tt_sceneseg.target import RESET_VARIABLE, Card
 
@@ -108,17 +107,11 @@ def test_a_card_that_will_not_open_is_not_blamed_on_a_kernel(trouble, tmp_path):
     assert list(attempts["outcome"]) == ["open_failed"]
 
 
-def test_a_card_that_someone_else_has_open_is_busy_and_is_not_reset(tmp_path, monkeypatch):
-    (tmp_path / "0").mkdir()
-    (tmp_path / "0" / "pids").write_text("4242\n")
-    monkeypatch.setattr(card, "PROC", tmp_path)
-    monkeypatch.setenv(RESET_VARIABLE, f"touch {tmp_path}/reset")
-    with supervisor.Supervisor(Card(), None, tmp_path, 0.1, print) as held:
-        fault = held.attempt(Request(Job(Probe("p", "p"), "a", {}), Step.EXECUTE, ("kernel",))).fault
-        assert fault.kind is FaultKind.BUSY and "open in pid 4242" in fault.reason and not fault.worth_retrying
-        held.lost = None
-        held.recover(Fault(FaultKind.HANG, "no answer", Stage("first call", Blame.KERNEL)))
-    assert "busy" in held.lost and not (tmp_path / "reset").exists()
+def test_a_baseline_that_trips_the_watcher_is_recorded_and_run_again_without_it(trouble):
+    status, rows, attempts = trouble("stocktrip_once,trip", retries=0)
+    assert status == 3 and list(rows["status"]) == ["passed", "passed", "passed", "crashed"]
+    assert "tripped the watcher" in rows.loc[("stocktrip_once", "stock"), "note"]
+    assert list(attempts.loc[attempts["outcome"] == "crash", "variant"]) == ["stock", "kernel"]
 
 
 def test_only_the_watcher_pass_has_the_watcher(monkeypatch):
@@ -128,18 +121,14 @@ def test_only_the_watcher_pass_has_the_watcher(monkeypatch):
     assert Card().environment(watcher=True)["TT_METAL_WATCHER"] == "2"
 
 
-def test_the_reset_names_one_card():
-    assert Card(2).reset_command() == ["tt-smi", "-r", "/dev/tenstorrent/2"]
-
-
 def test_the_second_user_waits_says_for_whom_and_gets_the_card_when_the_holder_dies():
     import subprocess
 
     hold = (
-        "from tt_sceneseg import card; lock = card.lock('card', 5, 'my_script.py', print); print(flush=True); input()"
+        "from tt_sceneseg import locks; lock = locks.lock('card5', 'my_script.py', print); print(flush=True); input()"
     )
     heard = []
     with subprocess.Popen([sys.executable, "-c", hold], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as holder:
         holder.stdout.readline()
-        card.lock("card", 5, "a test", lambda text: (heard.append(text), holder.kill())).close()
+        locks.lock("card5", "a test", lambda text: (heard.append(text), holder.kill())).close()
     assert len(heard) == 1 and f"my_script.py (pid {holder.pid}," in heard[0]

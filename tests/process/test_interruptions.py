@@ -17,9 +17,9 @@ from tt_sceneseg.results import load
 
 
 def test_killed_runs_lose_nothing_and_the_next_ones_work_side_by_side(api, tmp_path, monkeypatch):
-    assert kill_one(tmp_path, signal.SIGKILL, lines=3, delay=0.1) >= 1  # with a server of its own to clean up
+    assert kill_one(tmp_path, signal.SIGKILL, lines=4, delay=0.1) >= 1  # with a server of its own to clean up
     monkeypatch.setenv("PREFECT_API_URL", api)
-    assert kill_one(tmp_path, signal.SIGTERM, lines=4, delay=0) >= 2
+    assert kill_one(tmp_path, signal.SIGTERM, lines=5, delay=0) >= 2
     write_at_once(tmp_path, 2)
     assert load(tmp_path).groupby("run_id")["run_complete"].all().tolist() == [False, False, True, True]
 

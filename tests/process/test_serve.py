@@ -3,7 +3,6 @@
 import os
 import socket
 import subprocess
-import time
 import uuid
 from datetime import datetime, timedelta, timezone
 
@@ -11,20 +10,12 @@ import httpx
 import pytest
 from support import EXAMPLES
 from support.probe_files import probe_file
-from support.processes import COMMAND, MARK, marked, start_run
+from support.processes import COMMAND, MARK, marked, start_run, until
 
 from flows.server import answers
 from tt_sceneseg import files
 
 EXAMPLE = EXAMPLES / "square.py"
-
-
-def until(condition, seconds=240):
-    deadline = time.monotonic() + seconds
-    while not (found := condition()):
-        assert time.monotonic() < deadline
-        time.sleep(1)
-    return found
 
 
 @pytest.mark.usefixtures("context")

@@ -46,6 +46,14 @@ def assert_gone(mark: str) -> None:
         time.sleep(0.1)
 
 
+def until(condition, seconds=240):
+    deadline = time.monotonic() + seconds
+    while not (found := condition()):
+        assert time.monotonic() < deadline
+        time.sleep(0.5)
+    return found
+
+
 def rows_in(results: Path) -> pd.DataFrame:
     return pd.read_parquet(results / "cases") if any(results.glob("cases/*.parquet")) else pd.DataFrame({"run_id": []})
 

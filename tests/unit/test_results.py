@@ -9,10 +9,10 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from filelock import FileLock
 from support import DATA, ROOT
 
-from tasks.artifacts import markdown
-from tt_sceneseg.results import load, schema, store
+from tt_sceneseg.results import load, markdown, retention, schema, store
 from tt_sceneseg.results.reading import DamagedFileWarning
 from tt_sceneseg.results.report import write_report
 from tt_sceneseg.results.review import Review
@@ -128,7 +128,7 @@ def test_the_report_is_self_contained_and_keeps_names_as_text(folder):
 
 
 def test_names_stay_text_in_artifacts():
-    assert not set("<>[]*\n") & set(markdown((["case"], [["<b>[x](y)\n*|"]])).splitlines()[-1])
+    assert not set("<>[]*\n") & set(markdown.table((["case"], [["<b>[x](y)\n*|"]])).splitlines()[-1])
 
 
 def test_the_pandas_recipes_run(folder, monkeypatch):
@@ -143,3 +143,15 @@ def test_the_pandas_recipes_run(folder, monkeypatch):
 def test_the_docs_name_every_column():
     text = (DOCS / "results.md").read_text() + re.sub(r"\| `(\w+)`", r"`check_\1`", (DOCS / "checks.md").read_text())
     assert [name for table in schema.TABLES.values() for name in table.names if f"`{name}`" not in text] == []
+
+
+def test_retention_takes_old_runs_files_and_nothing_else(folder):
+    names = ["20200101T000000Z-aaaaaa", "20200101T000000Z-bbbbbb", "29990101T000000Z-cccccc", "2019-notes"]
+    for name in names:
+        (folder / "runs" / name / "worker-1").mkdir(parents=True)
+        (folder / "runs" / name / "manifest.json").touch()
+    before = load(folder)
+    with FileLock(folder / "runs" / names[1] / ".lock"):
+        retention.prune(folder, 30, but="")
+    assert [(folder / "runs" / name / "worker-1").exists() for name in names] == [False, True, True, True]
+    assert (folder / "runs" / names[0] / "manifest.json").exists() and load(folder).equals(before)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, Literal, Protocol
+from typing import Any, ClassVar, Literal, NamedTuple, Protocol
 
 import numpy as np
 
@@ -74,6 +74,19 @@ class Fused(Protocol):
     def on_torch(self, *tensors: Any, **options: Any) -> Tensor: ...
 
 
+class Timing(NamedTuple):
+    """Of one call."""
+
+    ticks: float  # of the device's clock; for torch, nanoseconds
+    host_ns: float  # from the host's request until it hears of the end
+
+
+def ticks_of_work(stamps: Sequence[Sequence[int]]) -> int:
+    """From three clocks as low and high words. The first interval is a stamp's own cost, and comes off the second."""
+    first, second, last = (low % 2**32 + (high % 2**32 << 32) for low, high in stamps)
+    return (last - second) - (second - first)
+
+
 class Trace(Protocol):
     """Calls that were recorded once. A replay reads and writes the buffers that they did."""
 
@@ -81,8 +94,8 @@ class Trace(Protocol):
 
     def replay(self) -> None: ...
     def release(self) -> None: ...
-    def time(self) -> float:
-        """Replay, and return the time of one call in the backend's unit."""
+    def time(self) -> Timing:
+        """Replay, and say how long that took."""
 
 
 @dataclass(frozen=True)
@@ -145,7 +158,7 @@ class Backend(Protocol):
 
     def memory_in_use(self) -> int: ...
     def trace(self, call: Callable[[], Tensor], calls: int, clocked: bool = False) -> Trace:
-        """With `clocked`, its time is taken from the device's clock and not from the host's."""
+        """With `clocked`, it also reads the device's clock, and can be timed."""
 
     def capture(self, call: Callable[[], Tensor]) -> Capture | None: ...
     def placed(self, cores: tuple[int, int] | None, memory: Memory) -> "Backend":

@@ -10,6 +10,7 @@ from typing import Any, Literal
 
 import numpy as np
 
+from tt_sceneseg import ttnn_release
 from tt_sceneseg.backends import cpp
 from tt_sceneseg.backends.base import TILE_BYTES, Dtype, Fidelity, Tensor
 from tt_sceneseg.backends.instrument import builds
@@ -89,8 +90,9 @@ class Program:
 
         def kernel(role: str) -> Any:
             moves, (before, text) = role != "compute", build.source(role)
+            particular = accessors if moves else ttnn_release.compute_preamble()
             return ttnn.KernelDescriptor(
-                kernel_source=f'{before}#include "api/{HEADERS[role]}.h"\n{preamble}{accessors * moves}{text}',
+                kernel_source=f'{before}#include "api/{HEADERS[role]}.h"\n{preamble}{particular}{text}',
                 source_type=ttnn.KernelDescriptor.SourceType.SOURCE_CODE,
                 core_ranges=cores,
                 config=getattr(ttnn, f"{role.title()}ConfigDescriptor")() if moves else self._compute_config(),

@@ -11,6 +11,8 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 from torch.utils.weak import WeakIdKeyDictionary
 
+from tt_sceneseg.backends.base import Timing
+
 
 class TorchTrace:
     """The calls as a graph of torch's own ops, over the very tensors that they read. No Python of theirs runs again."""
@@ -26,10 +28,11 @@ class TorchTrace:
         for output, value in zip(tree_leaves(self.outputs), self._run(*self._inputs), strict=True):
             output.copy_(value)
 
-    def time(self) -> float:
+    def time(self) -> Timing:
         start = time.perf_counter_ns()
         self._run(*self._inputs)
-        return (time.perf_counter_ns() - start) / len(self.outputs)
+        each = (time.perf_counter_ns() - start) / len(self.outputs)
+        return Timing(each, each)
 
     def release(self) -> None:
         del self._run, self._inputs

@@ -1,4 +1,4 @@
-"""Traces on ttnn, timed by the host on a card and by the simulated clock on a simulator."""
+"""Traces on ttnn, timed by the device's own clock."""
 
 import time
 from collections.abc import Callable, Iterator
@@ -9,11 +9,9 @@ from typing import Any
 import torch
 import ttnn
 
-from tt_sceneseg.backends.base import Tensor
+from tt_sceneseg.backends.base import Tensor, Timing, ticks_of_work
 from tt_sceneseg.backends.cpp import source
 from tt_sceneseg.backends.program import Buffer, Program
-
-CARD_REPLAYS = 5  # queued at once, so that the host's round trip is paid once a sample
 
 
 class DeviceTrace:
@@ -31,19 +29,15 @@ class DeviceTrace:
     def replay(self) -> None:
         ttnn.execute_trace(self._device, self._id, cq_id=0, blocking=True)
 
-    def time(self) -> float:
-        start = time.perf_counter_ns()
-        for _ in range(CARD_REPLAYS):
-            ttnn.execute_trace(self._device, self._id, cq_id=0, blocking=False)
-        ttnn.synchronize_device(self._device)
-        return (time.perf_counter_ns() - start) / (CARD_REPLAYS * len(self.outputs))
+    def time(self) -> Timing:
+        raise ValueError("only a trace that was recorded with `clocked` can be timed")
 
     def release(self) -> None:
         ttnn.release_trace(self._device, self._id)
 
 
 class Stopwatch:
-    """Stamp, stamp, the work, stamp. The first interval is what a stamp itself costs, and is taken off the second."""
+    """Stamp, stamp, the work, stamp."""
 
     def __init__(self, device: Any) -> None:
         self._clock = Program(
@@ -63,8 +57,7 @@ class Stopwatch:
         self._stamp(2)
 
     def clocks(self) -> int:
-        first, second, last = (int(stamp) for stamp in ttnn.to_torch(self._stamps)[:, 0])
-        return (last - second) % 2**32 - (second - first) % 2**32
+        return ticks_of_work(ttnn.to_torch(self._stamps)[:, :2].tolist())
 
 
 class ClockedTrace(DeviceTrace):
@@ -76,6 +69,8 @@ class ClockedTrace(DeviceTrace):
         with self._stopwatch.running():
             return super()._record(call, calls)
 
-    def time(self) -> float:
+    def time(self) -> Timing:
+        start = time.perf_counter_ns()
         self.replay()
-        return self._stopwatch.clocks() / len(self.outputs)
+        waited = time.perf_counter_ns() - start
+        return Timing(self._stopwatch.clocks() / len(self.outputs), waited / len(self.outputs))

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import statistics
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any
@@ -9,7 +10,7 @@ from typing import Any
 import cv2
 import numpy as np
 
-from tt_sceneseg.backends.base import Backend
+from tt_sceneseg.backends.base import Backend, Trace
 from tt_sceneseg.backends.program import Buffer, Program
 from tt_sceneseg.errors import ProbeError
 from tt_sceneseg.execution import checks, compare
@@ -84,31 +85,41 @@ def _plain(columns: Mapping[str, Any]) -> dict[str, Any]:
     return json.loads(text.encode(errors="replace"))
 
 
-def time_side_by_side(trials: Sequence[Trial]) -> dict[str, list[float]]:
+def time_side_by_side(trials: Sequence[Trial]) -> Measurement:
     """Samples of the time of one call in a trace. The variants take turns, so that a slow spell falls on them all."""
-    target, traces, samples = trials[0].target, {}, {}
+    target, traces, samples = trials[0].target, dict[Trial, Trace](), {}
     for trial in trials:  # everything that lasts is allocated before the first capture, or a replay could overwrite it
         trial.enter("warm-up")
         trial.output  # noqa: B018
+
+    def sample(trial: Trial) -> tuple[float, float]:
+        ticks, host_ns = traces[trial].time()
+        return ticks / target.ticks_per_unit(), host_ns
+
     try:
         for trial in trials:
             trial.enter("capture")
-            traces[trial] = trial.backend.trace(trial.rerun, calls=1, clocked=target.simulated)
-            samples[trial] = [traces[trial].time()]
-            if samples[trial][0] < target.pace.quick:
+            traces[trial] = trial.backend.trace(trial.rerun, calls=1, clocked=True)
+            samples[trial] = [sample(trial)]
+            if samples[trial][0][0] < target.pace.quick:
                 traces.pop(trial).release()
-                traces[trial] = trial.backend.trace(trial.rerun, calls=10, clocked=target.simulated)
-                samples[trial] = [traces[trial].time()]
-        slow = max(first for (first,) in samples.values()) > target.pace.slow
+                traces[trial] = trial.backend.trace(trial.rerun, calls=10, clocked=True)
+                samples[trial] = [sample(trial)]
+        slow = max(first for ((first, _),) in samples.values()) > target.pace.slow
         wanted, warm_up = (target.pace.few, 0) if slow else (target.pace.samples, target.pace.warm_up)
         for turn in range(warm_up + wanted - 1):
             for trial in trials[:: -1 if turn % 2 else 1]:
                 trial.enter("timing")
-                samples[trial].append(traces[trial].time())
+                samples[trial].append(sample(trial))
     finally:
         for recorded in traces.values():
             recorded.release()
-    return {trial.variant: values[warm_up:] for trial, values in samples.items()}
+    kept = {trial.variant: values[warm_up:] for trial, values in samples.items()}
+    on_host = {variant: statistics.median(host for _, host in values) for variant, values in kept.items()}
+    return Measurement(
+        times={variant: [time for time, _ in values] for variant, values in kept.items()},
+        host_times=on_host if target.time_source == "device" else {},
+    )
 
 
 def launch_time(backend: Backend) -> float:
@@ -118,7 +129,7 @@ def launch_time(backend: Backend) -> float:
     call()
     trace = backend.trace(call, calls=10, clocked=True)
     try:
-        return trace.time()
+        return trace.time().ticks
     finally:
         trace.release()
 

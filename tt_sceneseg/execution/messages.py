@@ -94,6 +94,7 @@ class Fault:
     reason: str
     stage: Stage
     evidence: Path | None = None
+    by_watcher: bool = False  # it stopped the device
 
     def __str__(self) -> str:
         whose = "the probe is at fault: " if self.stage.blame is Blame.PROBE else ""
@@ -137,6 +138,7 @@ class Measurement:
     output: np.ndarray | None = None
     mismatch: Mismatch | None = None
     picture: tuple[str, bytes] | None = None  # a file's suffix and content
+    host_times: Mapping[str, float] = field(default_factory=dict)  # by variant, where `times` are the device's
 
     def __add__(self, piece: "Measurement") -> "Measurement":
         return Measurement(
@@ -147,6 +149,7 @@ class Measurement:
             self.output if piece.output is None else piece.output,
             self.mismatch or piece.mismatch,
             piece.picture or self.picture,
+            {**self.host_times, **piece.host_times},
         )
 
     @property

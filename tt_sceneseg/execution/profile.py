@@ -54,9 +54,9 @@ def rows(
 
 def block_time(target: Target, backend: Backend, call: Callable[[], FeatureMap]) -> float:
     call()
-    trace = backend.trace(lambda: call().tensor, calls=1, clocked=target.simulated)
+    trace = backend.trace(lambda: call().tensor, calls=1, clocked=True)
     try:
-        return statistics.median(trace.time() for _ in range(target.pace.few))
+        return statistics.median(trace.time().ticks for _ in range(target.pace.few)) / target.ticks_per_unit()
     finally:
         trace.release()
 

@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
 import torch
 
 from tt_sceneseg import device
@@ -19,7 +20,9 @@ from tt_sceneseg.execution.case_data import CaseData
 from tt_sceneseg.execution.messages import Blame, Job, Measurement, Probe, Request, Stage, Step
 from tt_sceneseg.execution.progress import Progress
 from tt_sceneseg.execution.trial import Trial
+from tt_sceneseg.host.preprocess import row_pages
 from tt_sceneseg.target import Target
+from tt_sceneseg.tt.model import TtSceneSeg
 
 
 class Session:
@@ -30,6 +33,7 @@ class Session:
         self._trials: dict[str, Trial] = {}
         self._device: Any = None
         self._launch_time = 0.0
+        self._model: TtSceneSeg | None = None
         torch.set_grad_enabled(False)
         if watcher:
             builds.name_waits()
@@ -50,6 +54,13 @@ class Session:
         self._forget()
         return list(profile.rows(self._target, self.backend, self._context, self._progress))
 
+    def segment(self, pixels: np.ndarray) -> np.ndarray:
+        """The class of each pixel, at the network's size."""
+        self._progress.enter(Stage("segmenting", Blame.KERNEL))
+        self._model = self._model or TtSceneSeg(self._context.weights, self._context.order)
+        logits = self._model(self.backend.upload(row_pages(pixels), "uint8", "row_major")).tensor
+        return self.backend.download(logits).reshape(*pixels.shape[:2], -1).argmax(-1).astype(np.uint8)
+
     def close(self) -> None:
         self._forget()
         if self._device is not None:
@@ -62,7 +73,7 @@ class Session:
                 self._trials[variant] = Trial(self._target, self.backend, data, variant)
         trials = [self._trials[variant] for variant in request.variants]
         if request.step is Step.TIMING:
-            yield Measurement(times=measure.time_side_by_side(trials))
+            yield measure.time_side_by_side(trials)
             if self._target.simulated:
                 self._progress.enter(Stage("timing an empty program", Blame.DEVICE))
                 self._launch_time = self._launch_time or measure.launch_time(self.backend)

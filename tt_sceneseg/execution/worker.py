@@ -56,6 +56,9 @@ class Worker:
     def profile(self) -> list[dict[str, Any]]:
         return self._session.profile()
 
+    def segment(self, pixels: Any) -> Any:
+        return self._session.segment(pixels)
+
     def close(self) -> None:
         self._session.close()
 

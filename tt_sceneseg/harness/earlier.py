@@ -32,6 +32,7 @@ class Earlier:
 
 
 def recall(given: Options) -> Earlier:
+    given.require_writable()
     if given.resume and given.failed_in:
         raise InputError("resume and failed_in cannot be given together")
     if not (run_id := given.resume or given.failed_in):
@@ -42,7 +43,7 @@ def recall(given: Options) -> Earlier:
         return Earlier(Options.of(**before | now), _not_passed(given.root, run_id))
     if manifest is None:
         raise InputError(f"run {run_id} cannot be resumed: {given.root}/runs/{run_id}/manifest.json is not readable")
-    options = Options.of(**manifest.options.model_dump(exclude={"results"}) | now)
+    options = Options.of(**manifest.options.model_dump(exclude={"results", "junit", "markdown"}) | now)
     only = _cases(given.root, run_id) if options.failed_in else None
     return Earlier(options, only, manifest.fingerprint)
 

@@ -5,11 +5,15 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
+
 from tt_sceneseg.contract.promise import method_of
 from tt_sceneseg.execution import compare
 from tt_sceneseg.execution.messages import Blame, Fault, FaultKind, Finding, Job, Measurement, Request, Step
 from tt_sceneseg.harness.outcome import Outcome, declared
+from tt_sceneseg.results.changes import BASELINES
 from tt_sceneseg.results.rows import Attempt, Row, Status
+from tt_sceneseg.results.steps import spread
 
 UNFINISHED = "the run ended before this case was finished"
 NEAR_A_LAUNCH = 1.3  # a simulated time below this many empty programs says nothing of the kernel
@@ -33,6 +37,7 @@ class Standing:
     given_up: bool  # the fault is not worth another try, or has had its last
     steps_left: tuple[Step, ...]
     attempts: int
+    excused: Fault | None  # stock ops are known to trip the watcher, and we cannot mend them
 
     @property
     def settled(self) -> bool:
@@ -42,18 +47,23 @@ class Standing:
 def standing(job: Job, variant: str, outcomes: Sequence[Outcome]) -> Standing:
     measurement, steps_left, retries = Measurement(), job.steps, 0
     faults: list[Fault] = []  # in a row, at the step that it is on
+    excused = None
     mine = [outcome for outcome in outcomes if variant in outcome.request.variants]
     for outcome in mine:
         if outcome.request.step is not Step.TIMING:
             measurement = outcome.measurement
-        if fault := outcome.fault_of(variant):
+        fault = outcome.fault_of(variant)
+        is_stock = variant in BASELINES and not job.promises[variant].has_kernels
+        if fault and fault.by_watcher and outcome.request.step is Step.WATCHER and is_stock:
+            excused, faults, steps_left = fault, [], tuple(step for step in steps_left if step is not Step.WATCHER)
+        elif fault:
             retries += bool(faults)
             faults.append(fault)
         elif not outcome.fault:
             retries += bool(faults)
             faults, steps_left = [], tuple(step for step in steps_left if step is not outcome.request.step)
     given_up = bool(faults) and (len(faults) > job.retries or not faults[-1].worth_retrying)
-    return Standing(measurement, faults[-1] if faults else None, given_up, steps_left, bool(mine) + retries)
+    return Standing(measurement, faults[-1] if faults else None, given_up, steps_left, bool(mine) + retries, excused)
 
 
 def next_request(job: Job, step: Step, outcomes: Sequence[Outcome]) -> Request | None:
@@ -87,12 +97,17 @@ def against_stock(outcome: Outcome, earlier: Sequence[Outcome]) -> Outcome:
 def rows(job: Job, outcomes: Sequence[Outcome], stopped: str | None = None) -> list[Row]:
     """`stopped` is why nothing more will be tried. Until then, a variant that is not settled is `not_run`."""
     times = {variant: samples for outcome in outcomes for variant, samples in outcome.measurement.times.items()}
+    on_host = {variant: time for outcome in outcomes for variant, time in outcome.measurement.host_times.items()}
     launch = next((time for outcome in outcomes if (time := outcome.measurement.columns.get("launch_time"))), None)
     found = []
     for variant in job.promises:
         its = standing(job, variant, outcomes)
         measurement = its.measurement + _speed(job, variant, times)
         columns = dict(declared(measurement.own_columns)) | dict(measurement.columns)  # counted goes before declared
+        if variant in on_host:
+            columns["host_time"] = on_host[variant]
+        if its.excused:
+            columns["note"] = f"it tripped the watcher, and was run again without it: {its.excused.reason}"
         if launch and variant in times:
             least = launch * (columns.get("programs") or 1)
             columns |= {"launch_time": launch, "at_launch_cost": columns["time"] < NEAR_A_LAUNCH * least}
@@ -135,7 +150,7 @@ def _speed(job: Job, variant: str, times: dict[str, list[float]]) -> Measurement
     if variant not in times:
         return Measurement()
     time = statistics.median(times[variant])
-    columns = {"time": time, "time_samples": times[variant]}
+    columns = {"time": time, "time_samples": times[variant], "time_spread": float(spread(np.array(times[variant])))}
     if "stock" not in times:
         return Measurement(columns=columns)
     stock = statistics.median(times["stock"])

@@ -1,24 +1,41 @@
 """What a run can be asked to do. The command's flags and the flow's parameters are both made from this."""
 
+import os
+import re
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
+from pydantic_core import PydanticCustomError
 
 from tt_sceneseg.errors import InputError
 
 BUILT_IN = ("se", "stem", "blocks", "network", "conv_taps", "group_norm", "geglu", "layout", "phases")
+# `run` reads this when another commit starts it: no Prefect, no report, and "all" steps or only "timing".
+ALONE = "TT_SCENESEG_ALONE"
 Whole = Annotated[int, Field(ge=0, lt=2**63)]
+C = TypeVar("C", bound="Checked")
 
 
 def _option(default: Any, metavar: str | None, description: str, **limits: Any) -> Any:
     return Field(default, description=description, json_schema_extra={"metavar": metavar}, **limits)
 
 
-class Options(BaseModel):
-    """New options go at the end: the flow takes them by position too."""
-
+class Checked(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
+
+    @classmethod
+    def of(cls: type[C], **given: Any) -> C:
+        try:
+            return cls(**given)
+        except ValidationError as error:
+            first = error.errors()[0]
+            rule = first["msg"].replace("Input should", "must")
+            raise InputError(f"{first['loc'][0]} {rule}, not {first['input']!r}") from None
+
+
+class Options(Checked):
+    """New options go at the end: the flow takes them by position too."""
 
     backend: Literal["auto", "card", "sim", "cpu"] = _option(
         "auto", None, "Where to run. `auto` takes the first that is present of card, sim and cpu."
@@ -31,8 +48,12 @@ class Options(BaseModel):
         [], "ID", "Only these cases: an id, its start up to an underscore, or a pattern with `*`."
     )
     smallest: bool = _option(False, None, "Only each probe's smallest cases.")
-    weights: str = _option("auto", "auto|hub|seeded|PATH", "`seeded` is the stand-in; a path is an ONNX or .pth file.")
-    samples: list[str] = _option([], "FILE_OR_FOLDER", "Image files or folders. If none, the shipped rendered frame.")
+    weights: str = _option(
+        "auto", "auto|hub|seeded|PATH", "`seeded` is the stand-in; a path is ONNX, .pth or safetensors."
+    )
+    samples: list[str] = _option(
+        [], "FILE_OR_FOLDER", "Images, folders of them, or videos. If none, the shipped rendered frame."
+    )
     channel_order: Literal["bgr", "rgb"] = _option(
         "bgr", None, "The order of the colour planes: `bgr` as Autoware's node feeds them, or `rgb` as in training."
     )
@@ -42,23 +63,65 @@ class Options(BaseModel):
     )
     retries: Whole = _option(1, "N", "How often a hang or a crash is tried again. A wrong result never is.")
     seed: Whole = _option(0, "N", "Of all random inputs. Keep it fixed, so that nights can be compared bit for bit.")
-    fail_on_regression: bool = _option(False, None, "Fail if a time, an error or a status is worse than before.")
+    fail_on_regression: bool = _option(
+        False, None, "Fail if a time, an error, a count or a status is worse than before."
+    )
     scan: Whole = _option(0, "N", "Also try each graph rewrite on this many random examples.")
     variant: list[str] = _option([], "NAME", "Only these variants, and stock where they promise something against it.")
     failed_in: str | None = _option(None, "RUN_ID", "Only the cases that did not pass in that run, on its inputs.")
     resume: str | None = _option(None, "RUN_ID", "Finish that run, with its options. Its finished rows are kept.")
     table: bool = _option(False, None, "Print every row, however many there are.")
     watcher: bool = _option(False, None, "Run every check of every case under the watcher first, to explain a hang.")
+    ref: str | None = _option(None, "GIT_REF", "Fetch this ref and test it, in place of the working tree.")
+    junit: str | None = _option(None, "FILE", "Also write the result as JUnit XML.")
+    markdown: str | None = _option(None, "FILE", "Also write a summary that fits a pull request's comment.")
+    bisect_budget: float = _option(
+        0, "SECONDS", "Spend up to this long on finding the commits that made things worse.", ge=0, le=1e6
+    )
+    keep_days: float | None = _option(
+        None, "DAYS", "Delete the evidence, logs and reports of older runs. Result rows always stay.", ge=1, le=1e5
+    )
+    devices: str = _option(
+        "", "N,N,...", "Split the night over these cards. HOST:N is card N of another host, and names its work queue."
+    )
 
+    @field_validator("devices", mode="before")
     @classmethod
-    def of(cls, **given: Any) -> "Options":
-        try:
-            return cls(**given)
-        except ValidationError as error:
-            first = error.errors()[0]
-            rule = first["msg"].replace("Input should", "must")
-            raise InputError(f"{first['loc'][0]} {rule}, not {first['input']!r}") from None
+    def _distinct_devices(cls, given: Any) -> str:
+        items = given if isinstance(given, list | tuple) else str(given or "").replace(",", " ").split()
+        matches = [re.fullmatch(r"([\w.-]+:)?([0-9]{1,4})", str(each)) for each in items]
+        names = [f"{match[1] or ''}{int(match[2])}" for match in matches if match]
+        if len(set(names)) < len(matches):
+            raise PydanticCustomError("devices", "must be different cards, as in 0,1,2 or lab1:0,lab2:0")
+        return ",".join(names)
 
     @property
     def root(self) -> Path:
         return Path(self.results).expanduser().absolute()
+
+    @property
+    def boards(self) -> list[str]:
+        return self.devices.split(",") if self.devices else []
+
+    def require_writable(self) -> None:
+        """Before the measuring, which may take hours."""
+        for path in (Path(each).expanduser().absolute() for each in (self.junit, self.markdown) if each):
+            folder = next(each for each in path.parents if each.exists())
+            if path.is_dir() or not folder.is_dir() or not os.access(folder, os.W_OK):
+                raise InputError(f"{path} cannot be written")
+
+    def spec_of(self, probe: str) -> str:
+        """What `--probe` takes for the probe of this name."""
+        return next((each for each in self.probe if Path(each).stem == probe), probe)
+
+
+class Patience(Checked):
+    """How closely `compare` and `bisect` look at times."""
+
+    threshold: float = _option(0.03, "SHARE", "The least change of time that counts: 0.03 is 3%.", gt=0, le=100)
+    budget: float = _option(600, "SECONDS", "For timing again, in turns, until a comparison is clear.", ge=0, le=1e6)
+
+
+# The options that say what to measure, and where.
+SELECTION = ("backend", "device", "probe", "case", "variant", "smallest", "weights", "samples", "channel_order")
+MEASURING = (*SELECTION, "seed", "scan", "timeout", "retries")

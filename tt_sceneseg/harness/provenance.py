@@ -2,45 +2,26 @@
 
 import importlib.metadata
 import json
-import re
 import socket
-import subprocess
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from tt_sceneseg import files
-from tt_sceneseg.target import Target, sfpi_folder
+from tt_sceneseg.execution.messages import Probe
+from tt_sceneseg.git import GitError, Repository
+from tt_sceneseg.target import Target
+from tt_sceneseg.ttnn_release import sfpi_version, version
 
 
-def version(package: str) -> str | None:
-    try:
-        return importlib.metadata.version(package)
-    except importlib.metadata.PackageNotFoundError:
-        return None
-
-
-def _output(*command: str | Path) -> str | None:
-    try:
-        return subprocess.run(command, capture_output=True, text=True, timeout=20, check=True).stdout.strip()
-    except (OSError, subprocess.SubprocessError):
-        return None
-
-
-def sfpi_version() -> str | None:
-    folder = sfpi_folder()
-    banner = folder and _output(folder / "compiler" / "bin" / "riscv-tt-elf-g++", "--version")
-    found = re.search(r"sfpi[:\-]([\d.]+\d)", banner or "")
-    return found[1] if found else None
-
-
-def git_state(source: Path) -> dict[str, Any]:
-    """The commit of the checkout that tracks `source`, or the one that pip installed this package from."""
-    git = ("git", "--no-optional-locks", "-C", str(source.parent))
-    if _output(*git, "ls-files", "--error-unmatch", source.name):
-        return {
-            "git_commit": _output(*git, "rev-parse", "HEAD"),
-            "git_dirty": bool(_output(*git, "status", "--porcelain")),
-        }
+def git_state(probe: Probe) -> dict[str, Any]:
+    """Of the checkout that tracks the probe, or else the commit that pip installed this package from."""
+    source = Path(files.__file__ if probe.module else probe.spec).resolve()
+    with suppress(GitError):
+        repository = Repository.holding(source.parent)
+        if repository.tracks(source) and (commit := repository.find("HEAD")):
+            dirty = repository.is_dirty(source.parent)
+            return {"git_commit": commit, "git_dirty": dirty, "git_branch": repository.branch()}
     origin = version("tt-sceneseg") and importlib.metadata.distribution("tt-sceneseg").read_text("direct_url.json")
     commit = json.loads(origin or "{}").get("vcs_info", {}).get("commit_id")
     return {"git_commit": commit, "git_dirty": False if commit else None}

@@ -22,13 +22,20 @@ from tt_sceneseg.results.rows import Row, Run, Status
 
 ROWS_A_SAVE = 400  # a save rewrites the whole run, so a run of N times this many rows saves after every N cases
 UNSAVED_S = 5  # or after this long
+OF_THE_MACHINE = ["host", "device", "board_id", "pci_address", "arch", "grid", "firmware", "driver", "clock_mhz"]
+OF_THE_MACHINE += ["ttnn_version", "sfpi_version", "torch_version"]
 
 
 class Record:
     def __init__(self, plan: Plan, saved: Callable[[Job, list[Row]], None]) -> None:
         started = datetime.now(timezone.utc)
-        self.run_id = plan.options.resume or f"{started:%Y%m%dT%H%M%SZ}-{uuid.uuid4().hex[:6]}"
-        self.root, self.folder = plan.options.root, plan.options.root / "runs" / self.run_id
+        share, self.root = plan.share, plan.options.root
+        self.run_id = (
+            share.run_id if share else plan.options.resume or f"{started:%Y%m%dT%H%M%SZ}-{uuid.uuid4().hex[:6]}"
+        )
+        self.folder = share.folder if share else self.root / "runs" / self.run_id
+        self._tables = share.folder if share else self.root
+        self._taken_from: dict[tuple[str, str], Path] = {}
         self._plan, self._setting, self._tell_saved = plan, plan.setting, saved
         self._run = Run(run_id=self.run_id, started_at=started, backend=plan.target.name)
         self._rows: dict[tuple[str, str], Row] = {}  # by job and variant
@@ -68,12 +75,12 @@ class Record:
 
     def left_of(self, job: Job) -> Job:
         """All of it, unless the run is resumed."""
-        return narrowed(job, [row.variant for row in self._rows_of(job) if row.status == Status.NOT_RUN])
+        return narrowed(job, [row.variant for row in self.rows_of(job) if row.status == Status.NOT_RUN])
 
     def finish(self, job: Job, outcomes: Sequence[Outcome], stopped: str | None) -> list[Row]:
         self._finished.append(job)
         self.put(job, outcomes, stopped)
-        return self._rows_of(job)
+        return self.rows_of(job)
 
     def put(self, job: Job, outcomes: Sequence[Outcome], stopped: str | None = None) -> None:
         """Take in all that is known of a case."""
@@ -88,7 +95,7 @@ class Record:
             self.save()
 
     def keep_profile(self, programs: list[dict[str, Any]]) -> None:
-        profile.save(pd.DataFrame(programs), self.folder / profile.FILE)
+        profile.save(pd.DataFrame(programs), self.root / "runs" / self.run_id / profile.FILE)
 
     def save(self) -> None:
         """Rows come before evidence, which may not fit."""
@@ -102,16 +109,18 @@ class Record:
         self._unsaved, self._saved_at = 0, time.monotonic()
         finished, self._finished = self._finished, []
         for job in finished:
-            self._tell_saved(job, self._rows_of(job))
+            self._tell_saved(job, self.rows_of(job))
 
-    def _rows_of(self, job: Job) -> list[Row]:
+    def rows_of(self, job: Job) -> list[Row]:
         return [self._rows[str(job), variant] for variant in job.promises]
 
     def _write(self) -> None:
         run, setting = self._run.model_dump(), self._setting.model_dump()
         cases = [run | setting | row for row in self._flat.values()]
-        store.save(self.root, "cases", self.run_id, cases, list(dict.fromkeys(self._extras.values())))
-        store.save(self.root, "attempts", self.run_id, [run | row for rows in self._attempts.values() for row in rows])
+        store.save(self._tables, "cases", self.run_id, cases, list(dict.fromkeys(self._extras.values())))
+        store.save(
+            self._tables, "attempts", self.run_id, [row | run for rows in self._attempts.values() for row in rows]
+        )
 
     def _set(self, key: tuple[str, str], row: Row) -> None:
         self._rows[key], self._flat[key] = row, self._relative(schema.flat(row))
@@ -124,11 +133,27 @@ class Record:
         paths = {name: Path(row[name]) for name in ("evidence", "picture") if row.get(name)}
         return row | {name: str(path.relative_to(self.root)) for name, path in paths.items() if path.is_absolute()}
 
+    def take_share(self, folder: Path, jobs: Sequence[Job]) -> None:
+        """What another card has finished of these jobs so far."""
+        unfinished = [job for job in jobs if self.left_of(job).promises]
+        self._take(folder)
+        self._finished += [job for job in unfinished if not self.left_of(job).promises]
+        self.save()
+
     def _take_up(self) -> None:
-        stored = store.rows_of(self.root, "cases", self.run_id)
-        self._run = self._run.model_copy(update={"started_at": stored[0]["started_at"]})
-        self.learn({name: stored[0][name] for name in ("arch", "grid")})
-        self._attempts[""] = store.rows_of(self.root, "attempts", self.run_id)
-        for row in map(schema.nested, stored):
-            if row.status != Status.NOT_RUN:
-                self._set((f"{row.probe} {row.case}", row.variant), row)
+        first = store.rows_of(self.root, "cases", self.run_id)[0]
+        self._run = self._run.model_copy(update={"started_at": first["started_at"]})
+        self.learn({name: first[name] for name in ("arch", "grid", "scheduled")})
+        self._take(self.root)
+
+    def _take(self, tables: Path) -> None:
+        """Each row keeps the machine that measured it. Its evidence may come in a later version of the same table."""
+        self._attempts[str(tables)] = store.rows_of(tables, "attempts", self.run_id)
+        for stored in store.rows_of(tables, "cases", self.run_id):
+            row, key = schema.nested(stored), (f"{stored['probe']} {stored['case']}", stored["variant"])
+            if row.status != Status.NOT_RUN and (
+                self._rows[key].status == Status.NOT_RUN or self._taken_from.get(key) == tables
+            ):
+                self._set(key, row)
+                self._flat[key] |= {name: stored[name] for name in OF_THE_MACHINE}
+                self._taken_from[key] = tables

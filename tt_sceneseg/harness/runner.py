@@ -1,6 +1,7 @@
 """A plan from its first request to its last row, with or without Prefect."""
 
 from collections.abc import Callable, Sequence
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
 from itertools import groupby
 
@@ -9,6 +10,7 @@ from tt_sceneseg.harness import judge
 from tt_sceneseg.harness.outcome import Outcome
 from tt_sceneseg.harness.plan import Plan
 from tt_sceneseg.harness.record import Record
+from tt_sceneseg.harness.share import Pulse, Revoked, Share
 from tt_sceneseg.harness.supervisor import Supervisor
 from tt_sceneseg.harness.worker_process import WorkerProcess
 from tt_sceneseg.results.rows import Row
@@ -24,25 +26,38 @@ class Hooks:
 
     say: Callable[[str], None] = print
     saved: Callable[[Job, list[Row]], None] = lambda job, rows: None  # a case's rows are on the disk
+    started: Callable[[str], None] = lambda run_id: None
     attempt: Callable[[Supervisor, Request, Sequence[Outcome]], Outcome] = attempt
     finish: Callable[[Record, Job, Sequence[Outcome], str | None], list[Row]] = Record.finish
 
 
 def run_plan(plan: Plan, hooks: Hooks, spare: WorkerProcess | None = None) -> str:
     """Returns the run's id."""
-    with (
-        Record(plan, hooks.saved) as record,
-        Supervisor(plan.target, plan.context, record.folder, plan.options.timeout, hooks.say, spare) as supervisor,
-    ):
+    tick = Pulse(plan.share) if plan.share else lambda: None
+    with ExitStack() as stack:
+        record = stack.enter_context(Record(plan, hooks.saved))
+        hooks.started(record.run_id)
+        supervisor = Supervisor(plan.target, plan.context, record.folder, plan.options.timeout, hooks.say, spare, tick)
+        stack.enter_context(supervisor)
         for _, family in groupby(plan.jobs, lambda job: job.probe.family):
             _run_family(list(family), supervisor, record, hooks)
         if plan.profiles and not supervisor.lost:
             hooks.say("Profiling the frame.")
-            if isinstance(programs := supervisor.profile(), Fault):  # an estimate never fails a night
+            if isinstance(programs := supervisor.call("profile"), Fault):  # an estimate never fails a night
                 hooks.say(f"The frame could not be profiled: {programs}")
             else:
                 record.keep_profile(programs)
     return record.run_id
+
+
+def run_share(plan: Plan, share: Share, hooks: Hooks) -> None:
+    """The run itself tells of its start and its progress."""
+
+    def say(text: str) -> None:
+        hooks.say(f"Device {share.board}: {text}")
+
+    with suppress(Revoked):
+        run_plan(plan.for_share(share), Hooks(say, attempt=hooks.attempt, finish=hooks.finish))
 
 
 def _run_family(jobs: list[Job], supervisor: Supervisor, record: Record, hooks: Hooks) -> None:

@@ -76,11 +76,11 @@ def select(jobs: Sequence[Job], options: Options, only: Collection[tuple[str, st
     jobs = [job for job in jobs if job.smallest or not options.smallest]
     if options.case:
         ids = list(dict.fromkeys(job.case for job in jobs))
-        chosen = {case for wanted in options.case for case in _matching("case", wanted, ids)}
+        chosen = {case for wanted in options.case for case in _known("case", wanted, ids)}
         jobs = [job for job in jobs if job.case in chosen]
     if options.variant:
         variants = list(dict.fromkeys(name for job in jobs for name in job.promises))
-        chosen = {name for wanted in options.variant for name in _matching("variant", wanted, variants)}
+        chosen = {name for wanted in options.variant for name in _known("variant", wanted, variants)}
         jobs = [narrowed(job, chosen) for job in jobs if chosen & set(job.promises)]
     if not jobs:
         raise InputError("no case is left to run")
@@ -94,13 +94,16 @@ def narrowed(job: Job, variants: Collection[str]) -> Job:
     return replace(job, promises={name: promise for name, promise in job.promises.items() if name in kept})
 
 
-def _matching(what: str, wanted: str, names: list[str]) -> list[str]:
+def matching(what: str, wanted: str, names: list[str]) -> list[str]:
+    """The name itself, or a pattern's matches, or else the ids that start so, or every setting of a sweep."""
     if wanted in names:
         return [wanted]
-    whole = f"{wanted}_*" if what == "case" else f"{wanted}[[]*"  # an id's start, or every setting of a sweep
-    if found := fnmatch.filter(names, wanted.replace("[", "[[]") if what == "variant" else wanted) or fnmatch.filter(
-        names, whole
-    ):
+    pattern, whole = (wanted, f"{wanted}_*") if what == "case" else (wanted.replace("[", "[[]"), f"{wanted}[[]*")
+    return fnmatch.filter(names, pattern) or fnmatch.filter(names, whole)
+
+
+def _known(what: str, wanted: str, names: list[str]) -> list[str]:
+    if found := matching(what, wanted, names):
         return found
     more = ", ..." if len(names) > SHOWN else ""
     raise InputError(f"unknown {what} {wanted!r}; the chosen probes have: {', '.join(names[:SHOWN])}{more}")

@@ -2,13 +2,14 @@
 
 import os
 import re
+import select
 import shutil
 import signal
 import socket
 import sys
 import tempfile
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
@@ -25,6 +26,9 @@ SIMULATOR_LIMIT = re.compile(
     r"|framework/.*\n(?:  .*\n)*((?:NotImplemented|ZeroDivision)Error.*)"  # wolfpine
 )
 LAST_WORDS = re.compile(r".*(?:ERROR: |Watcher stopped|TT_THROW|TT_FATAL|what\(\)).*")
+WATCHER_TRIP = re.compile(r"Watcher (?:stopped|detected)")
+COMPILER = re.compile("riscv|cc1plus|lto1")
+POLL_S = 1
 
 
 class Reply(NamedTuple):
@@ -40,6 +44,7 @@ class WorkerProcess:
     ) -> None:
         self.folder, self.family = folder, ""  # that of the probes which it has loaded
         self._channel, theirs = socket.socketpair()
+        env = {**env, "TT_METAL_LOGS_PATH": str(folder)}  # where ttnn writes them, and where triage looks
         with theirs:
             command = [sys.executable, "-u", "-m", "tt_sceneseg.execution.worker", str(theirs.fileno()), *imports]
             self._process = Guarded(command, folder / "output.log", env, folder, (theirs.fileno(), *keep))
@@ -54,12 +59,30 @@ class WorkerProcess:
     def alive(self) -> bool:
         return self._channel.fileno() != -1
 
-    def ask(self, message: tuple[Any, ...], deadline: float) -> Reply:
-        """Call a method of `execution.worker.Worker`. After a fault that may have harmed it, the worker is dead."""
+    def ask(
+        self, message: tuple[Any, ...], deadline: float, compiling_s: float = 0, tick: Callable[[], None] = lambda: None
+    ) -> Reply:
+        """Call a method of `execution.worker.Worker`. After a fault that may have harmed it, the worker is dead.
+
+        Up to `compiling_s` spent in the kernel compiler are added to the deadline. `tick` is called while it waits.
+        """
         stage, measurement, started = Stage("start-up", Blame.SETUP), Measurement(), time.monotonic()
+        latest = deadline + compiling_s
+
+        def receive() -> Any:
+            nonlocal deadline
+            tick()
+            while not select.select([self._channel], [], [], min(POLL_S, max(deadline - time.monotonic(), 0)))[0]:
+                tick()
+                if deadline < latest and any(map(COMPILER.match, self._process.descendants())):
+                    deadline += POLL_S
+                if time.monotonic() >= deadline:
+                    raise TimeoutError
+            return wire.receive(self._channel, deadline)
+
         try:
             wire.send(self._channel, message, deadline)
-            while isinstance(answer := wire.receive(self._channel, deadline), Stage | Measurement):
+            while isinstance(answer := receive(), Stage | Measurement):
                 if isinstance(answer, Stage):
                     stage = answer
                 else:
@@ -113,6 +136,7 @@ class WorkerProcess:
             fault = replace(
                 fault, reason=f"{cores} ({'ttnn timed out' if 'TIMEOUT' in fault.reason else fault.reason})"
             )
+        fault = replace(fault, by_watcher=bool(WATCHER_TRIP.search(output)))
         with suppress(OSError):
             (self.folder / "stage.txt").write_text(f"{fault.stage}\n{fault.kind.value}: {fault.reason}\n", "utf-8")
         return fault

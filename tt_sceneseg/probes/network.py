@@ -9,7 +9,7 @@ import numpy as np
 from tt_sceneseg.backends.base import Backend
 from tt_sceneseg.contract.case import Trial, Verdicts
 from tt_sceneseg.contract.promise import Number, value_on
-from tt_sceneseg.host.postprocess import postprocess
+from tt_sceneseg.host.postprocess import overlay, postprocess
 from tt_sceneseg.host.preprocess import row_pages
 from tt_sceneseg.host.samples import Sample
 from tt_sceneseg.probes import Case, Context, Input, variant
@@ -21,7 +21,6 @@ from tt_sceneseg.tt.model import TtSceneSeg
 LIMIT = {"cpu": 1e-3, "device": 0.1}
 MAX_CHANGED = {"cpu": 0.001, "device": 0.05}  # share of the pixels
 YELLOW = np.array([0, 255, 255], np.uint8)
-COLOURS = np.array([[200, 130, 70], [50, 50, 230], [90, 190, 80]], np.uint8)  # BGR, by class
 
 
 def cases(context: Context) -> Iterator[Case]:
@@ -118,4 +117,4 @@ class Whole(Front):
         frame = self.image.pixels[..., :: 1 if self.image.channel_order == "bgr" else -1]
         ours, theirs = (each.reshape(*INPUT_HW, -1).argmax(-1) for each in (trial.output, trial.reference))
         changed = cv2.dilate((ours != theirs).astype(np.uint8), np.ones((5, 5), np.uint8))[..., None]
-        return np.hstack([frame, frame // 2 + COLOURS[ours] // 2, np.where(changed, YELLOW, frame // 4)])
+        return np.hstack([frame, overlay(frame, ours), np.where(changed, YELLOW, frame // 4)])

@@ -14,12 +14,13 @@ from filelock import FileLock
 
 from tt_sceneseg import files
 from tt_sceneseg.errors import InputError
+from tt_sceneseg.reference.config import PUBLISHED
 from tt_sceneseg.reference.onnx_file import write_onnx
 from tt_sceneseg.reference.parameters import Weights
-from tt_sceneseg.reference.weights import is_state_dict, load_weights
+from tt_sceneseg.reference.weights import is_onnx, load_weights
 
 WEIGHTS_VARIABLE = "TT_SCENESEG_WEIGHTS"
-HUB_REPO, HUB_FILE = "AutowareFoundation/SceneSeg", "SceneSeg_FP32.onnx"
+HUB_REPO, HUB_FILE = "AutowareFoundation/SceneSeg", PUBLISHED
 HUB_PATIENCE_S = 5
 STAND_IN_FILE = "stand-in-1.onnx"  # a new recipe needs a new name, or the cached file hides it
 STAND_IN_NOTICE = "Using seeded STAND-IN weights: the real architecture, but not the trained network."
@@ -52,7 +53,7 @@ def onnx_path() -> Path:
     if found.source == "seeded":
         print(STAND_IN_NOTICE, file=sys.stderr)
     weights = load_weights(found.path)
-    if is_state_dict(found.path):
+    if not is_onnx(found.path):
         return _exported(f"{files.sha256(found.path)[:16]}.onnx", lambda: weights)
     return found.path
 

@@ -16,6 +16,7 @@ ChannelOrder = Literal["bgr", "rgb"]
 INPUT_HW = (320, 640)
 CONTEXT_HW = (10, 20)
 CLASSES = ("background", "foreground", "road")
+PUBLISHED = "SceneSeg_FP32.onnx"
 STEM_KEY = "stem"
 BATCH_NORM_EPS = 1e-5
 SHIPPED_SAMPLE = Path(__file__).parent.parent / "samples" / "highway_normal_1.png"

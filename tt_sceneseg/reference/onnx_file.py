@@ -1,42 +1,41 @@
 """SceneSeg's weights from and to ONNX."""
 
 import warnings
-from collections import defaultdict
-from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
-import numpy as np
 import onnx
-from onnx import numpy_helper
+import onnx.inliner
+from onnx.external_data_helper import ExternalDataInfo, uses_external_data
 
-from tt_sceneseg.errors import InputError
-from tt_sceneseg.reference.config import BATCH_NORM_EPS, INPUT_HW, LAYERS
-from tt_sceneseg.reference.parameters import LayerWeights, Weights, fold_batch_norm
+from tt_sceneseg.errors import InputError, WrongFile
+from tt_sceneseg.reference.config import INPUT_HW, PUBLISHED
+from tt_sceneseg.reference.onnx_graph import weights_of
+from tt_sceneseg.reference.parameters import Weights
 
-KINDS = {"Conv": "conv", "ConvTranspose": "upsample", "Gemm": "linear", "MatMul": "linear"}
-Signature = tuple[str, tuple[int, ...], int]  # kind, weight shape, stride
+QUANTISED = ("Quantize", "Dequantize", "QLinear", "Integer", "QGemm")
 
 
 def read_onnx(path: Path) -> Weights:
-    """Match the graph's layers with SceneSeg's, using no names: the exporter makes those up.
+    model = onnx.load(str(path), format="protobuf", load_external_data=False)
+    if node := next((node for node in model.graph.node if any(word in node.op_type for word in QUANTISED)), None):
+        raise WrongFile(f"is quantised, as Autoware's INT8 file is (it has a {node.op_type} node); use {PUBLISHED}")
+    for data in _data_files(model, path):
+        if not data.is_file():
+            raise WrongFile(f"keeps its tensors in {data}, which does not exist; copy that too")
+    onnx.load_external_data_for_model(model, str(path.parent))
+    if not model.graph.node:
+        raise InputError("its graph is empty")
+    return weights_of(onnx.inliner.inline_local_functions(model) if model.functions else model)
 
-    Layers that share a signature all lie on one path through the network, and ONNX lists nodes in an order in which
-    they can run. So the n-th node of a signature is the n-th such layer.
-    """
-    found = defaultdict(list)
-    for signature, layer_weights in _weighted_nodes(onnx.load(str(path), format="protobuf").graph):
-        found[signature].append(layer_weights)
-    weights = {}
-    for key, layer in LAYERS.items():
-        candidates = found[layer.kind, layer.shape, layer.stride]
-        if not candidates:
-            raise InputError(f"its graph has no {layer.kind} of shape {layer.shape} for layer {key}")
-        weights[key] = candidates.pop(0)
-    for (kind, shape, _), spare in found.items():
-        if spare:
-            raise InputError(f"its graph has an extra {kind} of shape {shape}")
-    return weights
+
+def data_files(path: Path) -> list[Path]:
+    """The files beside it in which it keeps tensors."""
+    return _data_files(onnx.load(str(path), format="protobuf", load_external_data=False), path)
+
+
+def _data_files(model: onnx.ModelProto, path: Path) -> list[Path]:
+    tensors = [*model.graph.initializer, *(each.t for node in model.graph.node for each in node.attribute)]
+    return sorted({path.parent / ExternalDataInfo(each).location for each in tensors if uses_external_data(each)})
 
 
 def write_onnx(weights: Weights, path: Path) -> None:
@@ -57,39 +56,3 @@ def write_onnx(weights: Weights, path: Path) -> None:
             opset_version=14,
             dynamo=False,
         )
-
-
-def _attributes(node: onnx.NodeProto) -> dict[str, Any]:
-    return {attribute.name: onnx.helper.get_attribute_value(attribute) for attribute in node.attribute}
-
-
-def _constants(graph: onnx.GraphProto) -> dict[str, np.ndarray]:
-    values = {tensor.name: numpy_helper.to_array(tensor) for tensor in graph.initializer}
-    for node in graph.node:
-        if node.op_type == "Constant" and "value" in _attributes(node):
-            values[node.output[0]] = numpy_helper.to_array(_attributes(node)["value"])
-        elif node.op_type in ("Identity", "Cast") and node.input[0] in values:  # the exporter shares equal tensors
-            values[node.output[0]] = values[node.input[0]]
-    return values
-
-
-def _weighted_nodes(graph: onnx.GraphProto) -> Iterator[tuple[Signature, LayerWeights]]:
-    constants = _constants(graph)
-    reader = {name: node for node in graph.node for name in node.input}
-    for node in graph.node:
-        if node.op_type not in KINDS or node.input[1] not in constants:
-            continue
-        kind, attributes, after = KINDS[node.op_type], _attributes(node), reader.get(node.output[0])
-        weight = constants[node.input[1]]
-        if kind == "linear" and not attributes.get("transB"):
-            weight = weight.T
-        biases = [constants[name] for name in node.input[2:] if name]
-        if node.op_type == "MatMul" and after is not None and after.op_type == "Add":
-            biases = [constants[name] for name in after.input if name in constants]
-        layer = LayerWeights(weight, biases[0].ravel() if biases else np.zeros(weight.shape[kind == "upsample"]))
-        if after is not None and after.op_type == "BatchNormalization":
-            scale, shift, mean, variance = (constants[name] for name in after.input[1:])
-            layer = fold_batch_norm(
-                layer, scale, shift, mean, variance, _attributes(after).get("epsilon", BATCH_NORM_EPS)
-            )
-        yield (kind, weight.shape, attributes.get("strides", [1])[0]), layer

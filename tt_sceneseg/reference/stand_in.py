@@ -16,7 +16,8 @@ def stand_in_weights() -> Weights:
     """Draw each layer, then scale and centre it on the shipped sample as a trained BatchNorm would."""
     network = _Calibrating({})
     with torch.no_grad():
-        network(normalise(cv2.resize(cv2.imread(str(SHIPPED_SAMPLE)), INPUT_HW[::-1]), "bgr").float())
+        frame = np.asarray(cv2.imread(str(SHIPPED_SAMPLE)))
+        network(normalise(cv2.resize(frame, INPUT_HW[::-1]), "bgr").float())
     return network.weights
 
 

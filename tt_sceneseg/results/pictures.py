@@ -1,4 +1,4 @@
-"""Where the report's pictures of work put things: the frame by block, and the roofline."""
+"""Where the report's pictures put things: speed-ups, trends, the frame by block, and the roofline."""
 
 import math
 from typing import Any
@@ -12,6 +12,46 @@ from tt_sceneseg.results import profile, wording
 ACROSS, UP = (60, 620), (320, 10)  # the plot's edges in the report's SVG
 NAMED = 4  # the blocks that take longest
 LINE_HEIGHT = 14
+TREND_RUNS = 90
+
+
+def speedups(run: pd.DataFrame) -> dict[str, Any]:
+    """Bars on a logarithmic scale, to the right of 1x for faster and to the left for slower."""
+    rows = run[(run["variant"] != "stock") & (run["speedup"] > 0)]
+    logs = np.log(rows["speedup"].to_numpy(float))
+    low, high = logs.min(initial=0) - 0.05, logs.max(initial=0) + 0.05
+    bars = [
+        {"row": row, "left": 100 * (min(value, 0) - low) / (high - low), "width": 100 * abs(value) / (high - low)}
+        for row, value in zip(rows.itertuples(), logs, strict=True)
+    ]
+    return {"speedups": bars, "one_x": 100 * -low / (high - low)}
+
+
+def trends(history: pd.DataFrame, changes: pd.DataFrame) -> list[dict[str, Any]]:
+    """A small chart for each case, with each variant's time over its own median. Those with a step come first."""
+    starts = history.groupby("run_id", sort=False)["started_at"].first()[-TREND_RUNS:]
+    place = {run_id: 24 + 212 * index / max(len(starts) - 1, 1) for index, run_id in enumerate(starts.index)}
+    rows = history[history["run_id"].isin(starts.index) & (history["time"] > 0)]
+    steps, charts = changes[changes["metric"] == "time"], []
+    for (probe, case), group in rows.groupby(["probe", "case"], sort=False):
+        source = group["time_source"].fillna("")
+        if (group := group[source == source.iloc[-1]])["run_id"].nunique() < 2:
+            continue
+        offset = np.log(group["time"] / group.groupby("variant")["time"].transform("median"))
+        reach = max(offset.abs().max(), 0.05)
+        points = group.assign(x=group["run_id"].map(place), y=36 - 32 * offset / reach)
+        marked = steps[(steps["probe"] == probe) & (steps["case"] == case) & steps["first_run"].isin(place)]
+        lines = points.groupby("variant")
+        charts.append(
+            {
+                "title": f"{probe} {case}",
+                "reach": np.exp(reach),
+                "dates": [f"{start:%Y-%m-%d}" for start in starts.iloc[[0, -1]]],
+                "lines": {name: " ".join(f"{p.x:.1f},{p.y:.1f}" for p in line.itertuples()) for name, line in lines},
+                "steps": [(place[step.first_run], step.direction) for step in marked.itertuples()],
+            }
+        )
+    return sorted(charts, key=lambda chart: not chart["steps"])
 
 
 def of_work(run: pd.DataFrame, programs: pd.DataFrame | None) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """Many Parquet files as one table, whatever else has found its way into their folder."""
 
 import warnings
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
@@ -10,7 +11,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from tt_sceneseg.errors import InputError
-from tt_sceneseg.results.schema import REQUIRED, TABLES
+from tt_sceneseg.results.schema import REQUIRED, SCHEMA_FILE, TABLES
 
 BATCH = 128  # files merged at a time, which bounds the memory spent on small arrays
 IDENTITY = ["run_id", "started_at", "backend", "probe", "case"]
@@ -20,12 +21,14 @@ class DamagedFileWarning(UserWarning):
     """A results file could not be used, and was skipped."""
 
 
-def read(folder: Path, tests: list[pc.Expression], columns: list[str] | None) -> pa.Table:
+def read(folder: Path, tests: list[pc.Expression], columns: list[str] | None, runs: Sequence[str] = ()) -> pa.Table:
     """The rows that pass every test. A run is taken from one file: that which bears its name, if there is one."""
     schema, required = TABLES[folder.name], IDENTITY + REQUIRED[folder.name]
     empty = pa.schema([field for field in schema if not columns or field.name in columns + required]).empty_table()
     wanted = columns and list(dict.fromkeys([*empty.column_names, *columns]))
     paths = sorted(each for each in folder.glob("*.parquet") if each.name[0] not in "._")
+    if runs and set(runs) <= {path.stem for path in paths}:
+        paths = [path for path in paths if path.stem in runs or path.name == SCHEMA_FILE]
     parts, renamed, homes = [empty], [], {}
 
     def keep(tables: list[pa.Table]) -> None:

@@ -1,16 +1,18 @@
 """One run in the light of its history."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 
 import pandas as pd
 
 from tt_sceneseg.errors import InputError
-from tt_sceneseg.results import decisions, wording
+from tt_sceneseg.results import baseline, culprits, decisions, wording
+from tt_sceneseg.results.baseline import INPUTS, KEY
 from tt_sceneseg.results.changes import MACHINE, NEEDED, VANISHED, find_changes, regressions
 from tt_sceneseg.results.schema import SERIES
 from tt_sceneseg.results.store import load
+
+WORDS = {0: "PASSED", 1: "FAILED", 3: "NOT ALL MEASURED"}
 
 
 @dataclass(frozen=True)
@@ -18,27 +20,31 @@ class Review:
     root: Path
     run: pd.DataFrame
     attempts: pd.DataFrame
-    history: pd.DataFrame  # of the run's backend, machine and board, up to the run
-    changes: pd.DataFrame
-    fail_on_regression: bool = False
+    history: pd.DataFrame  # of the run's backend, boards and inputs, up to the run
+    changes: pd.DataFrame  # of what the run was asked to measure, and of its machine
+    is_aside: bool  # the run is judged against the baseline, and does not join it
 
     @staticmethod
-    def of(root: Path, run_id: str | None = None, fail_on_regression: bool = False) -> "Review":
+    def of(root: Path, run_id: str | None = None) -> "Review":
         """The latest run, unless one is named."""
-        history = load(root, columns=NEEDED, include_excluded=True)
-        chosen = history[history["run_id"] == run_id] if run_id else history[~history["excluded"]]
+        rows = load(root, columns=NEEDED, include_excluded=True)
+        chosen = rows[rows["run_id"] == run_id] if run_id else rows[~rows["excluded"]]
         if chosen.empty:
             raise InputError(f"{root} has no run {run_id}" if run_id else f"{root} holds no runs yet")
         last = chosen.iloc[-1]
-        same = (history[SERIES[:3]].fillna("") == last[SERIES[:3]].fillna("")).all(axis=1)
-        history = history[same & (history["started_at"] <= last["started_at"]) & ~history["excluded"]]
-        run = load(root, run_id=last["run_id"], include_excluded=True)
+        run_id, ours = str(last["run_id"]), rows["run_id"] == last["run_id"]
+        machines, setting = baseline.machines(rows), rows[["backend", *INPUTS]].astype(object).fillna("")
+        alike = machines.isin(machines[ours]) & (setting == setting[ours].iloc[0]).all(axis=1)
+        rows = rows[alike & (rows["started_at"] <= last["started_at"]) & ~rows["excluded"]]
+        history = baseline.history(rows, run_id)
+        is_aside = bool(baseline.is_aside(rows)[rows["run_id"] == run_id].any())
+        run = load(root, run_id=run_id, include_excluded=True)
+        has_attempts = (root / "attempts").is_dir()
         attempts = (
-            load(root, run_id=last["run_id"], table="attempts", include_excluded=True)
-            if (root / "attempts").is_dir()
-            else pd.DataFrame()
+            load(root, run_id=run_id, table="attempts", include_excluded=True) if has_attempts else pd.DataFrame()
         )
-        return Review(root, run, attempts, history, find_changes(history), fail_on_regression)
+        changes = culprits.explained(root, _about(run, history, find_changes(rows, run_id)))
+        return Review(root, run, attempts, history, changes, is_aside)
 
     @property
     def run_id(self) -> str:
@@ -49,25 +55,52 @@ class Review:
         return self.root / "runs" / self.run_id / "report.html"
 
     @property
+    def regressions(self) -> pd.DataFrame:
+        return regressions(self.changes)
+
+    @property
+    def worse(self) -> int:
+        """A variant counts once, in however many ways it is worse."""
+        return len(self.regressions[KEY].drop_duplicates())
+
+    @property
+    def fails_on_regression(self) -> bool:
+        return bool(self.worse and self.run["fail_on_regression"].fillna(False).any())
+
+    @property
     def exit_status(self) -> int:
-        return 1 if self.fail_on_regression and len(self.regressions) else wording.exit_status(self.run)
+        return 1 if self.fails_on_regression else wording.exit_status(self.run)
 
     @property
     def verdict(self) -> str:
-        if self.fail_on_regression and len(self.regressions):
-            return f"FAILED on {len(self.regressions)} regressions: {wording.tally(self.run['status'])}"
-        return wording.verdict(self.run)
+        run = self.run
+        flaky = int(((run["status"] == "passed") & (run["attempts"].fillna(0) > 1)).sum())
+        parts = [wording.tally(run["status"]) + f", {flaky} flaky" * bool(flaky)]
+        parts += [f"{self.worse} worse than before"] * bool(self.worse)
+        parts += ["the run is incomplete"] * (not run["run_complete"].all())
+        return f"{WORDS[self.exit_status]}: {'; '.join(parts)}"
 
-    @cached_property
-    def regressions(self) -> pd.DataFrame:
-        """Without the series that it was not asked to measure: an old step elsewhere must not fail it."""
-        measured = set(self.run[SERIES[3:]].itertuples(index=False, name=None))
-        keys = self.changes[SERIES[3:]].itertuples(index=False, name=None)
-        asked = self.history["selection"] == self.run["selection"].iloc[0]
-        expected = measured | set(
-            self.history.loc[asked, SERIES[3:]].drop_duplicates().itertuples(index=False, name=None)
-        )
-        return regressions(self.changes.loc[[key in expected for key in keys]])
+    @property
+    def remarks(self) -> list[str]:
+        first = self.run.iloc[0]
+        tree = "a dirty tree" if self.run["git_dirty"].any() else f"branch {first['git_branch']}"
+        aside = f"This is a run of {tree}. It is judged against the scheduled history, and stays out of its baseline."
+        return [aside] * self.is_aside + wording.remarks(self.run)
+
+
+def _about(run: pd.DataFrame, history: pd.DataFrame, changes: pd.DataFrame) -> pd.DataFrame:
+    """An old step in a series that the run was not asked to measure is none of its business."""
+
+    def keys(rows: pd.DataFrame, *more: pd.Series) -> list[tuple[str, ...]]:
+        return list(zip(*more, *(rows[name] for name in KEY), strict=True))
+
+    measured = set(keys(run, baseline.machines(run)))
+    asked = set(keys(history.loc[history["selection"] == run["selection"].iloc[0], KEY].drop_duplicates()))
+    ours = [
+        key in measured or key[1] == MACHINE or (after == VANISHED and key[1:] in asked)
+        for key, after in zip(keys(changes, baseline.machines(changes)), changes["after"], strict=True)
+    ]
+    return changes.loc[ours].reset_index(drop=True)
 
 
 def accept(root: Path, reason: str = "", **wanted: str | None) -> pd.DataFrame:

@@ -42,7 +42,11 @@ class Setting(Columns):
     """The same in every row of a run's cases."""
 
     run_complete: bool = False
+    scheduled: bool = False
+    git_ref: str | None = None
+    fail_on_regression: bool = False
     time_unit: str
+    time_source: str | None = None
     seed: int
     device: int
     channel_order: str
@@ -57,6 +61,7 @@ class Setting(Columns):
     arch: str | None = None
     grid: str | None = None
     board_id: str | None = None
+    pci_address: str | None = None
     firmware: str | None = None
     driver: str | None = None
     clock_mhz: int | None = None
@@ -116,6 +121,8 @@ class Row(Declared, Measured, Verdict):
 
     time: float | None = None
     time_samples: list[float] | None = None
+    time_spread: float | None = None
+    host_time: float | None = None
     speedup: float | None = None
     at_launch_cost: bool | None = None
     best_setting: bool | None = None
@@ -128,6 +135,7 @@ class Row(Declared, Measured, Verdict):
     kernel_hash: str | None = None
     git_commit: str | None = None
     git_dirty: bool | None = None
+    git_branch: str | None = None
 
 
 class Attempt(Columns):

@@ -1,5 +1,6 @@
 """The typed rows as Arrow tables."""
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -8,6 +9,8 @@ from pydantic import BaseModel
 
 from tt_sceneseg.results.rows import Attempt, Row, Run, Setting
 
+SCHEMA_FILE = "0-schema.parquet"  # has no rows and sorts first: pandas takes a folder's columns from its first file
+RUN_ID = re.compile(r"\d{8}T\d{6}Z-[0-9a-f]{6}")
 SERIES = ["backend", "host", "board_id", "probe", "case", "variant"]
 CHECKS = [
     *("shape", "finite", "accuracy", "stock_ratio", "prediction", "inputs_unchanged", "repeat", "programs", "trace"),

@@ -6,14 +6,17 @@ from itertools import pairwise
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
+from scipy.ndimage import median_filter
+from scipy.special import bdtrc
 
-MIN_HISTORY = 5  # earlier nights needed before a time is judged
+MIN_HISTORY = 5  # earlier nights needed before a small step can be told from noise
 MIN_STEP = 0.03
 LAST_NIGHT_SIGMAS = 3.2  # one test a night
 HISTORY_SIGMAS = 4.6  # one test for every place where a step could be
 WINDOW = 15  # nights that give a series its usual level
 POOLED_NIGHTS = 20  # the weight of the other series' noise in a series' own
+HABIT_NIGHTS = 120  # that are searched for a second speed
+HABIT_CHANCE = 1e-3  # a spell at that speed is a step once it is less likely than this
 T = TypeVar("T")
 
 
@@ -34,13 +37,16 @@ def machine_shift(times: np.ndarray, is_baseline: np.ndarray) -> np.ndarray:
     """For each night of (nights, series), how much slower everything was than usual.
 
     Only what the stock variants and the kernels have in common counts. So a header that slows every kernel is not
-    blamed on the machine, and neither is a ttnn release that speeds up every stock op.
+    blamed on the machine, and neither is a ttnn release that speeds up every stock op. A series' usual level moves
+    only when the series steps, or it would follow a slow drift of the machine and hide it.
     """
     recent = np.full((WINDOW, times.shape[1]), np.nan)
     filled = np.zeros(times.shape[1], int)
-    shifts = np.zeros(len(times))
+    shifts, usual = np.zeros(len(times)), recent[0].copy()
     for night, row in enumerate(times):
-        offsets = row - _median(recent)
+        lately = _median(recent)
+        usual = np.where((filled <= WINDOW) | (np.abs(lately - usual) > MIN_STEP), lately, usual)
+        offsets = row - usual
         known = ~np.isnan(offsets)
         sides = [offsets[known & side] for side in (is_baseline, ~is_baseline)]
         if all(map(len, sides)) or known.sum() >= 4:
@@ -48,7 +54,7 @@ def machine_shift(times: np.ndarray, is_baseline: np.ndarray) -> np.ndarray:
             overall = float(_median(offsets[known]))
             common = 0.0 if min(middles) * max(middles) <= 0 else min(middles, key=abs)
             shift = overall if abs(overall - common) < MIN_STEP / 2 else common
-            shifts[night] = shift if abs(shift) > MIN_STEP / 2 else 0  # or its own noise would add up to a drift
+            shifts[night] = shift if abs(shift) > MIN_STEP / 3 else 0  # less is the noise of the median itself
         (ran,) = np.nonzero(~np.isnan(row))
         recent[filled[ran] % WINDOW, ran] = row[ran] - shifts[night]
         filled[ran] += 1
@@ -59,7 +65,7 @@ def noise(times: np.ndarray) -> np.ndarray:
     """Each series' night-to-night deviation, from differences, which a step barely moves. The last night has no say."""
     own, counts = np.zeros(times.shape[1]), np.zeros(times.shape[1])
     for index, column in enumerate(times.T):
-        jumps = np.abs(np.diff(column[~np.isnan(column)][-121:-1])) / np.sqrt(2)
+        jumps = np.abs(np.diff(column[~np.isnan(column)][-HABIT_NIGHTS - 1 : -1])) / np.sqrt(2)
         if len(jumps) >= MIN_HISTORY - 1:
             own[index] = np.sqrt(np.mean(np.minimum(jumps, 5 * np.median(jumps)) ** 2))
             counts[index] = len(jumps)
@@ -71,61 +77,110 @@ def noise(times: np.ndarray) -> np.ndarray:
     return np.maximum(shrunk, own) * (1 + 30 / np.maximum(counts, 1) ** 2)
 
 
-def levels(values: np.ndarray, sigma: float) -> list[tuple[int, float]]:
-    """The series as flat stretches: where each starts, and its level. A lone odd night counts only if last."""
-    smooth = np.median(sliding_window_view(np.pad(values, 1, "reflect"), 3), axis=1)
-    smooth[-1] = np.clip(values[-1], *sorted(values[-2] + np.array([-3, 3]) * sigma))
-    starts = _split(smooth, sigma)
-    history = values[starts[-1] : -1][-2 * WINDOW :]
-    if len(history) and len(values) > MIN_HISTORY:
-        usual = float(np.median(history))
-        if abs(values[-1] - usual) > max(MIN_STEP, LAST_NIGHT_SIGMAS * sigma * np.sqrt(1 + 1 / len(history))):
-            start = len(values) - 1
-            while (
-                start - 1 > max(starts[-1], MIN_HISTORY - 1)
-                and abs(values[start - 1] - values[-1]) < abs(values[start - 1] - usual) / 2
-            ):
-                start -= 1
-            starts.append(start)
-    return [
-        (start, float(np.median(values[start:end])))
-        for start, end in zip(starts, [*starts[1:], len(values)], strict=True)
-    ]
+def nightly_noise(values: np.ndarray, sigma: float, spreads: np.ndarray) -> np.ndarray:
+    """`sigma`, raised on the nights when the series was noisier: by its samples' spread, or by its own jumps."""
+    sigmas = np.full(len(values), max(sigma, 1e-6))
+    if not np.isnan(spreads).all():
+        spreads = np.nan_to_num(spreads)
+        lately = np.maximum(spreads, median_filter(spreads, 5, mode="mirror"))
+        wider = lately / max(float(np.quantile(spreads, 0.25)), 1e-6)
+        sigmas = np.where(wider > 3, np.maximum(sigmas, np.minimum(sigma * wider, 2 * lately)), sigmas)
+    if len(values) > WINDOW:
+        jumps = median_filter(np.abs(np.diff(values, prepend=values[1])), WINDOW, mode="mirror")
+        sigmas = np.where(jumps > 2.5 * sigma, np.maximum(sigmas, 1.5 * jumps), sigmas)
+    return sigmas
 
 
-def _split(values: np.ndarray, sigma: float) -> list[int]:
+def levels(values: np.ndarray, sigmas: np.ndarray, earliest: int) -> list[tuple[int, float]]:
+    """The series as flat stretches: where each starts, and its level. The first has `earliest` nights or more.
+
+    A lone odd night counts only if it is the first or the last.
+    """
+    smooth = median_filter(values, 3, mode="nearest" if earliest == 1 else "mirror")
+    smooth[-1] = np.clip(values[-1], *sorted(values[-2] + np.array([-3, 3]) * sigmas[-1]))
+    starts = _split(smooth, sigmas, earliest)
+    recent = slice(max(starts[-1], len(values) - 1 - 2 * WINDOW), -1)
+    usual = float(np.median(values[recent]))
+    doubt = np.sqrt(sigmas[-1] ** 2 + np.mean(sigmas[recent] ** 2) / len(values[recent]))
+    if abs(values[-1] - usual) > max(MIN_STEP, LAST_NIGHT_SIGMAS * doubt):
+        start = len(values) - 1
+        while start - 1 > starts[-1] and abs(values[start - 1] - values[-1]) < abs(values[start - 1] - usual) / 2:
+            start -= 1
+        starts.append(start)
+    spells = [slice(start, end) for start, end in pairwise([*starts, len(values)])]
+    kept = [spell for spell in spells if not _is_habit(values, spell)] or spells
+    return [(spell.start, float(np.median(values[spell]))) for spell in kept]
+
+
+def _is_habit(values: np.ndarray, spell: slice) -> bool:
+    """Whether the series has often been at this level for a night or three, so that the spell may be one more."""
+    nights = values[max(0, spell.start - HABIT_NIGHTS) : spell.stop + HABIT_NIGHTS]
+    level = np.median(values[spell])
+    there = np.abs(nights - level) < abs(level - np.median(nights)) / 3
+    own = slice(min(spell.start, HABIT_NIGHTS), min(spell.start, HABIT_NIGHTS) + spell.stop - spell.start)
+    hits = int(there[own].sum())
+    there[own] = False
+    lengths = np.diff(np.flatnonzero(np.diff(there, prepend=False, append=False)))[::2]
+    visits = lengths[lengths <= 3]
+    return len(visits) >= 3 and bdtrc(hits - 1, own.stop - own.start, visits.sum() / len(nights)) > HABIT_CHANCE
+
+
+def _split(values: np.ndarray, sigmas: np.ndarray, earliest: int) -> list[int]:
     """Binary segmentation: cut where the two sides differ most, for as long as that is too much to be noise."""
     starts, pending = [0], [(0, len(values))]
     while pending:
         low, high = pending.pop()
-        size = high - low
-        left = np.arange(max(2, MIN_HISTORY - low), size - 1)
+        left = np.arange(2 if low else earliest, high - low - 1)
         if not len(left):
             continue
-        sums = np.cumsum(values[low:high] - values[low])
-        jumps = np.abs((sums[-1] - sums[left - 1]) / (size - left) - sums[left - 1] / left)
-        scores = jumps / np.sqrt(1 / left + 1 / (size - left))
-        best = int(scores.argmax())
+        weights = np.maximum(HISTORY_SIGMAS * sigmas[low:high], MIN_STEP / 2) ** -2
+        masses, sums = np.cumsum(weights), np.cumsum(weights * (values[low:high] - values[low]))
+        before, after = masses[left - 1], masses[-1] - masses[left - 1]
+        jumps = np.abs((sums[-1] - sums[left - 1]) / after - sums[left - 1] / before)
+        scores = jumps / np.sqrt(1 / before + 1 / after)
         # A small jump may be the trace of a short, large one inside, so it is cut too. `open_steps` ignores the small.
-        if scores[best] > max(HISTORY_SIGMAS * sigma, MIN_STEP / 2):
-            cut = low + int(left[best])
+        if scores.max() > 1:
+            cut = low + int(left[scores.argmax()])
             starts.append(cut)
             pending += [(low, cut), (cut, high)]
     return sorted(starts)
 
 
-def open_steps(stretches: Sequence[tuple[int, T]], same: Callable[[T, T], bool], accepted: int = -1) -> list[Step]:
-    """The steps that have not been undone. The value at position `accepted` is the baseline."""
+def open_steps(
+    stretches: Sequence[tuple[int, T]],
+    same: Callable[[T, T], bool],
+    better: Callable[[T, T], bool],
+    accepted: int = -1,
+    lasting: int = 1,
+) -> list[Step]:
+    """The steps that have not been undone. The value at position `accepted` is the baseline.
+
+    So is an improvement that held for `lasting` positions: going back from it is a step, and undoes nothing.
+    """
     stack: list[tuple[int, T]] = []
+    floor = 0  # in the stack: no level under it can be returned to by getting worse
     for start, value in stretches:
         if start <= accepted:
-            stack.clear()
-        back = next((depth for depth in reversed(range(len(stack))) if same(stack[depth][1], value)), None)
+            stack, floor = [], 0
+        if len(stack) > 1 and better(stack[-1][1], stack[-2][1]) and start - stack[-1][0] >= lasting:
+            floor = len(stack) - 1
+        if floor and not same(stack[floor][1], value):
+            if not better(stack[floor][1], value):
+                floor = 0
+            elif all(better(stack[floor][1], earlier) for _, earlier in stack[:floor]):
+                stack, floor = stack[floor:], 0
+        back = next((depth for depth in reversed(range(floor, len(stack))) if same(stack[depth][1], value)), None)
         if back is None:
             stack.append((start, value))
         else:
             del stack[back + 1 :]
     return [Step(start, before, after) for (_, before), (start, after) in pairwise(stack)]
+
+
+def spread(samples: np.ndarray) -> np.ndarray:
+    """The relative deviation of each row of samples, by their quartiles, so that one stall does not count."""
+    low, high = np.log(np.maximum(np.quantile(samples, [0.25, 0.75], axis=-1), 1e-300))
+    return (high - low) / 1.349
 
 
 def from_least(values: np.ndarray) -> Step | None:

@@ -16,12 +16,18 @@ from tt_sceneseg import files
 from tt_sceneseg.errors import InputError
 from tt_sceneseg.results import decisions, reading
 from tt_sceneseg.results.rows import Extra
-from tt_sceneseg.results.schema import INSTANT, NUMBERS, SERIES, TABLES
+from tt_sceneseg.results.schema import INSTANT, NUMBERS, SCHEMA_FILE, SERIES, TABLES
 
-SCHEMA_FILE = "0-schema.parquet"  # has no rows and sorts first: pandas takes a folder's columns from its first file
 PARQUET = {"compression": "snappy", "write_page_checksum": True}
 NULLABLE = {pa.int64(): pd.Int64Dtype(), pa.bool_(): pd.BooleanDtype()}
-EXTRA_TYPES = {bool: pa.bool_(), float: pa.float64(), str: pa.string(), list: NUMBERS}
+EXTRA_TYPES = {
+    bool: pa.bool_(),
+    int: pa.int64(),
+    datetime: INSTANT,
+    float: pa.float64(),
+    str: pa.string(),
+    list: NUMBERS,
+}
 Names = str | Sequence[str] | None
 
 
@@ -44,7 +50,7 @@ def _folder_schema(root: Path, table: str) -> pa.Schema:
     return pa.schema([*ours, *others])
 
 
-def extra_column(root: Path, name: str, value: Extra) -> pa.Field:
+def extra_column(root: Path, name: str, value: Extra | datetime) -> pa.Field:
     """Where a probe's own value goes, now known to pandas. A name keeps the type that it first had in the folder."""
     kind = EXTRA_TYPES[type(value)]
     with FileLock(root / ".lock"):
@@ -64,7 +70,7 @@ def save(
 
 
 def rows_of(root: Path, table: str, run_id: str) -> list[dict[str, Any]]:
-    return reading.read(root / table, [pc.field("run_id") == run_id], None).to_pylist()
+    return reading.read(root / table, [pc.field("run_id") == run_id], None, [run_id]).to_pylist()
 
 
 def _write(path: Path, table: pa.Table) -> None:
@@ -104,7 +110,8 @@ def load(
     tests += [pc.field("started_at") >= _instant(since)] if since else []
     tests += [pc.field("started_at") < _instant(until)] if until else []
     keys = [name for name in ("run_id", "started_at", *SERIES) if name in TABLES[table].names]
-    rows = reading.read(root / table, tests, None if columns is None else list(dict.fromkeys([*keys, *columns])))
+    read = None if columns is None else list(dict.fromkeys([*keys, *columns]))
+    rows = reading.read(root / table, tests, read, [run_id] if isinstance(run_id, str) else run_id or ())
     frame = decisions.apply(root, rows.to_pandas(types_mapper=NULLABLE.get))
     frame = frame if include_excluded or not frame["excluded"].any() else frame[~frame["excluded"]]
     if not frame["started_at"].is_monotonic_increasing:

@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from tt_sceneseg.results.changes import MACHINE, WORK
+from tt_sceneseg.results.changes import MACHINE, TIMES, WORK
 from tt_sceneseg.results.steps import MIN_HISTORY
 
 CLOCKS = {
@@ -31,15 +31,6 @@ def exit_status(run: pd.DataFrame) -> int:
 
 def tally(statuses: Iterable[str]) -> str:
     return ", ".join(f"{count} {status.replace('_', ' ')}" for status, count in Counter(statuses).most_common())
-
-
-def verdict(run: pd.DataFrame) -> str:
-    flaky = int(((run["status"] == "passed") & (run["attempts"].fillna(0) > 1)).sum())
-    word = {0: "PASSED", 1: "FAILED", 3: "NOT ALL MEASURED"}[exit_status(run)]
-    text = f"{word}: {tally(run['status'])}"
-    return (
-        text + (f", {flaky} flaky" if flaky else "") + ("" if run["run_complete"].all() else "; the run is incomplete")
-    )
 
 
 def setting(run: pd.DataFrame) -> str:
@@ -153,8 +144,27 @@ def results_table(run: pd.DataFrame) -> Table:
 
 def changes_table(changes: pd.DataFrame) -> Table:
     return ["direction", "what", "change", "since run", "what else differed"], [
-        [row.direction, _subject(row), _change(row), row.first_run, row.differed or "nothing recorded"]
+        [row.direction, subject(row), change(row), row.first_run, row.differed or "nothing recorded"]
         for row in changes.itertuples()
+    ]
+
+
+def trouble(run: pd.DataFrame) -> list[tuple[str, str | None]]:
+    """Each reason why rows did not pass, once, with the command that shows it again."""
+    found = []
+    for _, rows in run[run["status"] != "passed"].groupby(["status", "reason"], sort=False, dropna=False):
+        row, more = rows.iloc[0], f" and {len(rows) - 1} more" if len(rows) > 1 else ""
+        check = f" {row['failed_check']}" if row["status"] == "failed" else ""
+        line = f"{row['probe']} {row['case']} {row['variant']}{more}: {row['status']}{check}: {text(row['reason'])}"
+        found.append((line, None if row["status"] == "not_run" else text(row["reproduce"])))
+    return sorted(found, key=lambda pair: pair[1] is None)
+
+
+def leads(changes: pd.DataFrame) -> list[tuple[str, str | None]]:
+    """For each change that came with a commit: which one, or the command that finds it."""
+    return [
+        (f"{subject(row)}, {row.metric}: {row.culprit or 'to find the commit'}", row.bisect)
+        for row in changes[changes["bisect"] != ""].itertuples()
     ]
 
 
@@ -162,24 +172,26 @@ def changes_summary(changes: pd.DataFrame) -> str:
     counts = ", ".join(f"{count} {direction}" for direction, count in Counter(changes["direction"]).items())
     summary = f"Changes: {counts}." if counts else "No changes."
     if short := changes.attrs.get("too_little_history"):
-        summary += f" Too little history to judge the time of {short} series: each needs {MIN_HISTORY} earlier runs."
+        summary += f" Too little history to judge the time of {short} series closely:"
+        summary += f" each needs {MIN_HISTORY} earlier runs."
     return summary
 
 
-def _subject(row: Any) -> str:
+def subject(row: Any) -> str:
     return f"{row.backend} " + (
         f"the whole machine {row.host}" if row.probe == MACHINE else f"{row.probe} {row.case} {row.variant}"
     )
 
 
-def _change(row: Any) -> str:
+def change(row: Any) -> str:
     if row.probe == MACHINE:
-        return f"every time {row.ratio - 1:+.0%}"
-    if row.metric == "time":
-        before, after = (
-            duration(value, "sim_clocks" if row.backend == "sim" else "ns") for value in (row.before, row.after)
-        )
-        return f"time {before} → {after} ({row.ratio - 1:+.0%})"
+        return f"every {TIMES[row.metric]} {row.ratio - 1:+.0%}"
+    if row.metric in TIMES:
+        unit = "sim_clocks" if row.backend == "sim" else "ns"
+        shares = f"{row.after / row.before - 1:+.0%}"
+        if abs(row.machine_ratio - 1) >= 0.01:
+            shares = f"its own {row.ratio - 1:+.0%}, the machine's {row.machine_ratio - 1:+.0%}"
+        return f"{TIMES[row.metric]} {duration(row.before, unit)} → {duration(row.after, unit)} ({shares})"
     if row.metric == "work":
         return f"{WORK[row.count]} {row.before:,.0f} → {row.after:,.0f}"
     if row.metric == "error":

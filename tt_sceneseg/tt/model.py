@@ -3,6 +3,8 @@
 import math
 from collections.abc import Mapping, Sequence
 
+import numpy as np
+import torch
 from torch import fx
 
 from tt_sceneseg import graph
@@ -28,6 +30,7 @@ SKIPPED = {block.skip for block in BLOCKS}
 class TtSceneSeg:
     """A frame is uint8 and row-major: row pages (1, 1, H, W * 3), or the pixel-stick canvas (1, 1, H * W, 3).
 
+    An array of numpy's runs on the CPU.
     Weights go to the device on the first call. After that a call stays on the device, and can be captured in a trace.
     `conv_taps`, `layout` and `phases` turn on the graph rewrites of those names; `phases=True` is a phase a stage.
     `slots` puts functions of your own in place of its steps.
@@ -60,6 +63,7 @@ class TtSceneSeg:
 
     def __call__(self, frame: Tensor, until: str = BLOCKS[-1].name) -> FeatureMap:
         """The logits as (1, 1, pixels, 3), or the output of block `until`. The encoder takes any `input_hw`."""
+        frame = torch.tensor(frame) if isinstance(frame, np.ndarray) else frame
         names = [block.name for block in BLOCKS]
         if until not in names:
             raise ValueError(f"there is no block {until!r}; the blocks are {', '.join(names)}")
@@ -72,6 +76,7 @@ class TtSceneSeg:
         return FeatureMap(graph.run(rewritten, frame), hw)
 
     def stem(self, frame: Tensor) -> FeatureMap:
+        frame = torch.tensor(frame) if isinstance(frame, np.ndarray) else frame
         height, width = self._hw
         ops, rows = backend_of(frame), (1, 1, height, width * 3)
         if math.prod(frame.shape) != math.prod(rows) or frame.shape[-1] not in (3, width * 3):

@@ -11,7 +11,7 @@ constexpr bool APPROXIMATE = false;
 
 void kernel_main() {
     compute_kernel_hw_startup(cb::halves, cb::out);
-    copy_tile_init(cb::halves);
+    copy_init(cb::halves);
     for (uint32_t tile = core_index(); tile < TILES; tile += CORES) {
         cb_wait_front(cb::halves, 2);
         tile_regs_acquire();

@@ -96,7 +96,7 @@ ALWI void multiply(uint32_t first_term, uint32_t first_weight) {
         }
     }
     reconfig_data_format_srca(cb::row);
-    copy_tile_init(cb::row);
+    copy_init(cb::row);
 }
 
 ALWI void fc1() {

@@ -47,7 +47,7 @@ void kernel_main() {
         cb_pop_front(patches, 1);
 
         reconfig_data_format_srca(cb::bias);
-        copy_tile_init(cb::bias);
+        copy_init(cb::bias);
         cb_wait_front(cb::bias, 1);
         copy_tile(cb::bias, 0, BIAS);
         if constexpr (!COMPACT_BIAS) {
