@@ -9,9 +9,13 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from support import EXAMPLES, PROBES
+from support import EXAMPLES, PROBES, ROOT
+from support.manual import snippets
 from support.processes import COMMAND
+from support.repositories import commit, git
+from typer.testing import CliRunner
 
+from flows.cli import app
 from tt_sceneseg.guard import Guarded
 from tt_sceneseg.harness.plan import Plan
 from tt_sceneseg.reference.config import INPUT_HW, LAYERS
@@ -142,19 +146,45 @@ def test_a_night_keeps_its_profile_and_draws_it(simulator, night, tmp_path, monk
 
 
 @pytest.mark.ttsim
-def test_the_timing_of_a_block_on_a_card_works_on_a_simulator(simulator, tmp_path):
-    script = """
+def test_a_cards_timing_runs_on_a_simulator(simulator, tmp_path):
+    python(tmp_path, HERE / "timed_as_a_card.py")
+    found = json.loads((tmp_path / "times.json").read_text())
+    assert len(found["card"]) == 15 and found["host"] > 0 and found["block"] > 0
+    assert min(found["card"]) * 1.35 == pytest.approx(min(found["clocks"]), rel=0.02)
+
+
+@pytest.mark.ttsim
+def test_compare_finds_five_percent_and_calls_a_comment_the_same(simulator, context, tmp_path):
+    shutil.copytree(EXAMPLES, mine := tmp_path / "mine")
+    reader, waits = mine / "kernels" / "square_reader.cpp", "for (volatile uint32_t i = 0; i < 1000; i = i + 1) {}"
+    reader.write_text(reader.read_text().replace("cb_reserve_back", f"{waits}\ncb_reserve_back"))
+    git(mine, "init", "-b", "main")
+    commit(mine)
+    flags = ["--weights", "seeded", "--probe", mine / "square.py", "--case", "64x96", "--variant", "kernel"]
+
+    def compared(text):
+        reader.write_text(text)
+        return CliRunner().invoke(app, ["compare", "main", *map(str, flags)])
+
+    same = compared(f"// Only a comment.\n{reader.read_text()}")
+    assert same.exit_code == 0 and "SAME: 2 same" in same.output, same.output
+    slower = compared(reader.read_text().replace("1000", "1053"))
+    assert slower.exit_code == 1 and "WORSE: 1 worse, 1 same" in slower.output and "+5" in slower.output, slower.output
+
+
+@pytest.mark.parametrize("_", BOTH)
+def test_the_manuals_program_runs(_, simulator, tmp_path):
+    (tmp_path / "examples").symlink_to(EXAMPLES)
+    script = f"""{snippets(ROOT / "docs" / "programs.md")[0]}
 import os, numpy as np
-from tt_sceneseg import device, target
-from tt_sceneseg.execution.profile import block_time
-from tt_sceneseg.tt.layers import FeatureMap
-opened = device.open_device()
+from tt_sceneseg.device import open_device
+device = open_device()
 from tt_sceneseg.backends.ttnn_device import TtnnBackend
-x = (backend := TtnnBackend(opened)).upload(np.ones((32, 32), np.float32))
-print(block_time(target.Card(), backend, lambda: FeatureMap(backend.activate(x, "square"), (1, 1))), flush=True)
-os._exit(0)
+backend = TtnnBackend(device)
+x, gate = (backend.upload(np.full((rows, 96), 3, np.float32), "bfloat16") for rows in (224, 1))
+os._exit(int((backend.download(scale(backend, x, gate)) != 9).any()))
 """
-    assert float(python(tmp_path, "-c", script).split()[-1]) > 0
+    python(tmp_path, "-c", script)
 
 
 @pytest.mark.ttsim

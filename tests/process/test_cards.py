@@ -120,8 +120,8 @@ def test_another_chip_is_a_warning(host):
 def test_a_fault_of_the_set_up_is_exit_2_and_resets_nothing(host, context, spoil, cause, monkeypatch):
     monkeypatch.setattr(ttnn_release, "SYSTEM_SFPI", host.root / "none")
     monkeypatch.setenv("PATH", str(host.root / "bin"))
-    monkeypatch.setattr(sys, "executable", str(host.root / "python"))
     spoil(host)
+    monkeypatch.setattr(sys, "executable", str(host.root / "python"))
     for command in ("doctor", "list"):
         result = CliRunner().invoke(app, [command])
         assert result.exit_code == 2 and cause in result.output and not host.resets(), result.output

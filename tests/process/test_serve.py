@@ -1,93 +1,146 @@
 """A real server and worker."""
 
-import os
-import socket
-import subprocess
-import uuid
+import sqlite3
 from datetime import datetime, timedelta, timezone
 
-import httpx
 import pytest
 from support import EXAMPLES
 from support.probe_files import probe_file
-from support.processes import COMMAND, MARK, marked, start_run, until
+from support.processes import marked, start_run, until
+from support.repositories import WRONG, commit, git, repository, snapshot
+from support.serving import fresh_home, serving
 
 from flows.server import answers
-from tt_sceneseg import files
+from tt_sceneseg.results import load
 
 EXAMPLE = EXAMPLES / "square.py"
+WAITS = """
+class First(Double): pass
+
+class Second(Double):
+    def kernel(self, backend):
+        Path(__file__).with_name("waiting").touch()
+        time.sleep(600)
+"""
 
 
-@pytest.mark.usefixtures("context")
-def test_serve_shows_earlier_runs_makes_up_one_missed_night_and_stops_cleanly(tmp_path, monkeypatch):
-    (tmp_path / "home").mkdir()
-    (tmp_path / "home" / "weights").symlink_to(files.home() / "weights")
-    monkeypatch.setenv("TT_SCENESEG_HOME", str(tmp_path / "home"))
-    monkeypatch.setenv("PREFECT_HOME", str(tmp_path / "users-own"))
-    monkeypatch.chdir(tmp_path)
+@pytest.fixture
+def home(context, tmp_path, monkeypatch):
+    fresh_home(tmp_path, monkeypatch)
+
+
+@pytest.mark.system
+@pytest.mark.usefixtures("home")
+def test_serve_shows_earlier_runs_makes_up_one_missed_night_and_outlives_its_server(tmp_path):
     by_hand = start_run("--probe", EXAMPLE)
     output = by_hand.communicate()[0]
     assert by_hand.returncode == 0 and "Backend cpu" in output and "STAND-IN" in output, output
     assert output.splitlines()[-1].startswith(f"Results: {tmp_path}/data/results/cases/") and "INFO" not in output
 
-    with socket.socket() as free:
-        free.bind(("127.0.0.1", 0))
-        port, mark = free.getsockname()[1], uuid.uuid4().hex
-    command = [*COMMAND, "serve", "--port", str(port)]
-    env = os.environ | {MARK: mark, "PREFECT_WORKER_QUERY_SECONDS": "1"}
-    with subprocess.Popen(command, env=env, stdout=subprocess.PIPE, text=True) as serve:
-        try:
-            assert "pinned to backend cpu and weights seeded" in serve.stdout.readline()
-            client = httpx.Client(base_url=f"http://127.0.0.1:{port}/api", trust_env=False, timeout=60)
+    with serving("--probe", EXAMPLE) as served:
+        assert "pinned to backend cpu and weights seeded" in served.greeting
+        names = [each["name"] for each in served.post("/task_runs/filter") if each["state_type"] == "COMPLETED"]
+        assert len(names) == 15 and "square 7x40: kernel under the watcher" in names, names
 
-            def post(path, **body):
-                return client.post(path, json=body).raise_for_status().json()
+        nightly = served.deployment("nightly")
+        assert nightly["schedules"][0]["schedule"]["cron"] == "0 2 * * *"
+        assert all(field["description"] for field in nightly["parameter_openapi_schema"]["properties"].values())
+        # The schedule's own runs, made due as if the machine had been off for two nights.
+        scheduled = {"state": {"type": {"any_": ["SCHEDULED"]}}}
+        planned = until(lambda: served.post("/flow_runs/filter", flow_runs=scheduled))
+        assert len(planned) >= 2 and all(each["auto_scheduled"] for each in planned)
+        missed, tonight = _made_due(tmp_path, [each["id"] for each in planned[:2]])
+        for days, run_id in enumerate([tonight, missed]):
+            due = (datetime.now(timezone.utc) - timedelta(days=days, minutes=1)).isoformat()
+            state = {"type": "SCHEDULED", "name": "Late", "state_details": {"scheduled_time": due}}
+            served.post(f"/flow_runs/{run_id}/set_state", state=state, force=True)
+        assert served.ended(missed)["state_name"] == "Skipped" and served.ended(tonight)["state_type"] == "COMPLETED"
+        assert "| square | 7x40 | kernel | passed |" in dict(served.artifacts(tonight))["results"]
+        assert list(load("data/results").drop_duplicates("run_id")["scheduled"]) == [False, True]
+        finished = {"event": {"name": ["tt-sceneseg.run.finished"]}}
+        assert until(lambda: served.post("/events/filter", filter=finished)["total"] == 2)
 
-            names = [each["name"] for each in post("/task_runs/filter") if each["state_type"] == "COMPLETED"]
-            assert len(names) == 15 and "square 7x40: kernel under the watcher" in names, names
+        (first,) = [each for each in marked(served.mark) if each.cmdline()[1:3] == ["-m", "uvicorn"]]
+        first.kill()
+        first.wait()
+        assert until(lambda: answers(f"{served.url}/api")) and served.process.poll() is None
+    assert not (tmp_path / "users-own").exists()
 
-            nightly = client.get("/deployments/name/tt-sceneseg/nightly").json()
-            assert nightly["schedules"][0]["schedule"]["cron"] == "0 2 * * *"
-            assert all(field["description"] for field in nightly["parameter_openapi_schema"]["properties"].values())
-            # The schedule's own runs, made due as if the machine had been off for two nights.
-            planned = until(lambda: post("/flow_runs/filter", flow_runs={"state": {"type": {"any_": ["SCHEDULED"]}}}))
-            assert len(planned) >= 2 and all(each["auto_scheduled"] for each in planned)
-            missed, tonight = _made_due(tmp_path, [each["id"] for each in planned[:2]])
 
-            def ended(run_id):
-                state = client.get(f"/flow_runs/{run_id}").json()["state"]
-                return state["type"] in ("COMPLETED", "FAILED", "CANCELLED", "CRASHED") and state
+@pytest.mark.system
+@pytest.mark.usefixtures("home")
+def test_serve_tests_the_newest_commit_and_a_browser_is_told_all_about_a_failure(tmp_path):
+    repository(origin := tmp_path / "origin")
+    git(tmp_path, "clone", "origin", "clone")
+    probe, files = tmp_path / "clone" / "mine.py", snapshot(tmp_path / "clone")
+    with serving("--ref", "main", "--probe", probe, "--bisect-budget", 600, "--results", "r") as served:
+        nightly = served.deployment("nightly")
+        assert served.ended(served.submit(nightly))["state_type"] == "COMPLETED"
+        bad = commit(origin, WRONG)
+        run = served.ended(flow_run := served.submit(nightly))
+        rows = load(tmp_path / "r", run_id=run["name"])
+        assert (
+            run["state_type"] == "FAILED"
+            and run["name"] in run["state"]["message"]
+            and set(rows["git_commit"]) == {bad}
+        )
+        page, link = dict(served.artifacts(flow_run))["changes"], f"/reports/{run['name']}.html"
+        assert all(each in page for each in (rows["failed_check"].iloc[1], f"--results {tmp_path}/r", link, bad)), page
+        assert f"First bad commit: {bad}" in served.api.get(served.url + link).text
+        assert "Traceback" not in served.log(flow_run) and "unexpected" not in served.log(flow_run)
 
-            for days, run_id in enumerate([tonight, missed]):
-                client.patch(
-                    f"/flow_runs/{run_id}", json={"parameters": planned[0]["parameters"] | {"probe": [str(EXAMPLE)]}}
-                )
-                due = (datetime.now(timezone.utc) - timedelta(days=days, minutes=1)).isoformat()
-                state = {"type": "SCHEDULED", "name": "Late", "state_details": {"scheduled_time": due}}
-                post(f"/flow_runs/{run_id}/set_state", state=state, force=True)
-            assert until(lambda: ended(missed))["name"] == "Skipped"
-            assert until(lambda: ended(tonight))["type"] == "COMPLETED"
-            artifacts = post("/artifacts/filter", artifacts={"flow_run_id": {"any_": [tonight]}})
-            assert "| square | 7x40 | kernel | passed |" in next(
-                each["data"] for each in artifacts if each["key"] == "results"
-            )
-            finished = {"event": {"name": ["tt-sceneseg.run.finished"]}}
-            assert until(lambda: post("/events/filter", filter=finished)["total"] == 2)
+        compare = served.deployment("compare", "tt-sceneseg-compare")
+        run = served.ended(served.submit(compare, base="main", head=bad, budget=0))
+        assert run["state"]["message"].startswith("WORSE") and "passed → failed" in served.artifacts(run["id"])[0][1]
+        run = served.ended(served.submit(nightly, case=["nowhere"]))
+        assert "unknown case 'nowhere'" in run["state"]["message"] and "Traceback" not in served.log(run["id"])
+    assert snapshot(tmp_path / "clone") == files
 
-            (first,) = [each for each in marked(mark) if each.cmdline()[1:3] == ["-m", "uvicorn"]]
-            first.kill()
-            first.wait()
-            assert until(lambda: answers(f"http://127.0.0.1:{port}/api")) and serve.poll() is None
-        finally:
-            serve.terminate()
-        assert serve.wait(60) == 0
-    assert not marked(mark) and not (tmp_path / "users-own").exists()
+
+@pytest.mark.system
+@pytest.mark.usefixtures("home")
+def test_what_is_done_in_the_ui_and_what_is_under_way_outlast_serve(tmp_path):
+    probe, waiting = probe_file(tmp_path / "p.py", WAITS), tmp_path / "waiting"
+    (tmp_path / "flows").mkdir()
+    for name in ("tasks.py", "flows/__init__.py"):
+        (tmp_path / name).write_text("raise SystemExit('not ours')")
+    with serving("--probe", probe, "--fail-on-regression") as served:
+        nightly = served.deployment("nightly")
+        served.api.patch(f"/deployments/{nightly['id']}", json={"parameters": nightly["parameters"] | {"seed": 7}})
+        served.api.patch(
+            f"/deployments/{nightly['id']}/schedules/{nightly['schedules'][0]['id']}", json={"active": False}
+        )
+
+        cancelled = served.submit(nightly)
+        until(waiting.exists)
+        served.post(f"/flow_runs/{cancelled}/set_state", state={"type": "CANCELLING"})
+        run = served.ended(cancelled)
+        assert run["state_type"] == "CANCELLED" and until(lambda: served.artifacts(cancelled))
+        assert "2 passed" in served.api.get(f"{served.url}/reports/{run['name']}.html").text
+
+        probe_file(probe)
+        served.post(
+            f"/flow_runs/{cancelled}/set_state", state={"type": "SCHEDULED", "name": "AwaitingRetry"}, force=True
+        )
+        retried = served.ended(cancelled)
+        assert [(key, retried["name"] in page) for key, page in served.artifacts(cancelled)] == [
+            ("changes", True),
+            ("results", True),
+        ]
+
+        probe_file(probe, WAITS)
+        waiting.unlink()
+        under_way = served.submit(nightly)
+        until(waiting.exists)
+    with serving("--samples", EXAMPLES.parent / "tt_sceneseg" / "samples") as served:
+        assert served.ended(under_way)["state_type"] in ("CRASHED", "CANCELLED")
+        parameters = served.deployment("nightly")["parameters"]
+        assert parameters["seed"] == 7 and parameters["samples"] and "fail_on_regression" not in parameters
+        assert "Kept from the UI, nightly: seed = 7" in served.greeting and "PAUSED" in served.greeting
 
 
 def _made_due(tmp_path, run_ids):
     """The API cannot move a run's expected start, and the test cannot wait two nights."""
-    import sqlite3
-
     with sqlite3.connect(tmp_path / "home" / "prefect" / "prefect.db", timeout=60) as database:
         for days, run_id in zip((1, 0), run_ids, strict=True):
             due = datetime.now(timezone.utc) - timedelta(days=days, minutes=1)

@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import socket
 import subprocess
 import sys
 import tempfile
@@ -16,6 +15,7 @@ import pytest
 from support import ROOT
 from support.probe_files import probe_file
 from support.processes import MARK, assert_gone, marked, start_run, until
+from support.serving import free_port
 
 from flows.server import answers
 from tt_sceneseg.execution.messages import Job, Probe
@@ -72,12 +72,6 @@ def test_a_wrong_smallest_case_holds_back_the_cases_of_every_device(night, tmp_p
         rows["reason"][2:].str.contains("smallest cases").all()
         and (tmp_path / "results" / rows["evidence"].iloc[1]).is_file()
     )
-
-
-def free_port():
-    with socket.socket() as free:
-        free.bind(("127.0.0.1", 0))
-        return free.getsockname()[1]
 
 
 @contextmanager

@@ -38,7 +38,7 @@ def test_a_step_is_listed_with_its_first_run_and_what_differed(times, night):
     assert (
         change["last_run_before"] == f"night{night - 1:05d}" and change["differed"] == "commit aaaaaaaaaa → bbbbbbbbbb"
     )
-    assert change["after"] / change["before"] == pytest.approx(1.1, abs=0.03)
+    assert change["ratio"] == pytest.approx(1.1, abs=0.03)
 
 
 @pytest.mark.parametrize("nights", [slice(20, 21), slice(20, 22), slice(20, 30), slice(37, 39), slice(38, 39)])

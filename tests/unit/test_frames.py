@@ -4,7 +4,9 @@ import cv2
 import numpy as np
 import pytest
 from PIL import Image
+from support.films import film
 
+from tt_sceneseg.errors import InputError
 from tt_sceneseg.host.postprocess import postprocess
 from tt_sceneseg.host.preprocess import prepare_image
 from tt_sceneseg.host.samples import load_samples
@@ -28,6 +30,32 @@ def test_other_forms_show_the_same_picture(mode, suffix, tmp_path):
 def test_sixteen_bits_are_scaled_not_clipped(tmp_path):
     cv2.imwrite(str(tmp_path / "deep.png"), np.full((8, 8), 100 * 257, np.uint16))
     assert (prepare_image(tmp_path / "deep.png").pixels == 100).all()
+
+
+@pytest.mark.parametrize("bits", [10, 12, 14])
+@pytest.mark.parametrize("suffix", ["png", "tif"])
+def test_fewer_bits_in_sixteen_are_found_and_said(tmp_path, bits, suffix):
+    cv2.imwrite(str(path := tmp_path / f"deep.{suffix}"), cv2.imread(str(SHIPPED_SAMPLE)).astype(np.uint16) << bits - 8)
+    with pytest.warns(UserWarning, match=f"is read as {bits} bits"):
+        assert np.array_equal(prepare_image(path).pixels, prepare_image(SHIPPED_SAMPLE).pixels)
+
+
+def test_a_video_gives_evenly_spaced_frames(tmp_path):
+    film(tmp_path / "drive.avi", [np.full((32, 48, 3), 10 * number, np.uint8) for number in range(15)])
+    (tmp_path / "drive.avi").rename(path := tmp_path / "drive %d.AVI")
+    samples = load_samples([str(path)], "bgr")
+    assert [each.name for each in samples] == [f"drive__d_{number:06d}" for number in range(0, 15, 2)]
+    assert [each.image.pixels.mean() for each in samples] == pytest.approx(range(0, 150, 20), abs=3)
+    path.write_text("no film")
+    with pytest.raises(InputError, match="cannot be decoded"):
+        load_samples([str(path)], "bgr")
+
+
+def test_images_that_are_only_in_subfolders_are_pointed_to(tmp_path):
+    (below := tmp_path / "day" / "front").mkdir(parents=True)
+    shutil.copy(SHIPPED_SAMPLE, below)
+    with pytest.raises(InputError, match=f"subfolders.*{below}"):
+        load_samples([str(tmp_path)], "bgr")
 
 
 def test_the_shared_forms_load_upright(shared):

@@ -7,13 +7,15 @@ import onnx
 import onnxruntime
 import pytest
 import torch
+from safetensors.torch import save_file
 from support import record_autoware as autoware
 
 from tt_sceneseg.errors import InputError
 from tt_sceneseg.reference import assets
 from tt_sceneseg.reference.config import BATCH_NORM_EPS, LAYERS
 from tt_sceneseg.reference.network import SceneSeg, normalise
-from tt_sceneseg.reference.weights import load_weights
+from tt_sceneseg.reference.state_dict import NORM
+from tt_sceneseg.reference.weights import load_weights, weights_hash
 
 
 def unfolded(layer, weight, bias):
@@ -43,7 +45,7 @@ def test_the_reference_agrees_with_onnxruntime_and_the_stand_in_is_realistic(con
 def test_the_reference_gives_the_recorded_outputs_of_autowares_own_model(tmp_path):
     shapes = {}
     for layer in LAYERS.values():
-        norm = [f"{layer.norm}.{name}" for name in ("weight", "bias", "running_mean", "running_var")]
+        norm = [f"{layer.norm}.{name}" for name in NORM]
         shapes |= dict.fromkeys(norm if layer.norm else [f"{layer.module}.bias"], (layer.outputs,))
         shapes[f"{layer.module}.weight"] = layer.shape
     torch.save({name: autoware.seeded(name, shape) for name, shape in shapes.items()}, tmp_path / "w.pth")
@@ -52,33 +54,102 @@ def test_the_reference_gives_the_recorded_outputs_of_autowares_own_model(tmp_pat
         assert np.abs(np.subtract(autoware.picked(outputs[block]), theirs)).max() < 2e-5 * np.abs(theirs).max(), block
 
 
-def test_a_state_dict_is_folded_and_exported_for_onnx_path(context, tmp_path, monkeypatch):
-    wanted, state = context.weights, {}
+@pytest.fixture(scope="module")
+def state(context):
+    state = {}
     for key, layer in LAYERS.items():
-        weight, bias = wanted[key]
+        weight, bias = context.weights[key]
         if layer.norm:
             weight, norm = unfolded(layer, weight, bias)
-            state |= zip(
-                (f"{layer.norm}.{n}" for n in ("weight", "bias", "running_mean", "running_var")), norm, strict=True
-            )
+            state |= zip((f"{layer.norm}.{name}" for name in NORM), norm, strict=True)
         state |= {f"{layer.module}.weight": weight} | ({} if layer.norm else {f"{layer.module}.bias": bias})
-    torch.save({name: torch.from_numpy(value) for name, value in state.items()}, tmp_path / "w.pth")
+    return {name: torch.from_numpy(value) for name, value in state.items()}
+
+
+def test_a_state_dict_is_folded_and_exported_for_onnx_path(context, state, tmp_path, monkeypatch):
+    torch.save(state, tmp_path / "w.pth")
     monkeypatch.setenv(assets.WEIGHTS_VARIABLE, str(tmp_path / "w.pth"))
     assert assets.find_weights().source == "file"
     assert assets.onnx_path().suffix == ".onnx"
-    assert_same(load_weights(assets.onnx_path()), wanted)
+    assert_same(load_weights(assets.onnx_path()), context.weights)
 
 
-def test_batch_norm_in_the_graph_is_folded(context, tmp_path):
-    wanted, model = context.weights, onnx.load(context.weights_path)
+@pytest.mark.parametrize(
+    ("prefix", "save"),
+    [
+        ("module._orig_mod.", torch.save),
+        ("net.", lambda state, path: torch.save({"state_dict": state, "loss": np.float64(1), "epoch": 3}, path)),
+        ("", lambda state, path: torch.save({"model": state, "ema": {k: 2 * v for k, v in state.items()}}, path)),
+        ("model.", save_file),
+    ],
+    ids=["compiled", "checkpoint", "with an average", "safetensors"],
+)
+def test_the_usual_wrappings_load_whatever_the_files_name(context, state, tmp_path, prefix, save):
+    save({prefix + name: value for name, value in state.items()}, tmp_path / "w.bin")
+    assert_same(load_weights(tmp_path / "w.bin"), context.weights)
+
+
+def with_norm_after_the_stem(context, path, *between):
+    """`between` are nodes before the BatchNorm, each as its op, further inputs and attributes."""
+    model = onnx.load(context.weights_path)
     index, stem = next((i, node) for i, node in enumerate(model.graph.node) if node.op_type == "Conv")
-    weight, norm = unfolded(LAYERS["stem"], *wanted["stem"])
+    weight, norm = unfolded(LAYERS["stem"], *context.weights["stem"])
     model.graph.initializer.extend(map(onnx.numpy_helper.from_array, [weight, *norm], "wabcd"))
-    after = onnx.helper.make_node("BatchNormalization", ["raw", *"abcd"], [stem.output[0]])
-    stem.input[1:], stem.output[0] = ["w"], "raw"
-    model.graph.node.insert(index + 1, after)
-    onnx.save(model, tmp_path / "w.onnx")
-    assert_same(load_weights(tmp_path / "w.onnx"), wanted)
+    steps = [*between, ("BatchNormalization", "abcd", {})]
+    names = [*(f"raw{place}" for place in range(len(steps))), stem.output[0]]
+    stem.input[1:], stem.output[0] = ["w"], names[0]
+    for place, (op, more, attributes) in enumerate(steps):
+        node = onnx.helper.make_node(op, [names[place], *more], [names[place + 1]], f"my {op}", **attributes)
+        model.graph.node.insert(index + 1 + place, node)
+    onnx.save(model, path)
+    return path
+
+
+@pytest.mark.parametrize("between", [[], [("Cast", "", {"to": onnx.TensorProto.FLOAT}), ("Identity", "", {})]])
+def test_batch_norm_in_the_graph_is_folded(context, tmp_path, between):
+    assert_same(load_weights(with_norm_after_the_stem(context, tmp_path / "w.onnx", *between)), context.weights)
+
+
+@pytest.mark.parametrize(
+    ("node", "cause"),
+    [
+        (("Relu", "", {}), "its Relu node 'my Relu' is not a step of SceneSeg"),
+        (("Cast", "", {"to": onnx.TensorProto.INT32}), "its Cast node 'my Cast'"),
+        (("Sigmoid", "", {}), "'my BatchNormalization' does not follow a layer directly"),
+        (("QuantizeLinear", "a", {}), "is quantised.*SceneSeg_FP32.onnx"),
+    ],
+)
+def test_a_node_that_is_not_scenesegs_is_refused_by_name(context, tmp_path, node, cause):
+    with pytest.raises(InputError, match=cause):
+        load_weights(with_norm_after_the_stem(context, tmp_path / "w.onnx", node))
+
+
+def test_external_data_is_read_hashed_and_missed(context, tmp_path):
+    onnx.save(onnx.load(context.weights_path), path := tmp_path / "w.onnx", save_as_external_data=True, location="data")
+    assert_same(load_weights(path), context.weights)
+    before = weights_hash(path)
+    with (tmp_path / "data").open("r+b") as data:
+        data.write(bytes(4))
+    assert weights_hash(path) != before
+    (tmp_path / "data").unlink()
+    with pytest.raises(InputError, match="data, which does not exist"):
+        load_weights(path)
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+@pytest.mark.parametrize(
+    ("write", "cause"),
+    [
+        (lambda path: torch.jit.trace(torch.nn.Linear(2, 2), torch.ones(2)).save(path), "is TorchScript.*use SceneSeg"),
+        (lambda path: path.write_text("version https://git-lfs.github.com/spec/v1\n"), "is a Git LFS pointer"),
+        (lambda path: path.write_text("\n<!doctype html>"), "is a web page"),
+        (lambda path: path.touch(), "is empty"),
+    ],
+)
+def test_a_sound_file_of_another_kind_is_called_what_it_is(tmp_path, write, cause):
+    write(tmp_path / "w.pt")
+    with pytest.raises(InputError, match=cause):
+        load_weights(tmp_path / "w.pt")
 
 
 def test_pickled_code_is_never_run(tmp_path):

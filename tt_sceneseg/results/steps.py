@@ -115,8 +115,10 @@ def levels(values: np.ndarray, sigmas: np.ndarray, earliest: int) -> list[tuple[
 def _is_habit(values: np.ndarray, spell: slice) -> bool:
     """Whether the series has often been at this level for a night or three, so that the spell may be one more."""
     nights = values[max(0, spell.start - HABIT_NIGHTS) : spell.stop + HABIT_NIGHTS]
-    level = np.median(values[spell])
-    there = np.abs(nights - level) < abs(level - np.median(nights)) / 3
+    level, usual = np.median(values[spell]), np.median(nights)
+    if abs(level - usual) < MIN_STEP:
+        return False
+    there = np.abs(nights - level) < abs(level - usual) / 3
     own = slice(min(spell.start, HABIT_NIGHTS), min(spell.start, HABIT_NIGHTS) + spell.stop - spell.start)
     hits = int(there[own].sum())
     there[own] = False
