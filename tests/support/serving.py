@@ -33,7 +33,8 @@ class Served:
         self.process, self.mark, self.url, self.greeting = process, mark, f"http://127.0.0.1:{port}", ""
         self.api = httpx.Client(base_url=f"{self.url}/api", trust_env=False, timeout=60)
         while "Prefect UI" not in self.greeting:
-            assert (line := process.stdout.readline()), self.greeting
+            line = process.stdout.readline()
+            assert line, self.greeting
             self.greeting += line
 
     def post(self, path, **body):
