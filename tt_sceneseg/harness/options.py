@@ -106,7 +106,7 @@ class Options(Checked):
     def require_writable(self) -> None:
         """Before the measuring, which may take hours."""
         for path in (Path(each).expanduser().absolute() for each in (self.junit, self.markdown) if each):
-            folder = next(each for each in path.parents if each.exists())
+            folder = next((each for each in path.parents if each.exists()), path)
             if path.is_dir() or not folder.is_dir() or not os.access(folder, os.W_OK):
                 raise InputError(f"{path} cannot be written")
 
