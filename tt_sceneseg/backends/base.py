@@ -25,9 +25,33 @@ class Sharded:
     cores: int
     by: Literal["height", "width", "block"] = "height"
     columns: int | None = None
+    whole_tiles: bool = False  # a piece of a row-major tensor has the size of whole tiles too, as a convolution wants
 
 
 Place = Memory | Sharded
+
+
+@dataclass(frozen=True)
+class Precision:
+    """Of one layer. Its products are always summed in float32."""
+
+    weights: Dtype = "float32"
+    activations: Dtype = "float32"  # of its output
+    fidelity: Fidelity = "HiFi4"
+
+
+EXACT, QUICKEST = Precision(), Precision("bfloat16", "bfloat16", "LoFi")
+
+
+@dataclass(frozen=True)
+class Tiling:
+    """How a convolution lies on the grid. Its output stays sharded in L1, unless it is sliced."""
+
+    by: Literal["height", "width", "block"]
+    block_rows: int = 0  # of the output, that a core works on at a time; 0 for all of its own
+    slices: int = 1  # bands of the image, which come from DRAM and go back there
+    double_buffered: bool = True
+    frees_input: bool = False  # once it has made its copy with the halo
 
 
 @dataclass(eq=False)
@@ -37,6 +61,7 @@ class Constant:
     array: np.ndarray
     dtype: Dtype = "float32"
     layout: Layout = "tile"
+    fidelity: Fidelity | None = None  # for weights: they are rounded to what the matrix unit then keeps of them
     resident: dict[Any, Tensor] = field(default_factory=dict, repr=False)
 
 
@@ -51,9 +76,9 @@ class Conv:
     dilation: int = 1
     groups: int = 1
     activation: str | None = None
-    weight_dtype: Dtype = "float32"
-    fast: bool = False  # bf16 out, a 16-bit accumulator and the lowest fidelity
-    on_chip: bool = False  # known to fit L1 whole, so it is not sliced and its output stays there
+    precision: Precision = EXACT
+    fast: bool = False  # a 16-bit accumulator, and the quick form of the activation
+    tiling: Tiling | None = None  # without one, ttnn slices it to fit L1, and the output is interleaved
     output_layout: Layout = "tile"
     resident: dict[Any, Any] = field(default_factory=dict, repr=False)
 
@@ -150,6 +175,7 @@ class Backend(Protocol):
     ) -> Tensor: ...
     def download(self, x: Tensor) -> np.ndarray: ...
     def overwrite(self, x: Tensor, array: np.ndarray) -> None: ...
+    def dtype_of(self, x: Tensor) -> Dtype: ...
     def require(self, x: Tensor, dtype: Dtype, layout: Layout, what: str) -> None:
         """Raise ValueError for another format, which a program of our own would silently misread."""
 
@@ -172,9 +198,15 @@ class Backend(Protocol):
     def multiply(self, a: Tensor, b: Tensor) -> Tensor: ...
     def activate(self, x: Tensor, activation: str) -> Tensor: ...
     def linear(
-        self, x: Tensor, weight: Tensor, bias: Tensor | None = None, activation: str | None = None, fast: bool = False
+        self,
+        x: Tensor,
+        weight: Tensor,
+        bias: Tensor | None = None,
+        activation: str | None = None,
+        fast: bool = False,
+        precision: Precision = EXACT,
     ) -> Tensor:
-        """`x @ weight` in float32; with `fast`, in bf16 at the lowest fidelity."""
+        """`x @ weight`. With `fast` it is QUICKEST, with a 16-bit accumulator and the quick form of the activation."""
 
     def conv2d(self, x: Tensor, conv: Conv, batch: int, hw: tuple[int, int]) -> Tensor: ...
     def mean_of_rows(self, x: Tensor) -> Tensor: ...

@@ -42,7 +42,7 @@ def memory_config(device: Any, place: Place, shape: Sequence[int], layout: Layou
         if place not in ("dram", "l1"):
             raise ValueError(f"memory must be 'dram', 'l1' or Sharded(...), not {place!r}")
         return getattr(ttnn, f"{place.upper()}_MEMORY_CONFIG")
-    unit = TILE if layout == "tile" else 1
+    unit = TILE if layout == "tile" or place.whole_tiles else 1
     *outer, height, width = (1, *shape)
     rows, columns = math.prod(outer) * math.ceil(height / unit), math.ceil(width / unit)
     if place.by == "block" and not (place.columns and place.cores % place.columns == 0):

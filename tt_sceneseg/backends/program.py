@@ -32,10 +32,18 @@ class Buffer:
     # `source` feeds the matrix unit, which keeps 11 of them.
     unpack: Literal["dest", "source"] = "dest"
     tensor: str | None = None  # it is this sharded tensor's own shard, whatever `tiles` says
+    # In bytes, if not a tile's. Pages are what is pushed and indexed, so a tile may then start at any of them.
+    page: int | None = None
 
     def __post_init__(self) -> None:
         if self.dtype not in TILE_BYTES or self.unpack not in ("dest", "source") or self.tiles < 1:
             raise ValueError(f"a Buffer has tiles of {', '.join(TILE_BYTES)}, and unpacks to dest or source: {self}")
+        if self.page is not None and (self.page < 16 or self.page % 16 or TILE_BYTES[self.dtype] % self.page):
+            raise ValueError(f"a Buffer's page is a multiple of 16 bytes that divides its tile: {self}")
+
+    @property
+    def page_bytes(self) -> int:
+        return self.page or TILE_BYTES[self.dtype]
 
 
 @dataclass
@@ -75,7 +83,7 @@ class Program:
         places = [ttnn.CoreCoord(core % width, core // width) for core in range(self.cores)]
         circular = self._circular_buffers(cores, tensors)
         texts = {role: text for role in HEADERS if (text := getattr(self, role))}
-        pages = {name: each.total_size // TILE_BYTES[self.buffers[name].dtype] for name, each in circular.items()}
+        pages = {name: each.total_size // self.buffers[name].page_bytes for name, each in circular.items()}
         # Addresses are run-time arguments: ttnn caches the program, and later calls bring other buffers.
         common = [
             *(tensor.buffer_address() for tensor in ordered),
@@ -132,13 +140,12 @@ class Program:
 
         descriptors = {}
         for index, (name, buffer) in enumerate(self.buffers.items()):
-            page = TILE_BYTES[buffer.dtype]
-            formats = [ttnn.CBFormatDescriptor(index, getattr(ttnn, buffer.dtype), page)]
+            formats = [ttnn.CBFormatDescriptor(index, getattr(ttnn, buffer.dtype), buffer.page_bytes)]
             if buffer.tensor:
                 descriptors[name] = ttnn.cb_descriptor_from_sharded_tensor(index, tensors[buffer.tensor])
                 descriptors[name].format_descriptors = formats
             else:
-                descriptors[name] = ttnn.CBDescriptor(page * buffer.tiles, cores, formats)
+                descriptors[name] = ttnn.CBDescriptor(TILE_BYTES[buffer.dtype] * buffer.tiles, cores, formats)
         return descriptors
 
     def _compute_config(self) -> Any:

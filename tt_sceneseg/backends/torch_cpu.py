@@ -2,14 +2,27 @@
 
 import gc
 from collections.abc import Callable, Sequence
-from typing import Any, ClassVar
+from typing import Any, ClassVar, cast
 
 import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from tt_sceneseg.backends.base import Constant, Conv, Dtype, Fused, Layout, Memory, Place
+from tt_sceneseg.backends.base import (
+    EXACT,
+    QUICKEST,
+    Constant,
+    Conv,
+    Dtype,
+    Fidelity,
+    Fused,
+    Layout,
+    Memory,
+    Place,
+    Precision,
+)
+from tt_sceneseg.backends.rounding import stored
 from tt_sceneseg.backends.torch_trace import TorchTrace
 
 ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
@@ -19,13 +32,6 @@ ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
     "relu": F.relu,
     "square": torch.square,
 }
-
-
-def as_bfloat8_b(x: Tensor) -> Tensor:
-    """In float32. Each run of 16 along the last axis shares its largest exponent, and keeps a sign and 7 bits."""
-    runs = F.pad(x.float(), (0, -x.shape[-1] % 16)).unflatten(-1, (-1, 16))
-    step = torch.exp2((torch.frexp(runs.abs().amax(-1, keepdim=True)).exponent - 7).clamp(min=-133).float())
-    return ((runs / step).round().clamp(-127, 127) * step + 0.0).flatten(-2)[..., : x.shape[-1]].contiguous()
 
 
 class TorchBackend:
@@ -50,8 +56,11 @@ class TorchBackend:
     def overwrite(self, x: Tensor, array: np.ndarray) -> None:
         x.copy_(torch.from_numpy(np.array(array)))
 
+    def dtype_of(self, x: Tensor) -> Dtype:
+        return cast(Dtype, str(x.dtype).removeprefix("torch."))
+
     def require(self, x: Tensor, dtype: Dtype, layout: Layout, what: str) -> None:
-        if x.dtype != getattr(torch, dtype, torch.float32):  # torch has no bfloat8_b, so float32 holds its values
+        if x.dtype != getattr(torch, dtype, torch.float32):
             raise ValueError(f"{what} must be {dtype}, not {x.dtype}")
 
     def soil(self, size: int) -> None:
@@ -73,15 +82,32 @@ class TorchBackend:
         return self
 
     def constant(self, constant: Constant) -> Tensor:
-        if "cpu" not in constant.resident:
-            constant.resident["cpu"] = self.upload(constant.array, constant.dtype)
-        return constant.resident["cpu"]
+        if type(self) not in constant.resident:
+            values = self.upload(constant.array, "float32" if constant.fidelity else constant.dtype)
+            kept = self.weights(values, constant.dtype, constant.fidelity) if constant.fidelity else values
+            constant.resident[type(self)] = kept
+        return constant.resident[type(self)]
+
+    def weights(self, weights: Tensor, dtype: Dtype, fidelity: Fidelity) -> Tensor:
+        """With their outputs along the last axis."""
+        return stored(weights, dtype).float()
+
+    def affine(
+        self,
+        multiply: Callable[[Tensor, Tensor], Tensor],
+        x: Tensor,
+        weight: Tensor,
+        bias: Tensor | None,
+        fidelity: Fidelity,
+    ) -> Tensor:
+        y = multiply(x.float(), weight.float())
+        return y if bias is None else y.add_(bias)
 
     def fused(self, kernel: Fused, *tensors: Tensor, **options: Any) -> Tensor:
         return kernel.on_torch(*tensors, **options)
 
     def cast(self, x: Tensor, dtype: Dtype) -> Tensor:
-        return as_bfloat8_b(x) if dtype == "bfloat8_b" else x.to(getattr(torch, dtype))
+        return stored(x, dtype)
 
     def add(self, a: Tensor, b: Tensor, activation: str | None = None) -> Tensor:
         return self.activate(a + b, activation)
@@ -96,27 +122,36 @@ class TorchBackend:
         return ACTIVATIONS[activation](x) if activation else x
 
     def linear(
-        self, x: Tensor, weight: Tensor, bias: Tensor | None = None, activation: str | None = None, fast: bool = False
+        self,
+        x: Tensor,
+        weight: Tensor,
+        bias: Tensor | None = None,
+        activation: str | None = None,
+        fast: bool = False,
+        precision: Precision = EXACT,
     ) -> Tensor:
-        y = x.float() @ weight.float()
-        y = self.activate(y if bias is None else y + bias, activation)
-        return y.bfloat16() if fast else y
+        precision = QUICKEST if fast else precision
+        y = self.affine(torch.matmul, x, weight, bias, precision.fidelity)
+        return self.cast(self.activate(y, activation), precision.activations)
 
     def conv2d(self, x: Tensor, conv: Conv, batch: int, hw: tuple[int, int]) -> Tensor:
-        if "cpu" not in conv.resident:
-            weight = self.upload(conv.weight, conv.weight_dtype).float().contiguous(memory_format=torch.channels_last)
-            conv.resident["cpu"] = (
-                weight,
-                None if conv.bias is None else self.upload(conv.bias, conv.weight_dtype).float(),
-            )
-        weight, bias = conv.resident["cpu"]
+        dtype, fidelity = conv.precision.weights, conv.precision.fidelity
+        if type(self) not in conv.resident:
+            weight = self.weights(self.upload(conv.weight).permute(1, 2, 3, 0), dtype, fidelity).permute(3, 0, 1, 2)
+            bias = None if conv.bias is None else self.upload(conv.bias, dtype).float()
+            conv.resident[type(self)] = weight.contiguous(memory_format=torch.channels_last), bias
         top, bottom, left, right = conv.padding
-        x = x.float().reshape(batch, *hw, -1).permute(0, 3, 1, 2)
-        if (top, left) != (bottom, right):
-            x, top, left = F.pad(x, (left, right, top, bottom)), 0, 0
-        y = F.conv2d(x, weight, bias, conv.stride, (top, left), conv.dilation, conv.groups)
-        y = self.activate(y, conv.activation).permute(0, 2, 3, 1).reshape(1, 1, -1, len(weight))
-        return y.bfloat16() if conv.fast else y
+
+        def convolve(x: Tensor, weight: Tensor) -> Tensor:
+            image, padding = x.reshape(batch, *hw, -1).permute(0, 3, 1, 2), (top, left)
+            if (top, left) != (bottom, right):
+                image, padding = F.pad(image, (left, right, top, bottom)), (0, 0)
+            y = F.conv2d(image, weight, None, conv.stride, padding, conv.dilation, conv.groups)
+            return y.permute(0, 2, 3, 1).reshape(1, 1, -1, len(weight))
+
+        weight, bias = conv.resident[type(self)]
+        y = self.affine(convolve, x, weight, bias, fidelity)
+        return self.cast(self.activate(y, conv.activation), conv.precision.activations)
 
     def mean_of_rows(self, x: Tensor) -> Tensor:
         return x.mean(-2, keepdim=True)

@@ -12,10 +12,27 @@ import torch
 import ttnn
 
 from tt_sceneseg.backends import ttnn_capture
-from tt_sceneseg.backends.base import TILE, Capture, Constant, Conv, Dtype, Fused, Layout, Memory, Place, Tensor, Trace
+from tt_sceneseg.backends.base import (
+    EXACT,
+    QUICKEST,
+    TILE,
+    Capture,
+    Constant,
+    Conv,
+    Dtype,
+    Fidelity,
+    Fused,
+    Layout,
+    Memory,
+    Place,
+    Precision,
+    Tensor,
+    Trace,
+)
 from tt_sceneseg.backends.cpp import source
 from tt_sceneseg.backends.memory import band_of, grid_of, largest_divisor, memory_config
 from tt_sceneseg.backends.program import Buffer, Program
+from tt_sceneseg.backends.rounding import kept_weights
 from tt_sceneseg.backends.ttnn_trace import ClockedTrace, DeviceTrace
 from tt_sceneseg.errors import UnsupportedError
 
@@ -30,12 +47,35 @@ def _activation(name: str | None, fast: bool = False) -> Any:
     return ttnn.UnaryWithParam(getattr(ttnn.UnaryOpType, name.upper()), *map(float, parameters)) if name else None
 
 
-def _arithmetic(fast: bool = False) -> Any:
-    fidelity = ttnn.MathFidelity.LoFi if fast else ttnn.MathFidelity.HiFi4
+def _arithmetic(fidelity: Fidelity = "HiFi4", fast: bool = False) -> Any:
     # Without packer_l1_acc, partial sums are read back as TF32 between blocks of K.
     return ttnn.WormholeComputeKernelConfig(
-        math_fidelity=fidelity, math_approx_mode=fast, fp32_dest_acc_en=not fast, packer_l1_acc=not fast
+        math_fidelity=getattr(ttnn.MathFidelity, fidelity),
+        math_approx_mode=fast,
+        fp32_dest_acc_en=not fast,
+        packer_l1_acc=not fast,
     )
+
+
+def _kept(weights: np.ndarray, dtype: Dtype, fidelity: Fidelity) -> np.ndarray:
+    return kept_weights(torch.tensor(weights, dtype=torch.float32), dtype, fidelity).numpy()
+
+
+def _conv_settings(conv: Conv) -> dict[str, Any]:
+    config = ttnn.Conv2dConfig(
+        weights_dtype=getattr(ttnn, conv.precision.weights),
+        activation=_activation(conv.activation, conv.fast),
+        output_layout=LAYOUTS[conv.output_layout],
+        config_tensors_in_dram=True,  # the small L1 region would fill up over a whole network
+    )
+    if not (tiling := conv.tiling):
+        return {"conv_config": config}
+    config.shard_layout = getattr(ttnn.TensorMemoryLayout, f"{tiling.by.upper()}_SHARDED")
+    config.act_block_h_override = tiling.block_rows
+    config.enable_act_double_buffer = config.enable_weights_double_buffer = tiling.double_buffered
+    config.deallocate_activation, config.reallocate_halo_output = tiling.frees_input, False
+    sliced = ttnn.Conv2dSliceConfig(slice_type=ttnn.Conv2dDRAMSliceHeight, num_slices=tiling.slices)
+    return {"conv_config": config, "slice_config": sliced if tiling.slices > 1 else ttnn.Conv2dL1FullSliceConfig}
 
 
 def _cores(width: int, rows: range) -> Any:
@@ -77,6 +117,9 @@ class TtnnBackend:
         if x.is_sharded():
             host = ttnn.from_torch(ttnn.to_torch(host), spec=x.spec)
         ttnn.copy_host_to_device_tensor(host, x)
+
+    def dtype_of(self, x: Tensor) -> Dtype:
+        return x.dtype.name.lower()
 
     def require(self, x: Tensor, dtype: Dtype, layout: Layout, what: str) -> None:
         if x.dtype != getattr(ttnn, dtype) or x.layout != LAYOUTS[layout]:
@@ -125,13 +168,16 @@ class TtnnBackend:
 
     def constant(self, constant: Constant) -> Tensor:
         if self.device not in constant.resident:
-            constant.resident[self.device] = TtnnBackend(self.device).upload(
-                constant.array, constant.dtype, constant.layout
-            )
+            values = _kept(constant.array, constant.dtype, constant.fidelity) if constant.fidelity else constant.array
+            constant.resident[self.device] = TtnnBackend(self.device).upload(values, constant.dtype, constant.layout)
         return constant.resident[self.device]
 
     def fused(self, kernel: Fused, *tensors: Tensor, **options: Any) -> Tensor:
-        return self.move(kernel.on_tensix(*tensors, **options), self.memory)
+        def placed(y: Tensor) -> Tensor:
+            return y if y.is_sharded() and self.memory == "l1" else self.move(y, self.memory)
+
+        result = kernel.on_tensix(*tensors, **options)
+        return tuple(map(placed, result)) if isinstance(result, tuple) else placed(result)
 
     def cast(self, x: Tensor, dtype: Dtype) -> Tensor:
         return x if x.dtype == getattr(ttnn, dtype) else ttnn.typecast(x, getattr(ttnn, dtype), **self._out)
@@ -149,15 +195,22 @@ class TtnnBackend:
         return ttnn.unary_chain(x, [_activation(activation)], **self._confined)
 
     def linear(
-        self, x: Tensor, weight: Tensor, bias: Tensor | None = None, activation: str | None = None, fast: bool = False
+        self,
+        x: Tensor,
+        weight: Tensor,
+        bias: Tensor | None = None,
+        activation: str | None = None,
+        fast: bool = False,
+        precision: Precision = EXACT,
     ) -> Tensor:
+        precision = QUICKEST if fast else precision
         return ttnn.linear(
-            x,
+            self.move(x, "l1") if x.is_sharded() else x,
             weight,
             bias=bias,
-            dtype=ttnn.bfloat16 if fast else ttnn.float32,
+            dtype=getattr(ttnn, precision.activations),
             program_config=self._matmul_plan(x, weight, _activation(activation, fast)),
-            compute_kernel_config=_arithmetic(fast),
+            compute_kernel_config=_arithmetic(precision.fidelity, fast),
             memory_config=MEMORIES[self.memory],
         )
 
@@ -189,21 +242,8 @@ class TtnnBackend:
         )
 
     def conv2d(self, x: Tensor, conv: Conv, batch: int, hw: tuple[int, int]) -> Tensor:
-        dtype, key = (
-            getattr(ttnn, conv.weight_dtype),
-            (self.device, batch, hw, x.is_sharded(), x.memory_config().buffer_type),
-        )
-        weight, bias = conv.resident.get(key) or (
-            self._on_host(conv.weight, dtype, ttnn.ROW_MAJOR_LAYOUT),
-            None if conv.bias is None else self._on_host(conv.bias.reshape(1, 1, 1, -1), dtype, ttnn.ROW_MAJOR_LAYOUT),
-        )
-        config = ttnn.Conv2dConfig(
-            weights_dtype=dtype,
-            activation=_activation(conv.activation, conv.fast),
-            shard_layout=ttnn.TensorMemoryLayout.HEIGHT_SHARDED if conv.on_chip else None,
-            output_layout=LAYOUTS[conv.output_layout],
-            config_tensors_in_dram=not conv.on_chip,  # the small L1 region would fill up over a whole network
-        )
+        precision, key = conv.precision, (self.device, batch, hw, str(x.memory_config()), x.dtype, x.layout)
+        weight, bias = conv.resident.get(key) or self._conv_weights(conv)
         y, conv.resident[key] = ttnn.conv2d(
             input_tensor=x,
             weight_tensor=weight,
@@ -219,15 +259,23 @@ class TtnnBackend:
             padding=conv.padding,
             dilation=(conv.dilation, conv.dilation),
             groups=conv.groups,
-            dtype=ttnn.bfloat16 if conv.fast else ttnn.float32,
-            conv_config=config,
-            compute_config=_arithmetic(conv.fast),
-            slice_config=ttnn.Conv2dL1FullSliceConfig if conv.on_chip else None,  # None lets ttnn slice to fit L1
+            dtype=getattr(ttnn, precision.activations),
+            compute_config=_arithmetic(precision.fidelity, conv.fast),
             return_weights_and_bias=True,
+            **_conv_settings(conv),
         )
-        if conv.on_chip:
+        if conv.tiling and conv.tiling.slices == 1:
             return y
-        return self.reshape(self.move(y, self.memory), (1, 1, -1, len(conv.weight)))
+        ops = TtnnBackend(self.device) if conv.tiling else self
+        return ops.reshape(ops.move(y, ops.memory), (1, 1, -1, len(conv.weight)))
+
+    def _conv_weights(self, conv: Conv) -> tuple[Tensor, Tensor | None]:
+        """On the host. ttnn lays them out, with their outputs along the rows of a tile."""
+        dtype, fidelity = conv.precision.weights, conv.precision.fidelity
+        weight = _kept(conv.weight.transpose(1, 2, 3, 0), dtype, fidelity).transpose(3, 0, 1, 2)
+        form = ttnn.bfloat16 if dtype == "bfloat16" else ttnn.float32, ttnn.ROW_MAJOR_LAYOUT
+        bias = None if conv.bias is None else self._on_host(conv.bias.reshape(1, 1, 1, -1), *form)
+        return self._on_host(weight, *form), bias
 
     def mean_of_rows(self, x: Tensor) -> Tensor:
         return ttnn.mean(x, dim=-2, keepdim=True, compute_kernel_config=_arithmetic(), **self._out)

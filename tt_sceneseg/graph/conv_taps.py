@@ -7,7 +7,7 @@ from typing import Any
 
 from torch import fx
 
-from tt_sceneseg.backends.base import Backend, Constant, Conv, Tensor
+from tt_sceneseg.backends.base import EXACT, Backend, Constant, Conv, Tensor
 from tt_sceneseg.graph.core import rewrite
 
 MIN_CHANNELS = 64  # with fewer inputs, a tap's matmul is too shallow to be worth a program
@@ -21,16 +21,16 @@ def _rule(ops: Backend, node: fx.Node, new: Callable[[Any], Any]) -> Tensor | No
     if node.target != "conv2d":
         return None
     x, conv, batch, hw = new(node.args)
-    if conv.groups != 1 or conv.weight.shape[1] < MIN_CHANNELS or conv.fast:
+    if conv.groups != 1 or conv.weight.shape[1] < MIN_CHANNELS or conv.precision != EXACT:
         return None
     image = ops.reshape(ops.relayout(x, "row_major"), (batch, *hw, conv.weight.shape[1]))
     if any(conv.padding):
         image = ops.pad(image, [(0, 0), conv.padding[:2], conv.padding[2:], (0, 0)])
     first, *others = product(*map(range, conv.weight.shape[2:]))
-    bias = None if conv.bias is None else ops.constant(Constant(conv.bias[None], conv.weight_dtype))
+    bias = None if conv.bias is None else ops.constant(Constant(conv.bias[None]))
 
     def tap(at: tuple[int, ...], bias: Tensor | None = None, activation: str | None = None) -> Tensor:
-        weight = ops.constant(Constant(conv.weight[:, :, at[0], at[1]].T, conv.weight_dtype))
+        weight = ops.constant(Constant(conv.weight[:, :, at[0], at[1]].T, fidelity=EXACT.fidelity))
         return ops.linear(_pixels_under(ops, image, conv, batch, hw, at), weight, bias, activation)
 
     total = tap(first, bias, None if others else conv.activation)

@@ -109,7 +109,7 @@ def _anywhere(name: str, base: str, build: Build, variant: str = "kernel") -> De
     return Defect(name, base, on_device=build, on_cpu=build, variant=variant)
 
 
-_WRITE = "noc_async_write(get_read_ptr(cb::out), tensor::y().get_noc_addr(tile), 4096);"
+_WRITE = "noc_async_write(get_read_ptr(cb::out), tensor::y().get_noc_addr(tile), get_tile_size(cb::out));"
 _ROW_WRITE = "noc_async_write<FACE_ROW_BYTES>(from, to[tile], FACE_ROW_BYTES);"
 _BIAS = "sum += vFloat(dst_reg[bias(v)]);"
 DEFECTS = [

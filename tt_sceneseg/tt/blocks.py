@@ -1,17 +1,33 @@
-"""SceneSeg's blocks after the stem, on the backend's ops. Tensors are float32, which the matrix unit reads as TF32."""
+"""SceneSeg's blocks after the stem."""
 
-import math
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
 from tt_sceneseg.backends import backend_of
-from tt_sceneseg.backends.base import Constant, Conv, Tensor
-from tt_sceneseg.reference.config import CONTEXT_HW, Block, Layer
+from tt_sceneseg.backends.base import Backend, Memory, Precision, Tensor, Tiling
+from tt_sceneseg.reference.config import CONTEXT_HW, Block
 from tt_sceneseg.reference.parameters import Weights
+from tt_sceneseg.tt.fold import FoldedStep, fold
 from tt_sceneseg.tt.layers import FeatureMap, Linear
+from tt_sceneseg.tt.precision_plan import PrecisionPlan
 from tt_sceneseg.tt.sek import SEKernel
 from tt_sceneseg.tt.slots import Slots
+from tt_sceneseg.tt.steps import step_of
+from tt_sceneseg.tt.tilings import TILINGS, fits_on_chip
+
+
+@dataclass(frozen=True)
+class Form:
+    """What all of a model's blocks are built from."""
+
+    weights: Weights
+    plan: PrecisionPlan
+    slots: Slots
+    memory: Memory  # of the activations
+    se_kernel: bool
+    folded: bool
 
 
 def se_layers(w1: np.ndarray, b1: np.ndarray, w2: np.ndarray, b2: np.ndarray) -> tuple[Linear, Linear]:
@@ -20,49 +36,78 @@ def se_layers(w1: np.ndarray, b1: np.ndarray, w2: np.ndarray, b2: np.ndarray) ->
     return fc1, Linear(w2.reshape(len(w2), -1), b2, "sigmoid", weight_terms=2, act_terms=2, name="fc2", epi=True)
 
 
-class Pointwise:
-    """A linear layer or a 1 x 1 convolution, as one matmul over the pixels."""
+class TtBlock:
+    """Its layers, one after another."""
 
-    def __init__(self, weight: np.ndarray, bias: np.ndarray, activation: str | None) -> None:
-        self._weight, self._bias = Constant(weight.reshape(len(weight), -1).T), Constant(bias[None])
-        self._activation = activation
+    def __init__(self, block: Block, form: Form, own: tuple[str, ...] = ()) -> None:
+        """A subclass builds the layers of the roles in `own` itself."""
+        self._block, self._form = block, form
+        self._layers = {
+            role: step_of(layer, form.weights[layer.key], self._precision(role), form.memory, self._tiling(role))
+            for role, layer in block.layers.items()
+            if role not in own
+        }
 
-    def __call__(self, x: FeatureMap) -> FeatureMap:
-        ops = backend_of(x.tensor)
-        return FeatureMap(
-            ops.linear(x.tensor, ops.constant(self._weight), ops.constant(self._bias), self._activation), x.hw
+    def __call__(self, x: FeatureMap, skip: FeatureMap | None = None) -> FeatureMap:
+        return self._chain("conv", x)
+
+    def _precision(self, role: str) -> Precision:
+        """The upsampling and the skip link go into the first convolution, and so take after it."""
+        plan, layers = self._form.plan, self._block.layers
+        if role == "skip":
+            return replace(plan[layers[role].key], activations=self._precision("conv0").activations)
+        return plan[layers["conv0" if role == "upsample" else role].key]
+
+    def _tiling(self, role: str) -> Tiling | None:
+        convolutions = [each for each, layer in self._block.layers.items() if layer.key in TILINGS]
+        if role in convolutions and self._form.memory == "l1" and fits_on_chip(map(self._precision, convolutions)):
+            return TILINGS[self._block.layers[role].key]
+        return None
+
+    def _ops(self, x: Tensor) -> Backend:
+        return backend_of(x).placed(None, self._form.memory)
+
+    def _step(self, role: str, x: FeatureMap) -> FeatureMap:
+        """A layer that is a slot, if this block has it."""
+        if role not in self._layers:
+            return x
+        layer, hw = self._layers[role], x.hw
+        y = self._form.slots.run(
+            role, lambda tensor: layer(FeatureMap(tensor, hw)).tensor, x.tensor, block=self._block, hw=hw
         )
+        return FeatureMap(y, self._block.layers[role].output_hw(hw))
+
+    def _chain(self, roles: str, x: FeatureMap) -> FeatureMap:
+        for role, layer in self._layers.items():
+            if role.startswith(roles):
+                x = layer(x)
+        return x
 
 
-class Spatial:
-    def __init__(self, layer: Layer, weight: np.ndarray, bias: np.ndarray) -> None:
-        pad, stride = layer.shape[-1] // 2, (layer.stride, layer.stride)
-        self._conv = Conv(weight, bias, stride, (pad, pad, pad, pad), groups=layer.groups, activation=layer.activation)
+class Mbconv(TtBlock):
+    def __init__(self, block: Block, form: Form) -> None:
+        super().__init__(block, form, own=("fc1", "fc2"))
+        fc1, fc2 = se_layers(*form.weights[block.layers["fc1"].key], *form.weights[block.layers["fc2"].key])
+        self._excite = SEKernel(fc1, fc2) if form.se_kernel else lambda row: fc2(fc1(row))
 
-    def __call__(self, x: FeatureMap) -> FeatureMap:
-        return FeatureMap(backend_of(x.tensor).conv2d(x.tensor, self._conv, 1, x.hw), self._conv.output_hw(x.hw))
+    def __call__(self, x: FeatureMap, skip: FeatureMap | None = None) -> FeatureMap:
+        hw, slot = self._block.layers["depthwise"].output_hw(x.hw), partial(self._form.slots.run, block=self._block)
+        y, mean = slot(
+            "depthwise_squeeze", partial(self._depthwise_squeeze, x.hw), self._step("expand", x).tensor, hw=x.hw
+        )
+        gate = slot("gate", self._excite, backend_of(mean).cast(mean, "float32"), hw=hw)
+        residual = [x.tensor] * self._block.residual
+        return FeatureMap(slot("scale_project", partial(self._scale_project, hw), y, gate, *residual, hw=hw), hw)
 
+    def _depthwise_squeeze(self, hw: tuple[int, int], x: Tensor) -> tuple[Tensor, Tensor]:
+        y = self._step("depthwise", FeatureMap(x, hw))
+        squeeze = self._form.slots.run("squeeze", _squeeze, y.tensor, block=self._block, hw=y.hw)
+        return y.tensor, squeeze
 
-class Upsample:
-    """A 2 x 2, stride 2 transposed convolution: one matmul makes each pixel's four children, which are then sorted."""
-
-    def __init__(self, weight: np.ndarray, bias: np.ndarray) -> None:
-        self._children = Pointwise(weight.transpose(2, 3, 1, 0).reshape(-1, len(weight)), np.tile(bias, 4), None)
-        self._channels = len(bias)
-
-    def __call__(self, x: FeatureMap) -> FeatureMap:
-        ops, (height, width) = backend_of(x.tensor), x.hw
-        y = ops.reshape(ops.relayout(self._children(x).tensor, "row_major"), (height, width, 2, 2 * self._channels))
-        y = ops.reshape(ops.permute(y, (0, 2, 1, 3)), (1, 1, 4 * height * width, self._channels))
-        return FeatureMap(ops.relayout(y, "tile"), (2 * height, 2 * width))
-
-
-def _build(layer: Layer, weights: Weights) -> Pointwise | Spatial | Upsample:
-    if layer.kind == "upsample":
-        return Upsample(*weights[layer.key])
-    if math.prod(layer.shape[2:]) == 1:
-        return Pointwise(*weights[layer.key], layer.activation)
-    return Spatial(layer, *weights[layer.key])
+    def _scale_project(self, hw: tuple[int, int], x: Tensor, gate: Tensor, residual: Tensor | None = None) -> Tensor:
+        scaled = self._form.slots.run("scale", _scale, x, gate, block=self._block, hw=hw)
+        y = self._step("project", FeatureMap(scaled, hw)).tensor
+        return y if residual is None else self._ops(y).add(residual, y)
 
 
 def _squeeze(x: Tensor) -> Tensor:
@@ -73,49 +118,42 @@ def _scale(x: Tensor, gate: Tensor) -> Tensor:
     return backend_of(x).multiply(x, gate)
 
 
-class TtBlock:
-    def __init__(self, block: Block, weights: Weights, se_kernel: bool, slots: Slots) -> None:
-        self._block, self._slots = block, slots
-        layers = dict(block.layers)
-        if block.kind == "mbconv":
-            self._fc1, self._fc2 = se_layers(*weights[layers.pop("fc1").key], *weights[layers.pop("fc2").key])
-            self._fused = SEKernel(self._fc1, self._fc2) if se_kernel else None
-        self._layers = {role: _build(layer, weights) for role, layer in layers.items()}
-
+class ContextBlock(TtBlock):
     def __call__(self, x: FeatureMap, skip: FeatureMap | None = None) -> FeatureMap:
-        ops, kind = backend_of(x.tensor), self._block.kind
-        if kind == "mbconv":
-            y = self._step("depthwise", self._step("expand", x))
-            slot = partial(self._slots.run, block=self._block, hw=y.hw)
-            gate = slot("gate", self._gate, slot("squeeze", _squeeze, y.tensor))
-            y = self._step("project", FeatureMap(slot("scale", _scale, y.tensor, gate), y.hw))
-            return FeatureMap(ops.add(x.tensor, y.tensor), y.hw) if self._block.residual else y
-        if kind == "context":
-            if x.hw != CONTEXT_HW:
-                raise ValueError(f"the context block takes a {CONTEXT_HW} map, from a 320x640 frame, not {x.hw}")
-            row = self._chain("fc", FeatureMap(ops.mean_of_rows(x.tensor), (1, 1))).tensor
-            y = self._chain("conv", FeatureMap(ops.permute(row, (0, 1, 3, 2)), CONTEXT_HW))
-            return FeatureMap(ops.add(ops.multiply(y.tensor, x.tensor), x.tensor), x.hw)
+        if x.hw != CONTEXT_HW:
+            raise ValueError(f"the context block takes a {CONTEXT_HW} map, from a 320x640 frame, not {x.hw}")
+        ops = self._ops(x.tensor)
+        row = self._chain("fc", FeatureMap(ops.mean_of_rows(x.tensor), (1, 1))).tensor
+        y = self._chain("conv", FeatureMap(ops.permute(row, (0, 1, 3, 2)), CONTEXT_HW))
+        return FeatureMap(ops.add(ops.multiply(y.tensor, x.tensor), x.tensor), x.hw)
+
+
+class Decoder(TtBlock):
+    def __call__(self, x: FeatureMap, skip: FeatureMap | None = None) -> FeatureMap:
         x = self._step("upsample", x)
         if skip is not None:
-            x = FeatureMap(ops.add(x.tensor, self._chain("skip", skip).tensor), x.hw)
+            x = FeatureMap(backend_of(x.tensor).add(x.tensor, self._chain("skip", skip).tensor), x.hw)
         return self._chain("conv", x)
 
-    def _gate(self, row: Tensor) -> Tensor:
-        return self._fused(row) if self._fused else self._fc2(self._fc1(row))
+    def _tiling(self, role: str) -> None:
+        """Unfolded, its maps are too large to stay on chip."""
 
-    def _step(self, role: str, x: FeatureMap) -> FeatureMap:
-        """A layer that is a slot, if this block has it."""
-        if role not in self._layers:
-            return x
-        layer, hw = self._layers[role], x.hw
-        y = self._slots.run(
-            role, lambda tensor: layer(FeatureMap(tensor, hw)).tensor, x.tensor, block=self._block, hw=hw
+
+class FoldedDecoder(TtBlock):
+    def __init__(self, block: Block, form: Form) -> None:
+        super().__init__(block, form, own=("upsample", "skip", "conv0"))
+        weights = {role: form.weights[layer.key] for role, layer in block.layers.items()}
+        self._first = FoldedStep(
+            fold(weights["upsample"], weights.get("skip"), weights["conv0"]),
+            self._precision("conv0"),
+            self._precision("skip" if block.skip else "conv0"),
+            *map(self._tiling, ("conv0", "skip", "conv1")),
         )
-        return FeatureMap(y, self._block.layers[role].output_hw(hw))
 
-    def _chain(self, roles: str, x: FeatureMap) -> FeatureMap:
-        for role, layer in self._layers.items():
-            if role.startswith(roles):
-                x = layer(x)
-        return x
+    def __call__(self, x: FeatureMap, skip: FeatureMap | None = None) -> FeatureMap:
+        return self._chain("conv", self._first(x, skip))
+
+
+def build(block: Block, form: Form) -> TtBlock:
+    kinds = {"conv": TtBlock, "mbconv": Mbconv, "context": ContextBlock}
+    return kinds.get(block.kind, FoldedDecoder if form.folded else Decoder)(block, form)

@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass
-from pathlib import Path
 
 import torch
 
@@ -11,8 +10,7 @@ from tt_sceneseg.backends.base import Tensor
 from tt_sceneseg.backends.cpp import source
 from tt_sceneseg.backends.memory import empty, grid_of
 from tt_sceneseg.backends.program import Buffer, Program
-
-KERNELS = Path(__file__).with_name("kernels")
+from tt_sceneseg.tt.programs import KERNELS
 
 
 @dataclass(eq=False)

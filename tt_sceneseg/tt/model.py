@@ -2,23 +2,27 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
+from pathlib import Path
 
 import numpy as np
 import torch
 from torch import fx
 
 from tt_sceneseg import graph
-from tt_sceneseg.backends import backend_of
-from tt_sceneseg.backends.base import Tensor
+from tt_sceneseg.backends import backend_of, emulating
+from tt_sceneseg.backends.base import Memory, Tensor
 from tt_sceneseg.graph.core import Rewrite
 from tt_sceneseg.graph.phase_plan import PhasePlan
 from tt_sceneseg.graph.phases import Liveness
 from tt_sceneseg.reference.config import BLOCKS, INPUT_HW, STEM_KEY, Block, size_after, stages_of
 from tt_sceneseg.reference.parameters import Weights
-from tt_sceneseg.tt.blocks import TtBlock
+from tt_sceneseg.tt.blocks import Form, TtBlock, build
 from tt_sceneseg.tt.canvas import CanvasRows
+from tt_sceneseg.tt.class_map import ClassMapKernel
 from tt_sceneseg.tt.layers import FeatureMap, stem_fold
-from tt_sceneseg.tt.slots import Fill, Slots
+from tt_sceneseg.tt.precision_plan import ACCURATE, PrecisionPlan, load_plan
+from tt_sceneseg.tt.slots import Fill, Slots, with_fused_kernels
 from tt_sceneseg.tt.stem import StemKernel
 from tt_sceneseg.tt.stock_stem import StockStem
 
@@ -34,6 +38,8 @@ class TtSceneSeg:
     Weights go to the device on the first call. After that a call stays on the device, and can be captured in a trace.
     `conv_taps`, `layout` and `phases` turn on the graph rewrites of those names; `phases=True` is a phase a stage.
     `slots` puts functions of your own in place of its steps.
+    `preset` is `accurate`, `fast` or a plan. All but the first fold the decoder, fuse the encoder's blocks and stay on
+    chip, and on the CPU they round as a device would. `fold` folds the decoder of `accurate` too.
     """
 
     def __init__(
@@ -49,12 +55,22 @@ class TtSceneSeg:
         phases: bool | PhasePlan = False,
         liveness: Liveness = "on_chip",
         slots: Mapping[str, Fill] | None = None,
+        preset: str | Path | PrecisionPlan = "accurate",
+        fold: bool = False,
     ) -> None:
-        self._slots = Slots(slots or {}, weights)
-        self._weights, self._se_kernel, self._hw = weights, se_kernel, input_hw
+        plan, fills = preset if isinstance(preset, Mapping) else load_plan(preset), slots or {}
+        planned = plan is not ACCURATE
+        if (conv_taps or layout or phases) and (planned or fold or "depthwise_squeeze" in fills):
+            raise ValueError("the graph rewrites take the preset accurate, with no fold and no depthwise_squeeze slot")
+        memory: Memory = "l1" if planned else "dram"
+        self._slots = Slots(with_fused_kernels(fills) if planned else fills, weights, plan, memory)
+        self._form = Form(weights, plan, self._slots, memory, se_kernel, (planned or fold) and "upsample" not in fills)
+        self._hw, self._rounding = input_hw, emulating if planned else nullcontext
         w_u8, bias_map = stem_fold(*weights[STEM_KEY], order, input_hw)
         self._stem = (
-            StemKernel(w_u8, input_hw, compact_bias=bias_map) if stem_kernel else StockStem(w_u8, bias_map, input_hw)
+            StemKernel(w_u8, input_hw, compact_bias=bias_map, dtype=plan[STEM_KEY].activations, memory=memory)
+            if stem_kernel
+            else StockStem(w_u8, bias_map, input_hw)
         )
         self._blocks: dict[str, TtBlock] = {}
         self._rewrites: list[Rewrite] = [*[graph.conv_taps] * conv_taps, *[graph.layout] * layout]
@@ -75,6 +91,13 @@ class TtSceneSeg:
         rewritten, hw = self._graphs[key]
         return FeatureMap(graph.run(rewritten, frame), hw)
 
+    def classes(self, frame: Tensor) -> Tensor:
+        """The class of each pixel, as uint8 of shape (1, 1, H, W)."""
+        return self.class_map(self(frame))
+
+    def class_map(self, logits: FeatureMap) -> Tensor:
+        return ClassMapKernel(logits.hw)(logits.tensor)
+
     def stem(self, frame: Tensor) -> FeatureMap:
         frame = torch.tensor(frame) if isinstance(frame, np.ndarray) else frame
         height, width = self._hw
@@ -91,8 +114,9 @@ class TtSceneSeg:
 
     def block(self, block: Block, x: FeatureMap, skip: FeatureMap | None = None) -> FeatureMap:
         if block.name not in self._blocks:
-            self._blocks[block.name] = TtBlock(block, self._weights, self._se_kernel, self._slots)
-        return self._blocks[block.name](x, skip)
+            self._blocks[block.name] = build(block, self._form)
+        with self._rounding():
+            return self._blocks[block.name](x, skip)
 
     def release(self) -> None:
         """Free the device's copy of the weights. The next call uploads them again."""

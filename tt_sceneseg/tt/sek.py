@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import torch
@@ -15,9 +14,9 @@ from tt_sceneseg.backends.cpp import source
 from tt_sceneseg.backends.memory import empty, grid_of, largest_divisor
 from tt_sceneseg.backends.program import Buffer, Program
 from tt_sceneseg.tt.layers import Linear, bf16_terms
+from tt_sceneseg.tt.programs import KERNELS
 from tt_sceneseg.tt.se_pages import CHUNK, SePages
 
-KERNELS = Path(__file__).with_name("kernels")
 UNBROKEN_COLUMNS = 7  # before those without Tensix cores, which a multicast cannot cross on wolfpine
 SILU_ULPS = 2  # how far the vector unit's SiLU may be from the rounded true value
 

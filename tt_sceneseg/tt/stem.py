@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import torch
@@ -11,14 +10,13 @@ from scipy.special import expit
 
 from tt_sceneseg import tensix
 from tt_sceneseg.backends import backend_of
-from tt_sceneseg.backends.base import TILE, Constant, Tensor
-from tt_sceneseg.backends.cpp import source
+from tt_sceneseg.backends.base import TILE, Constant, Dtype, Memory, Tensor
 from tt_sceneseg.backends.memory import empty, grid_of
-from tt_sceneseg.backends.program import Buffer, Program
+from tt_sceneseg.backends.program import Buffer
 from tt_sceneseg.reference.config import INPUT_HW
 from tt_sceneseg.tt.layers import bf16_terms
+from tt_sceneseg.tt.programs import program_of
 
-KERNELS = Path(__file__).with_name("kernels")
 TAPS = 27
 PATCH_COLUMNS = np.array([10 * (tap // 9) + 1 + tap % 9 for tap in range(TAPS)])  # see kernels/stem_gather.h
 LIMBS = 4
@@ -57,7 +55,11 @@ class StemKernel:
         input_hw: tuple[int, int] = INPUT_HW,
         exact: bool = False,
         compact_bias: np.ndarray | None = None,
+        *,
+        dtype: Dtype = "float32",
+        memory: Memory = "dram",
     ) -> None:
+        self._dtype, self._memory = dtype, memory  # of the output
         height, width = self.input_hw = tuple(input_hw)
         if np.shape(w_u8) != (TILE, 3, 3, 3):
             raise ValueError(f"StemKernel takes weights of shape (32, 3, 3, 3), not {np.shape(w_u8)}")
@@ -82,11 +84,8 @@ class StemKernel:
         self._weights = Constant(tiles.reshape(-1, TILE), "bfloat16")
         self._bias_map = None if compact_bias is None else np.array(compact_bias, np.float32).reshape(-1, TILE)
         self._compact = None if self._bias_map is None else Constant(self._compacted(self._bias_map))
-        reader, compute, writer = (source(KERNELS / f"stem_{role}.cpp") for role in ("reader", "compute", "writer"))
-        self.program = Program(
-            reader,
-            compute,
-            writer,
+        self.program = replace(
+            program_of("stem_*.cpp"),
             buffers={
                 "reader_patches": Buffer("bfloat16"),
                 "writer_patches": Buffer("bfloat16"),
@@ -94,7 +93,7 @@ class StemKernel:
                 "writer_segments": Buffer("bfloat16", 1),
                 "weights": Buffer("bfloat16", self._passes),
                 "bias": Buffer("float32"),
-                "out": Buffer("float32", 4),
+                "out": Buffer(dtype, 4),
             },
         )
 
@@ -104,7 +103,7 @@ class StemKernel:
             raise ValueError(f"debug must be 0, 1, 2 or 3, not {debug}")
         if bias is None and self._compact is None:
             raise ValueError("StemKernel needs a bias map: in the call, or as compact_bias")
-        return backend_of(image).fused(self, image, bias, debug=debug)
+        return backend_of(image).placed(None, self._memory).fused(self, image, bias, debug=debug)
 
     def release(self) -> None:
         """Free the device's copy of the weights. The next call uploads them again."""
@@ -122,7 +121,7 @@ class StemKernel:
         constants |= {"COMPACT_BIAS": compact is not None, "DEBUG": debug}
         constants["FIRST_TERM_PASSES"] = self._passes - len(self._terms) + 1
         program = replace(self.program, constants=constants, cores=min(tiles, math.prod(grid_of(image.device()))))
-        y = empty(image.device(), (1, 1, self._pixels, TILE))
+        y = empty(image.device(), (1, 1, self._pixels, TILE), self._dtype, memory=self._memory)
         return program.launch(image=image, weights=ops.constant(self._weights), bias=bias, y=y)
 
     def on_torch(self, image: torch.Tensor, bias: torch.Tensor | None, debug: int) -> torch.Tensor:
@@ -133,7 +132,8 @@ class StemKernel:
         for term in others if debug != 1 else ():
             total = torch.addmm(total, patches, term)
         bias_map = torch.from_numpy(self._bias_map) if bias is None else bias.reshape(-1, TILE)
-        return (F.silu(total + bias_map) if debug == 0 else bias_map.clone() if debug == 2 else total)[None, None]
+        y = F.silu(total + bias_map) if debug == 0 else bias_map.clone() if debug == 2 else total
+        return backend_of(y).cast(y, self._dtype)[None, None]
 
     def predict(self, image: np.ndarray, bias_map: np.ndarray) -> np.ndarray:
         """The program's output by `tensix.matmul`. No intermediate is rounded to less than float32."""

@@ -5,7 +5,7 @@ from functools import reduce
 import numpy as np
 
 from tt_sceneseg.backends import backend_of
-from tt_sceneseg.backends.base import Constant, Conv, Tensor
+from tt_sceneseg.backends.base import QUICKEST, Constant, Conv, Precision, Tensor, Tiling
 from tt_sceneseg.reference.config import channel_statistics
 from tt_sceneseg.tt.layers import bf16_terms, stem_fold
 
@@ -23,9 +23,9 @@ def _over_sticks(pixels: int, weight: np.ndarray, bias: np.ndarray | None = None
         stride=(2, 1),
         padding=(1, 1, 1, 0),
         activation="silu" if fast else None,
-        weight_dtype="bfloat16",
+        precision=QUICKEST if fast else Precision("bfloat16"),
         fast=fast,
-        on_chip=True,
+        tiling=Tiling("height", double_buffered=False),
         output_layout="tile" if pixels == 2 else "row_major",  # row-major sticks are the cheaper to cut up again
     )
 

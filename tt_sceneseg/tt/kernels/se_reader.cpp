@@ -2,6 +2,7 @@
 // With several cores: cb::partial -> every core's cb::partials.
 
 #include "se_layout.h"
+#include "transfers.h"
 
 FORCE_INLINE void read_row() {
     const auto x = tensor::x();
@@ -30,12 +31,11 @@ FORCE_INLINE void read_row() {
 // The cores fill a rectangle. Semaphore i says that core i's partial has arrived: it is sent behind the data, on the
 // same virtual channel. Both include the sender, because wolfpine cannot leave it out of a multicast.
 FORCE_INLINE void swap_partials() {
-    constexpr uint32_t first = noc_index == 0 ? 0 : CORES - 1, last = CORES - 1 - first;  // in the NoC's direction
-    const uint64_t all = get_noc_multicast_addr(CORE_X[first], CORE_Y[first], CORE_X[last], CORE_Y[last], 0);
+    const uint64_t all = rectangle(0, CORES - 1);
     const uint32_t my_slot = get_write_ptr(cb::partials) + core_index() * SLOT_BYTES;
     const uint32_t my_flag = get_semaphore(core_index());
     const uint32_t partial = get_read_ptr(cb::partial);
-    noc_semaphore_set(reinterpret_cast<volatile tt_l1_ptr uint32_t*>(my_flag), 1);
+    noc_semaphore_set(semaphore(core_index()), 1);
 
     cb_wait_front(cb::partial, 1);
     noc_async_write_multicast_loopback_src(partial, all | my_slot, SLOT_BYTES, CORES);
@@ -44,7 +44,7 @@ FORCE_INLINE void swap_partials() {
     noc_async_write_barrier();
 #pragma GCC unroll 16
     for (uint32_t core = 0; core < CORES; ++core) {
-        noc_semaphore_wait(reinterpret_cast<volatile tt_l1_ptr uint32_t*>(get_semaphore(core)), 1);
+        noc_semaphore_wait(semaphore(core), 1);
     }
     cb_push_back(cb::partials, 1);
 }

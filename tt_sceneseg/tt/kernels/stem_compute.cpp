@@ -46,22 +46,14 @@ void kernel_main() {
         }
         cb_pop_front(patches, 1);
 
-        reconfig_data_format_srca(cb::bias);
-        copy_init(cb::bias);
         cb_wait_front(cb::bias, 1);
-        copy_tile(cb::bias, 0, BIAS);
+        copy_from(cb::bias, 0, BIAS);
         if constexpr (!COMPACT_BIAS) {
             cb_pop_front(cb::bias, 1);
         }
         if constexpr (DEBUG == 0 || DEBUG == 2) {
             ON_VECTORS(finish(tile));
         }
-        tile_regs_commit();
-
-        cb_reserve_back(cb::out, 1);
-        tile_regs_wait();
-        pack_tile(SUM, cb::out);
-        tile_regs_release();
-        cb_push_back(cb::out, 1);
+        pack_first_tile(cb::out);
     }
 }

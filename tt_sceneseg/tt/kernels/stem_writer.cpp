@@ -14,7 +14,7 @@ void kernel_main() {
             gatherer.gather(to_gather);
         }
         cb_wait_front(cb::out, 1);
-        noc_async_write(get_read_ptr(cb::out), tensor::y().get_noc_addr(tile), 4096);
+        noc_async_write(get_read_ptr(cb::out), tensor::y().get_noc_addr(tile), get_tile_size(cb::out));
         noc_async_writes_flushed();
         cb_pop_front(cb::out, 1);
     }

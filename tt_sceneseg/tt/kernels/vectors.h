@@ -3,6 +3,8 @@
 // A float32 tile is 32 vectors. A vector has four rows of eight lanes: the even or the odd columns of four
 // consecutive rows of one 16 x 16 face. So vectors 0, 1, 8 and 9 hold rows 0 to 3 of the tile.
 
+#pragma once
+
 #include "api/compute/compute_kernel_api.h"
 #include "api/compute/compute_kernel_hw_startup.h"
 #include "api/compute/matmul.h"
@@ -22,3 +24,20 @@ using sfpi::vFloat;
 
 sfpi_inline vFloat logistic(vFloat x) { return ckernel::sfpu::_sfpu_sigmoid_<true>(x); }
 #endif
+
+// Ends the work on the destination registers, and sends tile 0 to `buffer`.
+ALWI void pack_first_tile(uint32_t buffer) {
+    tile_regs_commit();
+    cb_reserve_back(buffer, 1);
+    tile_regs_wait();
+    pack_tile(0, buffer);
+    tile_regs_release();
+    cb_push_back(buffer, 1);
+}
+
+// Copies a tile of any format, whatever ran before.
+ALWI void copy_from(uint32_t buffer, uint32_t tile, uint32_t to) {
+    reconfig_data_format_srca(buffer);
+    copy_init(buffer);
+    copy_tile(buffer, tile, to);
+}
