@@ -30,6 +30,7 @@ Backend = Annotated[
 ]
 Device = Annotated[int, Option(metavar="N", help="Which card, as in /dev/tenstorrent/N.")]
 Weights = Annotated[str, Option(metavar="auto|hub|seeded|PATH", help="An ONNX or .pth file; seeded is the stand-in.")]
+Preset = Annotated[str, Option(metavar="accurate|fast|FILE", help="The form of the model, or a plan file.")]
 Results = Annotated[Path, Option(metavar="DIR", help="The results folder.")]
 Reason = Annotated[str, Option(help="Why; kept with the decision.")]
 Only = Annotated[str | None, Option(help="Only the changes with this value.")]
@@ -98,14 +99,14 @@ def profile(
     backend: Backend = "auto",
     device: Device = 0,
     weights: Weights = "seeded",
-    preset: Annotated[Literal["accurate"], Option(help="Which form of the model.")] = "accurate",
+    preset: Preset = "accurate",
     output: Annotated[Path | None, Option(metavar="FILE.parquet", help="Also write a row for each program.")] = None,
 ) -> None:
     """The full-size frame by program and by block: counted work, floor, estimate, and what to do next."""
     with _one_line_errors():
         from flows.frame import show_profile
 
-        show_profile(Options.of(backend=backend, device=device, weights=weights), output)
+        show_profile(Options.of(backend=backend, device=device, weights=weights), preset, output)
 
 
 @app.command()
@@ -113,13 +114,28 @@ def profile(
 def segment(
     source: Annotated[Path, Argument(help="An image, a folder of images, or a video.")],
     output: Annotated[Path, Option(metavar="DIR", help="Gets a class map and an overlay for each frame.")],
+    preset: Preset = "accurate",
     **flags: Any,
 ) -> None:
     """Segment frames of your own."""
     with _one_line_errors():
         from flows.frame import segment
 
-        raise typer.Exit(segment(source, output, Options.of(**flags)))
+        raise typer.Exit(segment(source, output, Options.of(**flags), preset))
+
+
+@app.command()
+@as_flags(only("weights", "samples", "channel_order"))
+def tune(
+    output: Annotated[Path, Option(metavar="FILE.json", help="Gets the plan.")],
+    budget: Annotated[float, Option(metavar="SHARE", help="Of the pixels, that may change class: 0.02 is 2%.")] = 0.02,
+    **flags: Any,
+) -> None:
+    """Search on the CPU for the cheapest precision plan that keeps the changed pixels within a budget."""
+    with _one_line_errors():
+        from flows.frame import tune
+
+        tune(Options.of(**flags), budget, output)
 
 
 @app.command()

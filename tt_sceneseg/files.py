@@ -49,3 +49,12 @@ class Tail:
             for line in (line for line in stream if ended or line.endswith(b"\n")):
                 self._offset += len(line)
                 yield line.decode(errors="replace").rstrip()
+
+
+def writable(given: str | Path) -> Path:
+    """The absolute path of an output, checked before work that may take hours."""
+    path = Path(given).expanduser().absolute()
+    folder = next((each for each in path.parents if each.exists()), path)
+    if path.is_dir() or not folder.is_dir() or not os.access(folder, os.W_OK):
+        raise InputError(f"{path} cannot be written")
+    return path

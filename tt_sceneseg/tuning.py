@@ -17,7 +17,7 @@ from tt_sceneseg.backends.base import TILE, TILE_BYTES, Dtype, Fidelity, Precisi
 from tt_sceneseg.cost import timing
 from tt_sceneseg.errors import InputError
 from tt_sceneseg.host.preprocess import PreparedImage
-from tt_sceneseg.reference.config import BLOCKS, INPUT_HW, Block, size_after
+from tt_sceneseg.reference.config import BLOCKS, INPUT_HW, Block, blocks_before, size_after
 from tt_sceneseg.reference.network import SceneSeg, normalise
 from tt_sceneseg.reference.parameters import Weights
 from tt_sceneseg.tensix import PHASES
@@ -59,7 +59,9 @@ def search(weights: Weights, images: Sequence[PreparedImage], budget: float, say
         model = TtSceneSeg(weights, order, preset=plan)
         masks = (model.classes(each.device_input())[0, 0] for each in images)
         changed = float(np.mean([(ours != theirs).float().mean() for ours, theirs in zip(masks, wanted, strict=True)]))
-        say(f"A plan at {plan_cost(plan) / plan_cost(FINEST):.0%} of the finest's cost changes {changed:.2%} of the pixels.")
+        say(
+            f"A plan at {plan_cost(plan) / plan_cost(FINEST):.0%} of the finest's cost changes {changed:.2%} of the pixels."
+        )
         return Tried(plan, changed)
 
     finest = tried(FINEST)
@@ -80,7 +82,9 @@ def cheapest(
     while high - low > len(prices) // 100:
         middle = (low + high) // 2
         price = prices[middle]
-        found = tried({key: min(each, key=lambda o: o.cost + price * o.noise).precision for key, each in options.items()})
+        found = tried(
+            {key: min(each, key=lambda o: o.cost + price * o.noise).precision for key, each in options.items()}
+        )
         if found.changed <= budget:
             best, high = found, middle
         else:
@@ -99,7 +103,9 @@ def _sizes() -> Iterator[tuple[str, tuple[int, int, int]]]:
         for role, layer in block.layers.items():
             hw, count = layer.output_hw(hw), math.prod(layer.shape)
             pixels = 1 if role.startswith("fc") else math.prod(hw)
-            stored, used = (count * 16 // 9, count * 4 // 9) if (block.kind, role) == ("decoder", "conv0") else (count, count)
+            stored, used = (
+                (count * 16 // 9, count * 4 // 9) if (block.kind, role) == ("decoder", "conv0") else (count, count)
+            )
             if role == "skip":
                 stored = used = 9 * layer.shape[1] * block.layers["conv0"].outputs
             yield layer.key, (stored, used * pixels, layer.outputs * pixels)
@@ -144,7 +150,7 @@ def _maps_and_gains(weights: Weights, image: PreparedImage) -> tuple[dict[str, t
 def _noise_meter(
     weights: Weights, image: PreparedImage, block: Block, maps: Mapping[str, torch.Tensor], gain: torch.Tensor
 ) -> Callable[[str, Precision], float]:
-    before = BLOCKS[: BLOCKS.index(block)]
+    before = blocks_before(block)
     hw = CORNER if block.kind == "decoder" else size_after(before, INPUT_HW)
     sources = {before[-1].name: hw, block.skip: size_after([block], hw)} if before else {}
     inputs = [_rows(maps[name], size) for name, size in sources.items() if name]

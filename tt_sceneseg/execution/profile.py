@@ -1,14 +1,15 @@
 """The full-size frame, block by block, from ttnn's graph capture. Only the custom programs are run, to count them."""
 
 import statistics
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 import torch
 
-from tt_sceneseg.backends.base import Backend, Tensor
+from tt_sceneseg.backends.base import Backend, Capture, Tensor
 from tt_sceneseg.backends.instrument.inspection import Turn, inspecting
 from tt_sceneseg.backends.program import NOTED
 from tt_sceneseg.contract.case import Context
@@ -16,40 +17,55 @@ from tt_sceneseg.cost import timing
 from tt_sceneseg.cost.work import Work
 from tt_sceneseg.execution.messages import Blame, Stage
 from tt_sceneseg.execution.progress import Progress
-from tt_sceneseg.reference.config import BLOCKS, INPUT_HW, Block
+from tt_sceneseg.reference.config import BLOCKS, INPUT_HW
 from tt_sceneseg.target import Target
 from tt_sceneseg.tt.layers import FeatureMap
-from tt_sceneseg.tt.model import TtSceneSeg
+from tt_sceneseg.tt.model import SKIPPED, TtSceneSeg
 
 
 def rows(
-    target: Target, backend: Backend, context: Context, progress: Progress, blocks: Sequence[Block] = BLOCKS
+    target: Target, backend: Backend, context: Context, progress: Progress, preset: str
 ) -> Iterator[dict[str, Any]]:
     """One for each program. On a card, each has the measured time of its whole block."""
-    model = TtSceneSeg(context.weights, context.order)
+    model = TtSceneSeg(context.weights, context.order, preset=preset)
     frame = backend.upload(np.zeros((1, 1, INPUT_HW[0], 3 * INPUT_HW[1]), np.uint8), "uint8", "row_major")
-    device, maps, counted = frame.device(), {}, {}
-    call: Callable[[], FeatureMap] = partial(model.stem, frame)
-    for block, following in zip(blocks, [*blocks[1:], None], strict=True):
-        progress.enter(Stage(f"profiling {block.name}", Blame.KERNEL))
-        noted: list[Any] = []
-        outputs: list[Any] = []
-        token = NOTED.set(noted)
-        capture = backend.capture(lambda: outputs.append(((y := call()).tensor.spec, y.hw)))  # noqa: B023
-        NOTED.reset(token)
+    device, counted = frame.device(), {}
+    maps: dict[str, FeatureMap] = {}  # as in a real frame, only those that are still to be read
+
+    def steps() -> Iterator[tuple[str, Callable[[], FeatureMap]]]:
+        yield BLOCKS[0].name, partial(model.stem, frame)
+        for before, block in pairwise(BLOCKS):
+            x = maps[before.name] if before.name in SKIPPED else maps.pop(before.name)
+            yield block.name, partial(model.block, block, x, maps.pop(block.skip) if block.skip else None)
+        if preset != "accurate":
+            logits = maps[BLOCKS[-1].name]
+            yield "classes", lambda: FeatureMap(model.class_map(logits), logits.hw)
+
+    for name, call in steps():
+        progress.enter(Stage(f"profiling {name}", Blame.KERNEL))
+        capture, noted, (spec, hw) = _captured(backend, call)
         model.release()  # the weights that a capture uploads are not real
-        assert capture
         for launch in noted:
             if (key := repr(launch)) not in counted:
                 counted[key] = _count(device, *launch)
         measured = None if target.simulated else block_time(target, backend, call)
         for work in capture.work([counted[repr(launch)] for launch in noted]):
             own = {"cores": work.cores, "useful_macs": work.useful_macs, "block_time_ns": measured}
-            yield {"block": block.name, "op": work.op, **timing.columns([work], backend.cores), **own}
-        if following:
-            ((spec, hw),) = outputs
-            maps[block.name] = FeatureMap(_zeros(device, spec), hw)
-            call = partial(model.block, following, maps[block.name], maps.get(following.skip or ""))
+            yield {"block": name, "op": work.op, **timing.columns([work], backend.cores), **own}
+        maps[name] = FeatureMap(_zeros(device, spec), hw)
+
+
+def _captured(backend: Backend, call: Callable[[], FeatureMap]) -> tuple[Capture, list[Any], tuple[Any, Any]]:
+    """With the launches of its custom programs, and the form and size of its output."""
+    noted: list[Any] = []
+    outputs: list[Any] = []
+    token = NOTED.set(noted)
+    try:
+        capture = backend.capture(lambda: outputs.append(((y := call()).tensor.spec, y.hw)))
+    finally:
+        NOTED.reset(token)
+    assert capture
+    return capture, noted, outputs[0]
 
 
 def block_time(target: Target, backend: Backend, call: Callable[[], FeatureMap]) -> float:

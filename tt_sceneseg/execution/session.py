@@ -50,16 +50,16 @@ class Session:
     def health(self) -> None:
         measure.prove_healthy(self.backend)
 
-    def profile(self) -> list[dict[str, Any]]:
+    def profile(self, preset: str) -> list[dict[str, Any]]:
         self._forget()
-        return list(profile.rows(self._target, self.backend, self._context, self._progress))
+        return list(profile.rows(self._target, self.backend, self._context, self._progress, preset))
 
-    def segment(self, pixels: np.ndarray) -> np.ndarray:
+    def segment(self, pixels: np.ndarray, preset: str) -> np.ndarray:
         """The class of each pixel, at the network's size."""
         self._progress.enter(Stage("segmenting", Blame.KERNEL))
-        self._model = self._model or TtSceneSeg(self._context.weights, self._context.order)
-        logits = self._model(self.backend.upload(row_pages(pixels), "uint8", "row_major")).tensor
-        return self.backend.download(logits).reshape(*pixels.shape[:2], -1).argmax(-1).astype(np.uint8)
+        self._model = self._model or TtSceneSeg(self._context.weights, self._context.order, preset=preset)
+        classes = self._model.classes(self.backend.upload(row_pages(pixels), "uint8", "row_major"))
+        return self.backend.download(classes)[0, 0]
 
     def close(self) -> None:
         self._forget()

@@ -53,11 +53,11 @@ class Worker:
         self._progress.enter(Stage("device health", Blame.DEVICE))
         self._session.health()
 
-    def profile(self) -> list[dict[str, Any]]:
-        return self._session.profile()
+    def profile(self, preset: str) -> list[dict[str, Any]]:
+        return self._session.profile(preset)
 
-    def segment(self, pixels: Any) -> Any:
-        return self._session.segment(pixels)
+    def segment(self, pixels: Any, preset: str) -> Any:
+        return self._session.segment(pixels, preset)
 
     def close(self) -> None:
         self._session.close()

@@ -1,6 +1,5 @@
 """What a run can be asked to do. The command's flags and the flow's parameters are both made from this."""
 
-import os
 import re
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
@@ -8,9 +7,11 @@ from typing import Annotated, Any, Literal, TypeVar
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 from pydantic_core import PydanticCustomError
 
+from tt_sceneseg import files
 from tt_sceneseg.errors import InputError
 
-BUILT_IN = ("se", "stem", "blocks", "network", "conv_taps", "group_norm", "geglu", "layout", "phases")
+BUILT_IN: tuple[str, ...] = ("se", "stem", "depthwise", "projection", "fold", "blocks", "network")
+BUILT_IN += ("conv_taps", "group_norm", "geglu", "layout", "phases")
 # `run` reads this when another commit starts it: no Prefect, no report, and "all" steps or only "timing".
 ALONE = "TT_SCENESEG_ALONE"
 Whole = Annotated[int, Field(ge=0, lt=2**63)]
@@ -104,11 +105,8 @@ class Options(Checked):
         return self.devices.split(",") if self.devices else []
 
     def require_writable(self) -> None:
-        """Before the measuring, which may take hours."""
-        for path in (Path(each).expanduser().absolute() for each in (self.junit, self.markdown) if each):
-            folder = next((each for each in path.parents if each.exists()), path)
-            if path.is_dir() or not folder.is_dir() or not os.access(folder, os.W_OK):
-                raise InputError(f"{path} cannot be written")
+        for path in filter(None, (self.junit, self.markdown)):
+            files.writable(path)
 
     def spec_of(self, probe: str) -> str:
         """What `--probe` takes for the probe of this name."""

@@ -42,8 +42,8 @@ def run_plan(plan: Plan, hooks: Hooks, spare: WorkerProcess | None = None) -> st
         for _, family in groupby(plan.jobs, lambda job: job.probe.family):
             _run_family(list(family), supervisor, record, hooks)
         if plan.profiles and not supervisor.lost:
-            hooks.say("Profiling the frame.")
-            if isinstance(programs := supervisor.call("profile"), Fault):  # an estimate never fails a night
+            hooks.say("Profiling the fast frame.")
+            if isinstance(programs := supervisor.call("profile", "fast"), Fault):  # an estimate never fails a night
                 hooks.say(f"The frame could not be profiled: {programs}")
             else:
                 record.keep_profile(programs)

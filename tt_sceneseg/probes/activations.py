@@ -8,7 +8,7 @@ import torch
 
 from tt_sceneseg.contract.case import Context
 from tt_sceneseg.host.samples import Sample
-from tt_sceneseg.reference.config import BLOCKS, Block
+from tt_sceneseg.reference.config import Block, blocks_before
 from tt_sceneseg.reference.network import SceneSeg, normalise
 
 _latest: dict[tuple[Path, str, str], dict[str, torch.Tensor]] = {}
@@ -37,7 +37,7 @@ def block_inputs(context: Context, sample: Sample, block: Block) -> list[torch.T
         _latest[key] = {}
     outputs, network = _latest[key], SceneSeg(context.weights)
     x = normalise(sample.image.pixels, context.order).float()
-    for earlier in BLOCKS[: BLOCKS.index(block)]:
+    for earlier in blocks_before(block):
         if earlier.name not in outputs:
             outputs[earlier.name] = network.block(earlier, x, outputs.get(earlier.skip or ""))
         x = outputs[earlier.name]

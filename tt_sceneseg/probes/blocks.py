@@ -2,43 +2,52 @@
 
 from collections.abc import Callable, Iterator
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 
+from tt_sceneseg.backends import backend_of
 from tt_sceneseg.backends.base import Backend, Tensor
 from tt_sceneseg.host.preprocess import row_pages
 from tt_sceneseg.probes import Case, Context, Input, variant
 from tt_sceneseg.probes.activations import block_inputs, from_rows, reference_rows, to_rows
-from tt_sceneseg.reference.config import BLOCKS, INPUT_HW, STEM_KEY, Block, size_after
+from tt_sceneseg.probes.emulation import Emulated
+from tt_sceneseg.reference.config import BLOCKS, INPUT_HW, STEM_KEY, Block, blocks_before, size_after
 from tt_sceneseg.reference.network import SceneSeg
+from tt_sceneseg.tt import plain
 from tt_sceneseg.tt.layers import FeatureMap
 from tt_sceneseg.tt.model import TtSceneSeg
+from tt_sceneseg.tt.precision_plan import PrecisionPlan, input_types, load_plan
 
 LIMIT = {"cpu": 1e-4, "device": 2e-2}  # the matrix unit cuts float32 operands to 11 bits, layer after layer
+FAST_LIMIT = 5e-2
 REDUCED_FRAME = (64, 128)
 REDUCED_DECODER = (2, 4)
+FULL_ON_A_SIMULATOR = ("mbconv00", "mbconv01", "mbconv03", "mbconv04")  # the first of each kernel size and stride
 
 
 def cases(context: Context) -> Iterator[Case]:
-    return (
-        (FusedBlock if block.name == STEM_KEY or block.kind == "mbconv" else OneBlock)(context, block)
-        for block in BLOCKS
-    )
+    for block in BLOCKS:
+        kind = EncoderBlock if block.kind == "mbconv" else FusedBlock if block.name == STEM_KEY else BothPresets
+        yield kind(context, block)
+    if context.simulated:
+        yield from (EncoderBlock(context, block, whole=True) for block in BLOCKS if block.name in FULL_ON_A_SIMULATOR)
 
 
 class OneBlock(Case):
     """On the first sample. A simulator gets the top left corner of the input, except for the context block."""
 
     expensive = True
+    frame_hw = INPUT_HW
 
-    def __init__(self, context: Context, block: Block) -> None:
+    def __init__(self, context: Context, block: Block, whole: bool = False) -> None:
         self.context, self.block, self.sample = context, block, context.samples[0]
-        self.id, self.smallest = f"{block.name}_{self.sample.name}", block.name == STEM_KEY
-        reduced = context.simulated and block.kind != "context"
+        self.id, self.smallest = f"{'full_' * whole}{block.name}_{self.sample.name}", block.name == STEM_KEY
+        reduced = context.simulated and block.kind != "context" and not whole
         self.frame_hw = REDUCED_FRAME if reduced else INPUT_HW
-        self.hw = size_after(BLOCKS[: BLOCKS.index(block)], self.frame_hw)
+        self.hw = size_after(blocks_before(block), self.frame_hw)
         if reduced and block.kind == "decoder":
             self.hw = REDUCED_DECODER
         self.output_hw = size_after((block,), self.hw)
@@ -64,14 +73,34 @@ class OneBlock(Case):
     def stock(self, backend: Backend) -> Callable:
         return self.model(stem_kernel=False, se_kernel=False)
 
-    def model(self, **knobs: Any) -> Callable[..., Tensor]:
-        model = TtSceneSeg(self.context.weights, self.context.order, input_hw=self.frame_hw, **knobs)
+    def model(self, preset: str | Path | PrecisionPlan = "accurate", **knobs: Any) -> Callable[..., Tensor]:
+        model = TtSceneSeg(self.context.weights, self.context.order, input_hw=self.frame_hw, preset=preset, **knobs)
         if self.block.name == STEM_KEY:
             return lambda frame: model.stem(frame).tensor
-        return lambda *tensors: model.block(self.block, *map(FeatureMap, tensors, self.sizes)).tensor
+        dtypes = input_types(load_plan(preset), self.block)
+
+        def call(*tensors: Tensor) -> Tensor:
+            as_planned = map(backend_of(tensors[0]).cast, tensors, dtypes)
+            return model.block(self.block, *map(FeatureMap, as_planned, self.sizes)).tensor
+
+        return call
 
 
-class FusedBlock(OneBlock):
+class BothPresets(Emulated, OneBlock):
+    times_predicted = 1.5
+
+    @variant(max_rel_err=FAST_LIMIT)
+    def fast(self, backend: Backend) -> Callable:
+        return self.model("fast")
+
+
+class FusedBlock(BothPresets):
     @variant(max_rel_err=LIMIT, faster={"sim": True})  # at full size, the saving may be less than the block's noise
     def kernel(self, backend: Backend) -> Callable:
         return self.model()
+
+
+class EncoderBlock(FusedBlock):
+    @variant(max_rel_err=FAST_LIMIT)
+    def plain(self, backend: Backend) -> Callable:
+        return self.model(plain.PLAN, slots=plain.SLOTS)

@@ -1,4 +1,4 @@
-"""The whole network with the fused kernels on and off: do they change the segmentation?"""
+"""The whole network on stock ops, with the fused kernels, and as `fast`: do they change the segmentation?"""
 
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -15,16 +15,20 @@ from tt_sceneseg.host.samples import Sample
 from tt_sceneseg.probes import Case, Context, Input, variant
 from tt_sceneseg.probes.activations import reference_rows
 from tt_sceneseg.probes.blocks import REDUCED_FRAME
+from tt_sceneseg.probes.emulation import Emulated
 from tt_sceneseg.reference.config import BLOCKS, CLASSES, ENCODER, INPUT_HW, Block
+from tt_sceneseg.tt.class_map import ClassMapKernel
 from tt_sceneseg.tt.model import TtSceneSeg
 
 LIMIT = {"cpu": 1e-3, "device": 0.1}
 MAX_CHANGED = {"cpu": 0.001, "device": 0.05}  # share of the pixels
+FAST_LIMIT, FAST_CHANGED = 0.2, 0.05
 YELLOW = np.array([0, 255, 255], np.uint8)
 
 
 def cases(context: Context) -> Iterator[Case]:
-    return sized(context, Front, Whole)
+    yield from sized(context, BothPresets, BothPresetsWhole)
+    yield Classes(REDUCED_FRAME if context.simulated else INPUT_HW)
 
 
 def sized(context: Context, front: type["Front"], whole: type["Whole"]) -> Iterator["Front"]:
@@ -89,13 +93,18 @@ class Whole(Front):
     def kernel(self, backend: Backend) -> Callable:
         return super().kernel(backend)
 
-    def masks(self, trial: Trial) -> list[np.ndarray]:
-        logits = (each.reshape(*INPUT_HW, -1) for each in (trial.output, trial.reference))
-        return [postprocess(each, self.image.frame_hw).classes for each in logits]
+    def mask(self, logits: np.ndarray) -> np.ndarray:
+        return postprocess(logits.reshape(*INPUT_HW, -1), self.image.frame_hw).classes
+
+    def changed(self, logits: np.ndarray, reference: np.ndarray) -> float:
+        return float((self.mask(logits) != self.mask(reference)).mean())
+
+    def changed_limit(self, trial: Trial) -> float:
+        return value_on(trial.target, self.max_changed, 0.0)
 
     def columns(self, trial: Trial) -> dict[str, Any]:
-        ours, theirs = self.masks(trial)
-        columns = {"changed_pixel_share": float((ours != theirs).mean())}
+        ours, theirs = self.mask(trial.output), self.mask(trial.reference)
+        columns = super().columns(trial) | {"changed_pixel_share": self.changed(trial.output, trial.reference)}
         for index, name in enumerate(CLASSES):
             if union := ((ours == index) | (theirs == index)).sum():
                 columns[f"iou_{name}"] = float(((ours == index) & (theirs == index)).sum() / union)
@@ -103,14 +112,9 @@ class Whole(Front):
 
     def checks(self, trial: Trial) -> Verdicts:
         yield from super().checks(trial)
-        share, limit = (
-            self.columns(trial)["changed_pixel_share"],
-            value_on(trial.target, self.max_changed, 0.0),
-        )
-        yield (
-            "mask",
-            f"{share:.3%} of the pixels changed class, and the limit is {limit:.1%}" if share > limit else None,
-        )
+        share, limit = self.changed(trial.output, trial.reference), self.changed_limit(trial)
+        problem = f"{share:.3%} of the pixels changed class, and the limit is {limit:.2%}"
+        yield "mask", problem if share > limit else None
 
     def picture(self, trial: Trial) -> np.ndarray:
         """The frame, our mask over it, and the changed pixels, widened so that a single one shows."""
@@ -118,3 +122,45 @@ class Whole(Front):
         ours, theirs = (each.reshape(*INPUT_HW, -1).argmax(-1) for each in (trial.output, trial.reference))
         changed = cv2.dilate((ours != theirs).astype(np.uint8), np.ones((5, 5), np.uint8))[..., None]
         return np.hstack([frame, overlay(frame, ours), np.where(changed, YELLOW, frame // 4)])
+
+
+class BothPresets(Emulated, Front):
+    times_predicted = 2  # errors of early layers are few draws, and all that follows carries them
+
+    @variant(max_rel_err=FAST_LIMIT, faster=True)
+    def fast(self, backend: Backend) -> Callable:
+        return self.model(preset="fast")
+
+
+class BothPresetsWhole(BothPresets, Whole):
+    def changed_limit(self, trial: Trial) -> float:
+        limit = FAST_CHANGED if trial.variant == "fast" else super().changed_limit(trial)
+        if not trial.target.on_device:
+            return limit
+        predicted = self.changed(self.emulated(trial), trial.reference)
+        return min(limit, self.times_predicted * predicted + MAX_CHANGED["cpu"])
+
+    def checks(self, trial: Trial) -> Verdicts:
+        yield from super().checks(trial)
+        if trial.variant == "fast":
+            classes = trial.backend.download(ClassMapKernel(self.hw)(trial.call(*trial.tensors)))
+            wrong = int((classes.ravel() != trial.output.argmax(-1).ravel()).sum())
+            yield "class_map", f"{wrong} pixels do not have the class of their largest logit" if wrong else None
+
+
+class Classes(Case):
+    """The class map alone, with every check. The logits are coarse, so that many are tied."""
+
+    def __init__(self, hw: tuple[int, int]) -> None:
+        self.hw, self.id = hw, f"classes_{hw[0]}x{hw[1]}"
+
+    def inputs(self, rng: np.random.Generator) -> list[Input]:
+        logits = np.round(4 * rng.standard_normal((1, 1, self.hw[0] * self.hw[1], len(CLASSES)))) / 4
+        return [Input(logits, "bfloat16")]
+
+    def reference(self, logits: np.ndarray) -> np.ndarray:
+        return logits.argmax(-1).reshape(1, 1, *self.hw)
+
+    @variant(max_abs_err=0, programs=1)
+    def kernel(self, backend: Backend) -> Callable:
+        return ClassMapKernel(self.hw)

@@ -1,6 +1,7 @@
 """A probe file's kernel in the model, against the model without it."""
 
 from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
 from typing import Any
 
 from tt_sceneseg.backends.base import Backend
@@ -11,16 +12,21 @@ from tt_sceneseg.probes import blocks, network
 from tt_sceneseg.reference.config import BLOCKS
 from tt_sceneseg.tt.slots import LAYERS_OF, Fill, Site, slots_of
 
+ACCURATE_LIMITS: tuple[Number, ...] = blocks.LIMIT, network.LIMIT, network.MAX_CHANGED
+FAST_LIMITS: tuple[Number, ...] = blocks.FAST_LIMIT, network.FAST_LIMIT, network.FAST_CHANGED
+
 
 def in_model(
     context: Context,
     slots: Mapping[str, Fill],
     *,
-    block_rel_err: Number = blocks.LIMIT,
-    network_rel_err: Number = network.LIMIT,
-    changed_pixels: Number = network.MAX_CHANGED,
+    block_rel_err: Number | None = None,
+    network_rel_err: Number | None = None,
+    changed_pixels: Number | None = None,
+    preset: str | Path = "accurate",
 ) -> Iterator[Case]:
     """A `blocks_` case for each block that has one of the slots, and the `network_` cases that run such a block."""
+    of_block, of_network, of_pixels = ACCURATE_LIMITS if preset == "accurate" else FAST_LIMITS
     if not slots or set(slots) - set(LAYERS_OF):
         raise InputError(f"the slots are {', '.join(LAYERS_OF)}, not {', '.join(map(repr, slots)) or 'none'}")
     reached = [block for block in BLOCKS if slots_of(block) & set(slots)]
@@ -32,11 +38,11 @@ def in_model(
         sites_filled = 0
 
         def without(self, backend: Backend) -> Callable:
-            return self.model()
+            return self.model(preset=preset)
 
         def within(self, backend: Backend) -> Callable:
             self.sites_filled = 0
-            return self.model(slots={name: self._counting(fill) for name, fill in slots.items()})
+            return self.model(preset=preset, slots={name: self._counting(fill) for name, fill in slots.items()})
 
         def _counting(self, fill: Fill) -> Fill:
             def counted(backend: Backend, site: Site) -> Callable | None:
@@ -50,15 +56,15 @@ def in_model(
             return super().columns(trial) | {"sites_filled": self.sites_filled * (trial.variant == "kernel")}
 
     class InBlock(Filling, blocks.OneBlock):
-        stock = variant(max_rel_err=blocks.LIMIT, has_kernels=True)(Filling.without)
-        kernel = variant(max_rel_err=block_rel_err)(Filling.within)
+        stock = variant(max_rel_err=of_block, has_kernels=True)(Filling.without)
+        kernel = variant(max_rel_err=of_block if block_rel_err is None else block_rel_err)(Filling.within)
 
     class InFront(Filling, network.Front):
-        stock = variant(max_rel_err=network.LIMIT, has_kernels=True)(Filling.without)
-        kernel = variant(max_rel_err=network_rel_err)(Filling.within)
+        stock = variant(max_rel_err=of_network, has_kernels=True)(Filling.without)
+        kernel = variant(max_rel_err=of_network if network_rel_err is None else network_rel_err)(Filling.within)
 
     class InWhole(InFront, network.Whole):
-        max_changed = changed_pixels
+        max_changed = of_pixels if changed_pixels is None else changed_pixels
 
         def checks(self, trial: Trial) -> Verdicts:
             yield from super().checks(trial)

@@ -133,6 +133,10 @@ def size_after(blocks: Sequence[Block], hw: tuple[int, int]) -> tuple[int, int]:
     return hw
 
 
+def blocks_before(block: Block) -> tuple[Block, ...]:
+    return BLOCKS[: [each.name for each in BLOCKS].index(block.name)]
+
+
 def stages_of(blocks: Sequence[Block]) -> list[list[str]]:
     return [[block.name for block in group] for _, group in groupby(blocks, lambda block: block.stage)]
 

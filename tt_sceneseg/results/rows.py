@@ -96,6 +96,7 @@ class Declared(Columns):
 
     dram_bytes: Count | None = None
     dram_bytes_least: Count | None = None
+    expected_rms_err: float | None = None
     changed_pixel_share: float | None = None
     iou_background: float | None = None
     iou_foreground: float | None = None

@@ -95,9 +95,12 @@ class Mbconv(TtBlock):
         y, mean = slot(
             "depthwise_squeeze", partial(self._depthwise_squeeze, x.hw), self._step("expand", x).tensor, hw=x.hw
         )
-        gate = slot("gate", self._excite, backend_of(mean).cast(mean, "float32"), hw=hw)
+        gate = slot("gate", self._gate, mean, hw=hw)
         residual = [x.tensor] * self._block.residual
         return FeatureMap(slot("scale_project", partial(self._scale_project, hw), y, gate, *residual, hw=hw), hw)
+
+    def _gate(self, mean: Tensor) -> Tensor:
+        return self._excite(backend_of(mean).cast(mean, "float32"))
 
     def _depthwise_squeeze(self, hw: tuple[int, int], x: Tensor) -> tuple[Tensor, Tensor]:
         y = self._step("depthwise", FeatureMap(x, hw))

@@ -58,7 +58,7 @@ class TtSceneSeg:
         preset: str | Path | PrecisionPlan = "accurate",
         fold: bool = False,
     ) -> None:
-        plan, fills = preset if isinstance(preset, Mapping) else load_plan(preset), slots or {}
+        plan, fills = load_plan(preset), slots or {}
         planned = plan is not ACCURATE
         if (conv_taps or layout or phases) and (planned or fold or "depthwise_squeeze" in fills):
             raise ValueError("the graph rewrites take the preset accurate, with no fold and no depthwise_squeeze slot")

@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from tt_sceneseg import files
-from tt_sceneseg.backends.base import EXACT, Precision
+from tt_sceneseg.backends.base import EXACT, Dtype, Precision
 from tt_sceneseg.errors import InputError
-from tt_sceneseg.reference.config import LAYERS, STEM_KEY
+from tt_sceneseg.reference.config import BLOCKS, LAYERS, STEM_KEY, Block, blocks_before
 from tt_sceneseg.tensix import PHASES
 
 PrecisionPlan = Mapping[str, Precision]  # by layer key
@@ -59,8 +59,16 @@ FAST = with_rules(ACCURATE, FAST_RULES)
 PRESETS = {"accurate": ACCURATE, "fast": FAST}
 
 
-def load_plan(preset: str | Path) -> PrecisionPlan:
+def input_types(plan: PrecisionPlan, block: Block) -> list[Dtype]:
+    """Of the block before this one, and of its skip link if it has one."""
+    sources = [blocks_before(block)[-1], *(b for b in BLOCKS if b.name == block.skip)]
+    return [plan[list(source.layers.values())[-1].key].activations for source in sources]
+
+
+def load_plan(preset: str | Path | PrecisionPlan) -> PrecisionPlan:
     """A preset's name, or a file of rules that apply on top of `fast`."""
+    if isinstance(preset, Mapping):
+        return preset
     if isinstance(preset, str) and preset in PRESETS:
         return PRESETS[preset]
     path = Path(preset).expanduser().absolute()

@@ -24,13 +24,13 @@ TILINGS = {
     "decoder1.conv1": Tiling("block", frees_input=True),
     "decoder2.conv0": Tiling("block"),
     "decoder2.skip": Tiling("height"),
-    "decoder2.conv1": Tiling("block", frees_input=True),
-    "decoder3.conv0": Tiling("height"),
-    "decoder3.skip": Tiling("height"),
-    "decoder3.conv1": Tiling("height", frees_input=True),
-    "decoder4.conv0": Tiling("height"),
-    "decoder4.conv1": Tiling("height", slices=2),
-    "decoder4.conv2": Tiling("height"),
+    "decoder2.conv1": Tiling("block", 256, frees_input=True),
+    "decoder3.conv0": Tiling("block", 256),
+    "decoder3.skip": Tiling("height", 256),
+    "decoder3.conv1": Tiling("height", 32, double_buffered=False, frees_input=True),
+    "decoder4.conv0": Tiling("height", 128),
+    "decoder4.conv1": Tiling("height", 64, frees_input=True),
+    "decoder4.conv2": Tiling("height", 128, frees_input=True),
 }
 
 
