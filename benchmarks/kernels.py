@@ -35,7 +35,7 @@ with opened(name) as backend:
         is_se = isinstance(case, se.RandomSE)
         label = case.id if is_se else "stem 320x640"
         tried = trials(run, case, *variants, backend=backend)
-        samples = time_side_by_side(list(tried.values()))
+        samples = time_side_by_side(list(tried.values())).times
         times = {variant: median(values) / (1e3 if name == "card" else 1) for variant, values in samples.items()}
         errors = compare.errors(tried["exact"].output, tried["exact"].reference)
         for trial in tried.values():

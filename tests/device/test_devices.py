@@ -61,6 +61,13 @@ def test_the_fused_kernels_against_float64(_, probe, first, second, simulator, t
 
 
 @pytest.mark.parametrize("_", BOTH)
+def test_the_fast_presets_kernels_against_float64(_, simulator, night, monkeypatch):
+    monkeypatch.setenv(GRID, "3,3")
+    status, rows, _attempts = night(PROBES / "fast_kernels.py", backend="sim")
+    assert status == 0 and len(rows) == 5 and rows[["check_accuracy", "check_races"]].all(axis=None, skipna=False)
+
+
+@pytest.mark.parametrize("_", BOTH)
 def test_the_guides_example_passes_a_whole_run(_, simulator, night):
     status, rows, _attempts = night(EXAMPLE, backend="sim", smallest=True)
     kernel = rows.loc["7x40", "kernel"]

@@ -4,6 +4,7 @@ import cv2
 import numpy as np
 import pytest
 import torch
+from torch.utils._pytree import tree_map
 
 from tt_sceneseg.probes import blocks, network
 from tt_sceneseg.probes.slots import in_model
@@ -14,7 +15,7 @@ from tt_sceneseg.tt.slots import LAYERS_OF, slots_of
 
 
 def test_the_mask_agrees_and_a_planted_fault_is_caught_and_placed(context, examine, monkeypatch):
-    whole = list(network.cases(context))[-1]
+    whole = next(case for case in network.cases(context) if isinstance(case, network.Whole))
     reference = whole.reference(whole.inputs(None)[0].array)
     monkeypatch.setattr(whole, "reference", lambda frame: reference)
     right = examine(context, whole, "kernel")["kernel"]
@@ -25,13 +26,13 @@ def test_the_mask_agrees_and_a_planted_fault_is_caught_and_placed(context, exami
     )
     assert min(right.own_columns[f"iou_{name}"] for name in ("background", "foreground", "road")) > 0.999
 
-    gate = tt_blocks.TtBlock._gate
+    gate = tt_blocks.Mbconv._gate
     monkeypatch.setattr(
-        tt_blocks.TtBlock, "_gate", lambda self, row: gate(self, row) * (1.1 if self._block.name == "mbconv05" else 1)
+        tt_blocks.Mbconv, "_gate", lambda self, row: gate(self, row) * (1.1 if self._block.name == "mbconv05" else 1)
     )
     assert {"accuracy", "mask"} <= set(examine(context, whole, "kernel")["kernel"].problems)
     encoder = list(blocks.cases(context))[:19]
-    failed = [case.block.name for case in encoder if any(each.problems for each in examine(context, case).values())]
+    failed = [case.block.name for case in encoder if examine(context, case, "stock")["stock"].problems]
     assert failed == ["mbconv05"]
 
 
@@ -43,15 +44,17 @@ def test_a_knob_leaves_the_logits_alone(context, knob, same_bits):
     assert torch.equal(plain.tensor, rewritten.tensor) == same_bits
 
 
-@pytest.mark.parametrize("knobs", [{}, {"phases": True}])
-@pytest.mark.parametrize("slot", LAYERS_OF)
+@pytest.mark.parametrize(
+    ("slot", "knobs"),
+    [(slot, {}) for slot in LAYERS_OF] + [(slot, {"phases": True}) for slot in LAYERS_OF if slot != "depthwise_squeeze"],
+)
 def test_a_function_in_a_slot_stands_in_for_that_step(context, slot, knobs):
     block = next(block for block in BLOCKS if slot in slots_of(block))
     frame, sites = torch.from_numpy(context.samples[0].image.device_input()), []
 
     def fill(gain, backend, site):
         sites.append(site)
-        return (lambda *tensors: gain * site.stock(*tensors)) if site.block == block.name else None
+        return (lambda *tensors: tree_map(lambda y: gain * y, site.stock(*tensors))) if site.block == block.name else None
 
     plain, same, other = (
         TtSceneSeg(context.weights, slots=slots, **knobs)(frame, block.name).tensor

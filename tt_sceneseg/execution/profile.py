@@ -24,10 +24,10 @@ from tt_sceneseg.tt.model import SKIPPED, TtSceneSeg
 
 
 def rows(
-    target: Target, backend: Backend, context: Context, progress: Progress, preset: str
+    target: Target, backend: Backend, context: Context, progress: Progress, preset: str, **knobs: Any
 ) -> Iterator[dict[str, Any]]:
     """One for each program. On a card, each has the measured time of its whole block."""
-    model = TtSceneSeg(context.weights, context.order, preset=preset)
+    model = TtSceneSeg(context.weights, context.order, preset=preset, **knobs)
     frame = backend.upload(np.zeros((1, 1, INPUT_HW[0], 3 * INPUT_HW[1]), np.uint8), "uint8", "row_major")
     device, counted = frame.device(), {}
     maps: dict[str, FeatureMap] = {}  # as in a real frame, only those that are still to be read

@@ -6,7 +6,8 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from tt_sceneseg.backends.base import EXACT, Backend, Tensor
-from tt_sceneseg.probes import Case, Context, Input, variant
+from tt_sceneseg.probes import Case, Context, Input, Trial, variant
+from tt_sceneseg.contract.case import Verdicts
 from tt_sceneseg.probes.activations import from_rows, to_rows
 from tt_sceneseg.probes.encoder_shapes import LIMIT, SLOW, STOCK_LIMIT, distinct
 from tt_sceneseg.reference.config import LAYERS, Layer
@@ -16,6 +17,8 @@ from tt_sceneseg.tt.layers import FeatureMap
 from tt_sceneseg.tt.plain import PlainDepthwise
 from tt_sceneseg.tt.precision_plan import FAST
 from tt_sceneseg.tt.steps import Spatial
+
+MEAN_LIMIT = 1e-3  # the sum reads 11 bits of each value
 
 
 def cases(context: Context) -> Iterator[Case]:
@@ -57,3 +60,10 @@ class Depthwise(Case):
     @variant(max_rel_err=LIMIT, programs=1, faster=True)
     def kernel(self, backend: Backend) -> Callable:
         return DepthwiseKernel(*self.context.weights[self.layer.key], self.hw, self.layer.stride, FAST[self.layer.key])
+
+    def checks(self, trial: Trial) -> Verdicts:
+        """A pixel too many or too few moves the mean by less than the limit against float64."""
+        if trial.variant == "kernel":
+            y, mean = trial.output
+            gap = np.abs(mean - y.mean(2, keepdims=True, dtype=np.float64)).max() / np.abs(mean).max()
+            yield "mean", None if gap <= MEAN_LIMIT else f"the mean is {gap:.3g} of its range from that of the map"

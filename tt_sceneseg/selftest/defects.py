@@ -21,7 +21,7 @@ Build = Callable[[Any, Any], Callable]  # from the case and its right kernel
 @dataclass(frozen=True)
 class Defect:
     name: str
-    base: str  # se, stem or exact
+    base: str  # the right kernel that it is made from
     edit: tuple[str, str] | None = None
     on_device: Build | None = None
     on_cpu: Build | None = None
@@ -54,16 +54,23 @@ def _stem_with(weights: Callable = np.copy, bias: Callable = np.copy) -> Build:
     return lambda case, kernel: StemKernel(weights(case.folded[0]), case.hw, compact_bias=bias(case.folded[1]))
 
 
-def _first_input_only(case: Any, kernel: Any) -> Callable:
-    first: list[Tensor] = []
+def _stale(name: str) -> Build:
+    """It goes on reading the first tensor that it was given as its last argument."""
 
-    def call(x: Tensor) -> Tensor:
-        if not first and backend_of(x).on_device:
-            edited(kernel, "x = tensor::x()", f"x = TensorAccessor(TensorAccessorArgs<0>(), {x.buffer_address()})")
-        first.extend([] if first else [x])
-        return kernel(x if backend_of(x).on_device else first[0])
+    def build(case: Any, kernel: Any) -> Callable:
+        first: list[Tensor] = []
 
-    return call
+        def call(*tensors: Tensor) -> Tensor:
+            on_device, index = backend_of(tensors[0]).on_device, len(tensors) - 1
+            if not first and on_device:
+                place = f"TensorAccessor(TensorAccessorArgs<{2 * index}>(), {tensors[-1].buffer_address()})"
+                edited(kernel, f"{name} = tensor::{name}()", f"{name} = {place}")
+            first.extend([] if first else tensors[-1:])
+            return kernel(*tensors[:-1], tensors[-1] if on_device else first[0])
+
+        return call
+
+    return build
 
 
 def _first_output_only(case: Any, kernel: Any) -> Callable:
@@ -101,6 +108,23 @@ def _leaking(case: Any, kernel: Any) -> Callable:
     def call(x: Tensor) -> Tensor:
         kept.append(kernel(x))
         return kept[-1]
+
+    return call
+
+
+def _with_row(case: Any, x: Tensor, row: int, values: Tensor | float) -> Tensor:
+    image = x.reshape(*case.hw, -1).clone()
+    image[row] = values
+    return image.reshape(x.shape)
+
+
+def _wrong_halo(case: Any, kernel: Any) -> Callable:
+    """For the last row of the output, the first row of the window repeats the second."""
+
+    def call(x: Tensor) -> tuple[Tensor, Tensor]:
+        (y, mean), width = kernel(x), case.output_hw[1]
+        y[:, :, -width:] = kernel(_with_row(case, x, -3, x.reshape(*case.hw, -1)[-2]))[0][:, :, -width:]
+        return y, mean
 
     return call
 
@@ -153,7 +177,7 @@ DEFECTS = [
         (_WRITE, f"if (tile + 1 < TILES) {_WRITE}"),
         on_cpu=_after(lambda y: torch.cat([y[:, :, :-32], torch.zeros_like(y[:, :, -32:])], 2)),
     ),
-    _anywhere("stale address", "se", _first_input_only),
+    _anywhere("stale address", "se", _stale("x")),
     _anywhere("stale output", "se", _first_output_only),
     Defect("padding read", "exact", ("CHANNELS % 32 != 0 &&", "false &&"), variant="exact"),
     Defect(
@@ -192,4 +216,23 @@ DEFECTS = [
     Defect("a second program", "se", on_device=lambda case, kernel: lambda x: (kernel(x), kernel(x))[1]),
     _anywhere("broken baseline", "se", lambda case, kernel: case.right_variants.plain(case, None), variant="stock"),
     Defect("baseline takes the fused path", "se", on_device=lambda case, kernel: kernel, variant="stock"),
+    Defect(
+        "wrong halo row",
+        "depthwise",
+        ("STRIDE + row - PAD;", "STRIDE + row - PAD + (row == 0 && band() == BANDS - 1);"),
+        on_cpu=_wrong_halo,
+    ),
+    Defect(
+        "wrong border at stride 2",
+        "depthwise",
+        ("y < HEIGHT ? WIDTH", "y < HEIGHT / STRIDE * STRIDE ? WIDTH"),
+        on_cpu=lambda case, kernel: lambda x: kernel(_with_row(case, x, -1, 0)),
+    ),
+    Defect(
+        "padding rows counted into the mean",
+        "depthwise",
+        ("1.0f / (OUT_HEIGHT * OUT_WIDTH)", "1.0f / ((OUT_HEIGHT * OUT_WIDTH + 31) / 32 * 32)"),
+        on_cpu=_after(lambda found: (found[0], found[1] * 63 / 64)),
+    ),
+    _anywhere("stale gate", "projection", _stale("gate")),
 ]

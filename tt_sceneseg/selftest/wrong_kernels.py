@@ -14,24 +14,30 @@ from tt_sceneseg.execution import compare
 from tt_sceneseg.graph.core import ops_of, rewrite
 from tt_sceneseg.probes import Case, Context
 from tt_sceneseg.probes.conv_taps import Taps
+from tt_sceneseg.probes.depthwise import Depthwise
+from tt_sceneseg.probes.projection import Projection
 from tt_sceneseg.probes.layout import Layout
 from tt_sceneseg.probes.se import RandomSE
 from tt_sceneseg.probes.stem import Stem
-from tt_sceneseg.reference.config import STEM_KEY
+from tt_sceneseg.reference.config import ENCODER, LAYERS, STEM_KEY
 from tt_sceneseg.selftest.defects import DEFECTS, RIGHT, Defect, edited
 from tt_sceneseg.tt.layers import stem_fold
 
 
 def cases(context: Context) -> Iterator[Case]:
-    controls = [
-        Defect(f"{RIGHT}{base}", base, variant="exact" if base == "exact" else "kernel")
-        for base in ("se", "exact", "stem")
-    ]
+    makers: dict[str, Callable[[], Any]] = {
+        "se": lambda: WrongSE(context, 144, 6),
+        "exact": lambda: WrongSE(context, 144, 6),
+        "stem": lambda: WrongStem(context, (32, 64), "bgr"),
+        "depthwise": lambda: WrongDepthwise(context, LAYERS["mbconv03.depthwise"], (13, 17)),  # to 63 pixels
+        "projection": lambda: WrongProjection(context, ENCODER[4], (7, 11)),
+    }
+    controls = [Defect(f"{RIGHT}{base}", base, variant="exact" if base == "exact" else "kernel") for base in makers]
     runs_here = (
         defect for defect in DEFECTS if (defect.on_cpu if context.backend == "cpu" else defect.edit or defect.on_device)
     )
     for defect in [*controls, *runs_here]:
-        case: Any = WrongSE(context, 144, 6) if defect.base in ("se", "exact") else WrongStem(context, (32, 64), "bgr")
+        case = makers.get(defect.base, makers["stem"])()
         case.id, case.defect = defect.name, defect
         for other in {"kernel", "plain", "exact"} - {defect.variant}:
             setattr(case, other, None)
@@ -46,9 +52,10 @@ class Yardsticks(Case):
     """Whether the common acceptance tests would have let the first output through."""
 
     def columns(self, trial: Trial) -> dict[str, Any]:
+        pairs = zip(compare.parts(trial.output), compare.parts(trial.reference), strict=True)
         return {
             "passes_pcc": (compare.errors(trial.output, trial.reference)["pcc"] or 0) >= 0.99,
-            "passes_allclose": bool(np.allclose(trial.output, trial.reference, rtol=1e-2, atol=1e-2)),
+            "passes_allclose": all(np.allclose(*pair, rtol=1e-2, atol=1e-2) for pair in pairs),
         }
 
 
@@ -66,6 +73,10 @@ class Wrong(Yardsticks):
         return build(self, self.right()) if build else self.right()
 
     stock = kernel = exact = wrong
+
+
+class Scripted(Wrong):
+    """A kernel that has a hand-run script."""
 
     def checks(self, trial: Trial) -> Verdicts:
         """Not the stem's own: they compare with a right kernel, which a real defect would not leave."""
@@ -100,11 +111,11 @@ class Wrong(Yardsticks):
         return max(2 * stock_error, 1e-6)
 
 
-class WrongSE(Wrong, RandomSE):
+class WrongSE(Scripted, RandomSE):
     right_variants = RandomSE
 
 
-class WrongStem(Wrong, Stem):
+class WrongStem(Scripted, Stem):
     right_variants = Stem
 
     @cached_property
@@ -117,6 +128,14 @@ class WrongStem(Wrong, Stem):
     def scripts_limit(self, stock_error: float, reference: np.ndarray) -> float:
         scale = np.abs(reference).max()
         return min(1e-3 * scale, 1.5 * stock_error + 1e-7 * scale)
+
+
+class WrongDepthwise(Wrong, Depthwise):
+    right_variants = Depthwise
+
+
+class WrongProjection(Wrong, Projection):
+    right_variants = Projection
 
 
 class WrongLayout(Yardsticks, Layout):

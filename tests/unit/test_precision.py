@@ -1,0 +1,84 @@
+import json
+from dataclasses import replace
+
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tt_sceneseg import tensix, tuning
+from tt_sceneseg.backends import rounding
+from tt_sceneseg.backends.base import EXACT
+from tt_sceneseg.errors import InputError
+from tt_sceneseg.tt.model import TtSceneSeg
+from tt_sceneseg.tt.precision_plan import FAST, load_plan, save_plan
+
+
+def drawn(*shape, seed=0):
+    return torch.randn(shape, generator=torch.Generator().manual_seed(seed))
+
+
+@pytest.mark.parametrize("fidelity", tensix.PHASES)
+def test_the_emulation_cuts_as_the_bit_exact_model_does(fidelity):
+    a, b = drawn(32, 1), drawn(1, 32, seed=1)  # one product to a sum, so nothing is aligned
+    exact = torch.tensor(tensix.matmul(a.numpy(), b.numpy(), fidelity))
+    assert torch.allclose(rounding.product(torch.matmul, a, b, fidelity), exact.float(), rtol=1e-6, atol=0)
+
+
+@pytest.mark.parametrize("fidelity", tensix.PHASES)
+@pytest.mark.parametrize("dtype", ["float32", "bfloat16", "bfloat8_b"])
+def test_kept_weights_are_multiplied_whole_and_have_no_bias(dtype, fidelity):
+    weights = drawn(256, 256)
+    kept = rounding.kept_weights(weights, dtype, fidelity)
+    assert torch.equal(rounding.product(torch.mul, torch.ones(1), kept, fidelity), kept)
+    assert (kept * weights).sum() / weights.square().sum() == pytest.approx(1, abs=1e-3)
+
+
+def test_sixteen_neighbours_share_an_exponent_in_bfloat8_b():
+    values = torch.tensor([100.0, *[0.4] * 16])
+    assert rounding.as_bfloat8_b(values).tolist() == [100, *[0] * 15, 102 / 256]
+
+
+def test_a_plan_file_changes_the_layers_that_it_names(context, tmp_path):
+    (path := tmp_path / "plan.json").write_text('{"mbconv00.*": {"fidelity": "LoFi"}}', encoding="utf-16")
+    plan = load_plan(path)
+    assert [key for key in plan if plan[key] != FAST[key]] == ["mbconv00.depthwise", "mbconv00.project"]
+    frame = context.samples[0].image.device_input()
+    exact, fast, coarse = (
+        TtSceneSeg(context.weights, preset=each)(frame, "mbconv00").tensor.float() for each in ("accurate", "fast", path)
+    )
+    assert 0 < 3 * (fast - exact).norm() < (coarse - exact).norm()
+    save_plan(plan, path)
+    assert load_plan(str(path)) == plan
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("", "is not JSON"),
+        ("[]", "must map layers to settings"),
+        ('{"decoder9.*": {}}', "names no layer"),
+        ('{"top": {"fidelty": "LoFi"}}', "has no setting 'fidelty'"),
+        ('{"top": {"weights": ["bfloat16"]}}', "the weights of top cannot be"),
+        ('{"*.depthwise": {"weights": "bfloat8_b"}}', "only float32, bfloat16"),
+        ('{"top": {}, "top": {}}', "'top' is given twice"),
+        pytest.param(json.dumps({"top": " " * 2**20}), "over the limit", id="large"),
+    ],
+)
+def test_a_bad_plan_is_refused_with_its_cause(tmp_path, text, cause):
+    (tmp_path / "plan.json").write_text(text)
+    with pytest.raises(InputError, match=cause):
+        load_plan(tmp_path / "plan.json")
+
+
+@given(st.lists(st.integers(1, 1000), min_size=1, max_size=8, unique=True), st.integers(0, 3000))
+def test_the_search_coarsens_the_quietest_layers_until_the_budget_is_spent(noises, budget):
+    coarse = replace(EXACT, fidelity="LoFi")
+    options = {noise: [tuning.Option(EXACT, 2, 0), tuning.Option(coarse, 1, noise)] for noise in noises}
+
+    def tried(plan):
+        return tuning.Tried(plan, sum(noise for noise in plan if plan[noise] == coarse))
+
+    found = tuning.cheapest(options, tried(dict.fromkeys(noises, EXACT)), tried, budget)
+    fits = [noise for noise in noises if sum(each for each in noises if each <= noise) <= budget]
+    assert [noise for noise in noises if found.plan[noise] == coarse] == fits
