@@ -7,6 +7,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from tt_sceneseg.errors import InputError
+
 
 def home() -> Path:
     """The folder that holds the stand-in weights and Prefect's database."""

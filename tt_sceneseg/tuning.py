@@ -59,9 +59,8 @@ def search(weights: Weights, images: Sequence[PreparedImage], budget: float, say
         model = TtSceneSeg(weights, order, preset=plan)
         masks = (model.classes(each.device_input())[0, 0] for each in images)
         changed = float(np.mean([(ours != theirs).float().mean() for ours, theirs in zip(masks, wanted, strict=True)]))
-        say(
-            f"A plan at {plan_cost(plan) / plan_cost(FINEST):.0%} of the finest's cost changes {changed:.2%} of the pixels."
-        )
+        cost = plan_cost(plan) / plan_cost(FINEST)
+        say(f"A plan at {cost:.0%} of the finest's cost changes {changed:.2%} of the pixels.")
         return Tried(plan, changed)
 
     finest = tried(FINEST)

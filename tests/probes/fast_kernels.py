@@ -27,7 +27,10 @@ class Interleave(Case):
     id, bias = "interleave_4x10", np.random.default_rng(0).standard_normal((3, 3, 32))
 
     def inputs(self, rng):
-        return [Input(rng.standard_normal((1, 1, *shape)), "bfloat16", "row_major") for shape in [(12, 64), (12, 64), (40, 32)]]
+        return [
+            Input(rng.standard_normal((1, 1, *shape)), "bfloat16", "row_major")
+            for shape in [(12, 64), (12, 64), (40, 32)]
+        ]
 
     def reference(self, even, odd, skip):
         y = skip.reshape(4, 10, 32) + self.bias[[0, 1, 1, 2]][:, [0, *[1] * 8, 2]]

@@ -46,7 +46,8 @@ def test_a_knob_leaves_the_logits_alone(context, knob, same_bits):
 
 @pytest.mark.parametrize(
     ("slot", "knobs"),
-    [(slot, {}) for slot in LAYERS_OF] + [(slot, {"phases": True}) for slot in LAYERS_OF if slot != "depthwise_squeeze"],
+    [(slot, {}) for slot in LAYERS_OF]
+    + [(slot, {"phases": True}) for slot in LAYERS_OF if slot != "depthwise_squeeze"],
 )
 def test_a_function_in_a_slot_stands_in_for_that_step(context, slot, knobs):
     block = next(block for block in BLOCKS if slot in slots_of(block))
@@ -54,7 +55,9 @@ def test_a_function_in_a_slot_stands_in_for_that_step(context, slot, knobs):
 
     def fill(gain, backend, site):
         sites.append(site)
-        return (lambda *tensors: tree_map(lambda y: gain * y, site.stock(*tensors))) if site.block == block.name else None
+        return (
+            (lambda *tensors: tree_map(lambda y: gain * y, site.stock(*tensors))) if site.block == block.name else None
+        )
 
     plain, same, other = (
         TtSceneSeg(context.weights, slots=slots, **knobs)(frame, block.name).tensor

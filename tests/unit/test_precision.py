@@ -45,7 +45,8 @@ def test_a_plan_file_changes_the_layers_that_it_names(context, tmp_path):
     assert [key for key in plan if plan[key] != FAST[key]] == ["mbconv00.depthwise", "mbconv00.project"]
     frame = context.samples[0].image.device_input()
     exact, fast, coarse = (
-        TtSceneSeg(context.weights, preset=each)(frame, "mbconv00").tensor.float() for each in ("accurate", "fast", path)
+        TtSceneSeg(context.weights, preset=each)(frame, "mbconv00").tensor.float()
+        for each in ("accurate", "fast", path)
     )
     assert 0 < 3 * (fast - exact).norm() < (coarse - exact).norm()
     save_plan(plan, path)

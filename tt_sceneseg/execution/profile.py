@@ -78,7 +78,7 @@ def block_time(target: Target, backend: Backend, call: Callable[[], FeatureMap])
 
 
 def _count(device: Any, program: Any, arguments: Any, specs: dict[str, Any]) -> Work:
-    with inspecting(Turn(late=())) as inspection:
+    with inspecting(Turn(late=(), only_counts=True)) as inspection:
         program.launch(arguments, **{name: _zeros(device, spec) for name, spec in specs.items()})
     if inspection.unfollowed:
         raise RuntimeError(f"a program's work cannot be counted: {inspection.unfollowed[0]}")

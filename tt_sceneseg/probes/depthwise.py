@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from tt_sceneseg.backends.base import EXACT, Backend, Tensor
-from tt_sceneseg.probes import Case, Context, Input, Trial, variant
 from tt_sceneseg.contract.case import Verdicts
+from tt_sceneseg.probes import Case, Context, Input, Trial, variant
 from tt_sceneseg.probes.activations import from_rows, to_rows
 from tt_sceneseg.probes.encoder_shapes import LIMIT, SLOW, STOCK_LIMIT, distinct
 from tt_sceneseg.reference.config import LAYERS, Layer

@@ -15,8 +15,8 @@ from tt_sceneseg.graph.core import ops_of, rewrite
 from tt_sceneseg.probes import Case, Context
 from tt_sceneseg.probes.conv_taps import Taps
 from tt_sceneseg.probes.depthwise import Depthwise
-from tt_sceneseg.probes.projection import Projection
 from tt_sceneseg.probes.layout import Layout
+from tt_sceneseg.probes.projection import Projection
 from tt_sceneseg.probes.se import RandomSE
 from tt_sceneseg.probes.stem import Stem
 from tt_sceneseg.reference.config import ENCODER, LAYERS, STEM_KEY

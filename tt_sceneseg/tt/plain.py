@@ -2,7 +2,9 @@
 
 import math
 from collections.abc import Callable
+from functools import partial
 from itertools import pairwise
+from typing import Literal
 
 import numpy as np
 
@@ -15,22 +17,30 @@ from tt_sceneseg.tt.steps import Pointwise
 
 PRECISION = Precision("bfloat16", "bfloat16", "HiFi4")
 PLAN = dict.fromkeys(ACCURATE, PRECISION)
-
-
-def best_split(channels: int, size: int, hw: tuple[int, int]) -> tuple[int, Tiling]:
-    return 1, Tiling("height")
+Split = tuple[int, Literal["height", "width", "block"]]  # the parts of the channels, and how each is sharded
+# By channels, kernel size and stride: the best that benchmarks/plain_splits.py finds at full size.
+SPLITS: dict[tuple[int, int, int], Split] = {}
 
 
 class PlainDepthwise:
     """ttnn runs a depthwise convolution as a dense one, so a wide one is quicker in several parts."""
 
-    def __init__(self, weight: np.ndarray, bias: np.ndarray, hw: tuple[int, int], stride: int) -> None:
-        (parts, tiling), pad = best_split(len(weight), weight.shape[-1], hw), weight.shape[-1] // 2
-        edges = [min(len(weight), TILE * (math.ceil(len(weight) / TILE) * part // parts)) for part in range(parts + 1)]
-        settings = {"activation": "silu", "precision": PRECISION, "tiling": tiling}
+    def __init__(
+        self,
+        weight: np.ndarray,
+        bias: np.ndarray,
+        hw: tuple[int, int],
+        stride: int,
+        precision: Precision = PRECISION,
+        split: Split | None = None,
+    ) -> None:
+        channels, size, pad = len(weight), weight.shape[-1], weight.shape[-1] // 2
+        parts, by = split or SPLITS[channels, size, stride]
+        edges = [min(channels, TILE * (math.ceil(channels / TILE) * part // parts)) for part in range(parts + 1)]
+        conv = partial(Conv, stride=(stride, stride), padding=(pad, pad, pad, pad), activation="silu")
         self._hw = hw
         self._convs = {
-            (a, b): Conv(weight[a:b], bias[a:b], (stride, stride), (pad, pad, pad, pad), groups=b - a, **settings)  # type: ignore[arg-type]
+            (a, b): conv(weight[a:b], bias[a:b], groups=b - a, precision=precision, tiling=Tiling(by))
             for a, b in pairwise(edges)
         }
 
@@ -44,8 +54,8 @@ class PlainDepthwise:
 
 
 class PlainProjection:
-    def __init__(self, weight: np.ndarray, bias: np.ndarray) -> None:
-        self._project = Pointwise(weight, bias, None, PRECISION, "l1")
+    def __init__(self, weight: np.ndarray, bias: np.ndarray, precision: Precision = PRECISION) -> None:
+        self._project = Pointwise(weight, bias, None, precision, "l1")
 
     def __call__(self, x: Tensor, gate: Tensor, residual: Tensor | None = None) -> Tensor:
         ops = backend_of(x).placed(None, "l1")
@@ -63,7 +73,9 @@ def _gate(backend: Backend, site: Site) -> Callable[..., Tensor]:
 
 
 SLOTS: dict[str, Fill] = {
-    "depthwise_squeeze": lambda _, site: PlainDepthwise(*site.weights["depthwise"], site.hw, site.stride),
+    "depthwise_squeeze": lambda _, site: PlainDepthwise(
+        *site.weights["depthwise"], site.hw, site.stride, site.precision
+    ),
     "gate": _gate,
-    "scale_project": lambda _, site: PlainProjection(*site.weights["project"]),
+    "scale_project": lambda _, site: PlainProjection(*site.weights["project"], site.precision),
 }

@@ -81,7 +81,8 @@ class Inspected(Plain):
             **({} if role == "compute" else {"WATCH_PROCESSOR": PROCESSORS.index(role)}),
         }
         calls = cpp.source(sites.HERE / f"{'compute' if role == 'compute' else 'dataflow'}_calls.h")
-        before = "\n".join(["#include <stdint.h>", *map(cpp.constant, constants, constants.values()), calls, ""])
+        start = f"#include <stdint.h>\n#define WATCH_ONLY_COUNTS {int(self._inspection.turn.only_counts)}"
+        before = "\n".join([start, *map(cpp.constant, constants, constants.values()), calls, ""])
         return before, f'#line 1 "{role}"\n{sites.marked(facts.texts[role], role)[0]}\n#undef kernel_main\n'
 
     def launched(self) -> None:

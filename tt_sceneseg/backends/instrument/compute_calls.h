@@ -11,6 +11,11 @@ struct At {
     uint32_t site;
 };
 }  // namespace watch
+
+#if WATCH_ONLY_COUNTS
+#include "llk_math_eltwise_unary_sfpu_params.h"
+#define _llk_math_eltwise_unary_sfpu_params_(...) void()
+#endif
 #endif
 
 #ifdef TRISC_UNPACK

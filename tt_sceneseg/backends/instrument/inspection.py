@@ -42,6 +42,7 @@ class Turn(NamedTuple):
     slow_cores: tuple[int, ...] = (0, 1)  # colours of a chessboard
     late: tuple[str, ...] = ("reader", "writer")  # whose reads land only at their barrier
     late_site: Site | None = None
+    only_counts: bool = False  # quicker: no race is looked for, and the vector unit's functions are left out
 
     def page(self) -> np.ndarray:
         page = np.zeros(1, PAGE)

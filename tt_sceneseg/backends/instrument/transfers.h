@@ -122,6 +122,11 @@ WATCH_HOOK void make_reads() {
     }
 }
 
+inline void count_bytes(const Transfer& t) {
+    volatile uint32_t& bytes = in_dram(t) ? report().dram_bytes : report().noc_bytes;
+    bytes = bytes + t.local.bytes;
+}
+
 WATCH_HOOK void remember(Transfer t) {
     if (count == REMEMBERED) {
         make_reads();
@@ -129,12 +134,15 @@ WATCH_HOOK void remember(Transfer t) {
     }
     t.site = site;
     in_flight[count++] = t;
-    volatile uint32_t& bytes = in_dram(t) ? report().dram_bytes : report().noc_bytes;
-    bytes = bytes + t.local.bytes;
+    count_bytes(t);
 }
 
 WATCH_HOOK void read(uint64_t from, uint32_t to, uint32_t bytes, uint8_t noc) {
     const Transfer read{from, {to, bytes}, READ, noc};
+    if (WATCH_ONLY_COUNTS) {
+        count_bytes(read);
+        return noc_async_read(from, to, bytes, noc);
+    }
     WATCH_EACH(t) {
         if (t->unsent() && t->local.meets(read.local)) {
             found(OVERWRITTEN_UNSENT, t->site);
@@ -179,6 +187,9 @@ WATCH_HOOK void signalling(const Transfer& signal) {
 }
 
 WATCH_HOOK void sending(Transfer out) {
+    if (WATCH_ONLY_COUNTS) {
+        return count_bytes(out);
+    }
     WATCH_EACH(t) {
         if (t->kind == READ && t->local.meets(out.local)) {
             found(SENT_UNREAD, t->site);
