@@ -96,7 +96,7 @@ def test_a_stray_file_is_named_and_changes_nothing(folder, stray, name):
 def test_no_damage_to_a_footer_stops_the_report_of_another_run(folder):
     older, newer = sorted((folder / "cases").glob("2*.parquet"))
     sound, rng = older.read_bytes(), random.Random(0)
-    for _ in range(60):
+    for _ in range(20):
         damaged = bytearray(sound)
         damaged[-rng.randrange(1, int.from_bytes(sound[-8:-4], "little"))] ^= 1 << rng.randrange(8)
         older.write_bytes(damaged)

@@ -242,6 +242,8 @@ class TtnnBackend:
         )
 
     def conv2d(self, x: Tensor, conv: Conv, batch: int, hw: tuple[int, int]) -> Tensor:
+        if conv.tiling and x.is_sharded() and conv.tiling.by.upper() not in x.memory_config().memory_layout.name:
+            x = self.move(x, "l1")  # or ttnn would keep the input's sharding, on however few cores
         precision, key = conv.precision, (self.device, batch, hw, str(x.memory_config()), x.dtype, x.layout)
         weight, bias = conv.resident.get(key) or self._conv_weights(conv)
         y, conv.resident[key] = ttnn.conv2d(

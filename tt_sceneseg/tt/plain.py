@@ -19,7 +19,20 @@ PRECISION = Precision("bfloat16", "bfloat16", "HiFi4")
 PLAN = dict.fromkeys(ACCURATE, PRECISION)
 Split = tuple[int, Literal["height", "width", "block"]]  # the parts of the channels, and how each is sharded
 # By channels, kernel size and stride: the best that benchmarks/plain_splits.py finds at full size.
-SPLITS: dict[tuple[int, int, int], Split] = {}
+SPLITS: dict[tuple[int, int, int], Split] = {
+    (32, 3, 1): (1, "height"),
+    (96, 3, 2): (1, "height"),
+    (144, 3, 1): (1, "height"),
+    (144, 5, 2): (1, "height"),
+    (240, 5, 1): (3, "height"),
+    (240, 3, 2): (1, "block"),
+    (480, 3, 1): (2, "block"),
+    (480, 5, 1): (2, "block"),
+    (672, 5, 1): (2, "block"),
+    (672, 5, 2): (2, "block"),
+    (1152, 5, 1): (3, "block"),
+    (1152, 3, 1): (3, "block"),
+}
 
 
 class PlainDepthwise:
