@@ -46,7 +46,8 @@ $(VENV)/installed: pyproject.toml $(CONSTRAINTS)
 	$(BIN)/pip install -q -c $(CONSTRAINTS) -e ".[$(EXTRAS)]"
 	touch $@
 
+# ml-dtypes 0.7.0, which onnx imports, would add three seconds to the start of every worker.
 LOCK := uv pip compile -q --universal --python-version 3.10 --no-header --no-annotate --extra dev pyproject.toml -
 lock:
-	echo torch==2.13.0 | $(LOCK) -o constraints.txt
+	echo torch==2.13.0 ml-dtypes==0.5.4 | xargs -n 1 | $(LOCK) -o constraints.txt
 	echo torch==2.13.0 ttnn==0.76.0 | xargs -n 1 | $(LOCK) --extra ttnn --extra wolfpine -o constraints-ttnn.txt

@@ -14,6 +14,7 @@ os.environ.setdefault("TESTS_TTSIM", os.environ.pop("TT_METAL_SIMULATOR", ""))
 _scratch = tempfile.TemporaryDirectory(prefix="tt-sceneseg-tests-")
 for _name in [name for name in os.environ if name.startswith(("PREFECT_", "TT_SCENESEG_", "TT_METAL_SIMULATOR"))]:
     del os.environ[_name]
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or each of the many workers would compile the package again
 os.environ.update(
     TT_SCENESEG_HOME=f"{_scratch.name}/home",
     TT_SCENESEG_LOCKS=f"{_scratch.name}/locks",
