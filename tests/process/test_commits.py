@@ -62,6 +62,7 @@ def test_a_folder_that_is_no_repository(tmp_path):
     assert status == 2 and "is not in a git repository" in output
 
 
+@pytest.mark.system
 def test_a_night_of_a_ref_names_the_commit_and_side_runs_stay_out_of_its_baseline(night, tmp_path):
     repository(origin := tmp_path / "origin")
     git(tmp_path, "clone", "origin", "clone")

@@ -29,7 +29,7 @@ TILINGS = {
     "decoder3.skip": Tiling("height", 256),
     "decoder3.conv1": Tiling("height", 32, double_buffered=False, frees_input=True),
     "decoder4.conv0": Tiling("height", 128),
-    "decoder4.conv1": Tiling("height", 64, frees_input=True),
+    "decoder4.conv1": Tiling("height", 128, slices=2),  # its input and that input's halo do not fit side by side
     "decoder4.conv2": Tiling("height", 128, frees_input=True),
 }
 
