@@ -2,9 +2,12 @@
 
 import logging
 import os
+import signal
+import socket
+import threading
 import warnings
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from contextvars import ContextVar
 from functools import wraps
 from typing import Any
@@ -49,6 +52,22 @@ def plainly(body: Callable[..., Any]) -> Callable[..., Any]:
             warnings.showwarning = before
 
     return flow
+
+
+@contextmanager
+def stop_signals() -> Iterator[Callable[[], None]]:
+    """A library can swallow the exception that SIGTERM or Ctrl-C raises in it. The call raises it again."""
+    ours, theirs = socket.socketpair(type=socket.SOCK_STREAM | socket.SOCK_NONBLOCK)
+
+    def repeat() -> None:
+        with suppress(BlockingIOError):
+            for number in {signal.SIGTERM, signal.SIGINT}.intersection(ours.recv(256)):
+                signal.raise_signal(number)
+
+    with ours, theirs, ExitStack() as stack:
+        if threading.current_thread() is threading.main_thread():
+            stack.callback(signal.set_wakeup_fd, signal.set_wakeup_fd(theirs.fileno()))
+        yield repeat
 
 
 def logged(show: Callable[[str], None], level: int = logging.INFO) -> Callable[[str], None]:

@@ -10,7 +10,7 @@ from prefect.states import Cancelled, State
 from prefect.utilities.annotations import quote
 
 from flows import display, schedule, server, terminal
-from flows.endings import NightFailed, logged, plainly
+from flows.endings import NightFailed, logged, plainly, stop_signals
 from flows.parameters import as_flow_parameters
 from tasks import commits, device, inputs, results, shares
 from tasks.artifacts import Artifacts
@@ -64,11 +64,12 @@ def _measure(earlier: Earlier, artifacts: Artifacts, say: Callable[[str], None],
         weights, samples = inputs.load_weights(earlier.options), inputs.preprocess_samples(earlier.options)
         plan = inputs.plan_cases(quote(earlier), weights, quote(samples), spare)  # type: ignore[call-overload]
         plan = replace(plan, setting=plan.setting.model_copy(update={"scheduled": schedule.is_scheduled()}))
-        with display.Progress(plan, say) as progress:
+        with display.Progress(plan, say) as progress, stop_signals() as stop_if_asked:
 
             def saved(job: Job, rows: list[Row]) -> None:
                 progress.advance(job, rows)
                 artifacts.show_progress(progress.share)
+                stop_if_asked()
 
             hooks = Hooks(progress.say, saved, started, device.attempt, results.finish)
             if not plan.options.devices:

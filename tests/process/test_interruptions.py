@@ -3,6 +3,7 @@
 import errno
 import signal
 import uuid
+from contextlib import suppress
 
 import numpy as np
 import pandas as pd
@@ -11,6 +12,7 @@ import pytest
 from support.probe_files import probe_file
 from support.processes import MARK, kill_one, marked, start_run, write_at_once
 
+from flows.endings import stop_signals
 from tt_sceneseg import files
 from tt_sceneseg.harness import evidence
 from tt_sceneseg.results import load
@@ -23,6 +25,15 @@ def test_killed_runs_lose_nothing_and_the_next_ones_work_side_by_side(api, tmp_p
     assert kill_one(tmp_path, signal.SIGTERM, lines=5, delay=0) >= 2
     write_at_once(tmp_path, 2)
     assert load(tmp_path).groupby("run_id")["run_complete"].all().tolist() == [False, False, True, True]
+
+
+def test_a_stop_that_was_swallowed_is_raised_again():
+    with stop_signals() as stop_if_asked:
+        stop_if_asked()
+        with suppress(KeyboardInterrupt):
+            signal.raise_signal(signal.SIGINT)
+        with pytest.raises(KeyboardInterrupt):
+            stop_if_asked()
 
 
 def test_a_full_disk_leaves_the_finished_cases_readable(night, tmp_path, monkeypatch):
