@@ -60,15 +60,21 @@ def test_the_fused_kernels_against_float64(_, probe, first, second, simulator, t
     assert 1e-6 < found["kernel"] < 1e-3 and found["exact"] < 2e-6 and found["prediction"] < 2e-6
 
 
-@pytest.mark.parametrize("_", BOTH)
-def test_the_fast_presets_kernels_against_float64(_, simulator, night, monkeypatch):
+@pytest.mark.wolfpine
+def test_the_fast_presets_kernels_against_float64(simulator, tmp_path, monkeypatch):
     monkeypatch.setenv(GRID, "3,3")
+    python(tmp_path, HERE / "called_once.py", PROBES / "fast_kernels.py")
+    assert list(json.loads((tmp_path / "problems.json").read_text()).values()) == [None] * 5
+
+
+@pytest.mark.ttsim
+def test_the_fast_presets_kernels_have_no_race(simulator, night):
     status, rows, _attempts = night(PROBES / "fast_kernels.py", backend="sim")
     assert status == 0 and len(rows) == 5 and rows[["check_accuracy", "check_races"]].all(axis=None, skipna=False)
 
 
-@pytest.mark.parametrize("_", BOTH)
-def test_the_guides_example_passes_a_whole_run(_, simulator, night):
+@pytest.mark.ttsim
+def test_the_guides_example_passes_a_whole_run(simulator, night):
     status, rows, _attempts = night(EXAMPLE, backend="sim", smallest=True)
     kernel = rows.loc["7x40", "kernel"]
     assert (
@@ -80,8 +86,8 @@ def test_the_guides_example_passes_a_whole_run(_, simulator, night):
     )
 
 
-@pytest.mark.parametrize("_", BOTH)
-def test_a_compile_error_is_named_and_not_retried(_, simulator, night, tmp_path):
+@pytest.mark.ttsim
+def test_a_compile_error_is_named_and_not_retried(simulator, night, tmp_path):
     shutil.copytree(EXAMPLES, tmp_path / "mine")
     reader = tmp_path / "mine" / "kernels" / "square_reader.cpp"
     reader.write_text(reader.read_text().replace("tile < TILES", "tile < TILEZ"))
@@ -115,8 +121,8 @@ def test_the_second_example_sweeps_and_fills_its_slot(simulator, night):
     assert status == 0 and rows["best_setting"].sum() == 1 and rows["sites_filled"].max() == 1
 
 
-@pytest.mark.parametrize("_", BOTH)
-def test_work_that_has_grown_fails_the_next_run(_, simulator, night, tmp_path, monkeypatch):
+@pytest.mark.ttsim
+def test_work_that_has_grown_fails_the_next_run(simulator, night, tmp_path, monkeypatch):
     first, rows, _attempts = night(PROBES / "grown.py", backend="sim", fail_on_regression=True)
     # SE of 96 channels: three tiles through each layer; a row in and out, and two terms of 16 units with the biases.
     assert first == 0 and set(rows["macs"]) == {6 * 32**3} and set(rows["dram_bytes"]) == {2 * 384 + 6 * 2048 + 768}
