@@ -17,7 +17,7 @@ PYTHON ?= $(shell for v in $(VERSIONS); do \
 	for p in python$$v "$${PYENV_ROOT:-$$HOME/.pyenv}"/versions/$$v.*/bin/python; do \
 		"$$p" -c "" 2>/dev/null && echo "$$p" && exit; done; done)
 
-.PHONY: run test setup lint test-system test-device lock
+.PHONY: run test setup lint test-system test-long test-device lock
 
 run: setup
 	$(BIN)/tt-sceneseg run $(ARGS)
@@ -31,12 +31,12 @@ lint: setup
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
 
-test-system: setup
-	$(BIN)/pytest -q -n 2 --dist worksteal -m system $(ARGS)
+test-system test-long: setup
+	$(BIN)/pytest -q -n 2 --dist worksteal -m $(@:test-%=%) $(ARGS)
 
 test-device:
 	$(MAKE) setup TTNN=1
-	$(if $(TTNN),$(BIN),.venv-ttnn/bin)/pytest -q -n 2 -m wolfpine $(ARGS)
+	$(if $(TTNN),$(BIN),.venv-ttnn/bin)/pytest -q -n 2 --dist worksteal -m wolfpine $(ARGS)
 
 setup: $(VENV)/installed
 

@@ -62,7 +62,7 @@ def test_a_folder_that_is_no_repository(tmp_path):
     assert status == 2 and "is not in a git repository" in output
 
 
-@pytest.mark.system
+@pytest.mark.long
 def test_a_night_of_a_ref_names_the_commit_and_side_runs_stay_out_of_its_baseline(night, tmp_path):
     repository(origin := tmp_path / "origin")
     git(tmp_path, "clone", "origin", "clone")
@@ -86,7 +86,7 @@ def test_a_night_of_a_ref_names_the_commit_and_side_runs_stay_out_of_its_baselin
     assert (results / kernel["evidence"]).is_file()
 
 
-@pytest.mark.system
+@pytest.mark.long
 def test_a_killed_run_of_a_ref_leaves_the_repository_alone_and_can_be_resumed(night, api, tmp_path):
     probe, mark = repository(mine := tmp_path / "mine"), uuid.uuid4().hex
     waits = (
@@ -108,7 +108,7 @@ def test_a_killed_run_of_a_ref_leaves_the_repository_alone_and_can_be_resumed(ni
     assert status == 0 and set(rows["git_commit"]) == {ours} and set(rows["git_branch"]) == {"main"}
 
 
-@pytest.mark.system
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("first", "then", "at"), [(RIGHT, WRONG, 11), (slowed(5), slowed(25), 4)], ids=["wrong", "slow"]
 )
@@ -119,18 +119,19 @@ def test_bisect_in_sixteen_commits_of_which_one_does_not_import(tmp_path, first,
     status, output = command("bisect", commits[0], "main", "--probe", probe, "--variant", "kernel")
     *_, measured, last = output.splitlines()
     assert status == 0 and commits[at] in last and int(measured.split()[1]) <= 8, output
-    assert f"{commits[7][:10]} is skipped" in output
+    assert not any(f"{commits[7][:10]} is {word}" in output for word in ("good", "bad"))
 
 
-@pytest.mark.system
+@pytest.mark.long
 def test_bisect_says_so_when_the_commit_before_cannot_run(tmp_path):
     probe = repository(tmp_path)
     broken, bad = commit(tmp_path, BROKEN), commit(tmp_path, WRONG)
     status, output = command("bisect", "main~2", "main", "--probe", probe)
     assert status == 3 and broken[:10] in output.splitlines()[-1] and bad in output.splitlines()[-1]
+    assert f"{broken[:10]} is skipped" in output
 
 
-@pytest.mark.system
+@pytest.mark.long
 def test_the_built_in_probes_of_the_first_release_are_compared_with_a_changed_checkout(tmp_path, monkeypatch):
     if subprocess.run(["git", "-C", ROOT, "cat-file", "-e", "a1ede8a"], check=False).returncode:
         pytest.skip("needs the project's history")

@@ -18,7 +18,7 @@ from tt_sceneseg.harness import evidence
 from tt_sceneseg.results import load
 
 
-@pytest.mark.system
+@pytest.mark.long
 def test_killed_runs_lose_nothing_and_the_next_ones_work_side_by_side(api, tmp_path, monkeypatch):
     assert kill_one(tmp_path, signal.SIGKILL, lines=4, delay=0.1) >= 1  # with a server of its own to clean up
     monkeypatch.setenv("PREFECT_API_URL", api)
@@ -83,7 +83,7 @@ def assert_whole_with_one_warning(run, output, results, cause):
     assert set(load(results)["status"]) == {"passed"} and "PASSED" in (results / "report.html").read_text()
 
 
-@pytest.mark.system
+@pytest.mark.long
 def test_the_night_outlives_its_prefect_server(own_home, tmp_path):
     mark = uuid.uuid4().hex
     run = start_run("--probe", "se", "--smallest", "--results", tmp_path, mark=mark)

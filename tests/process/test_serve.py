@@ -88,16 +88,22 @@ def test_serve_tests_the_newest_commit_and_a_browser_is_told_all_about_a_failure
         assert all(each in page for each in (rows["failed_check"].iloc[1], f"--results {tmp_path}/r", link, bad)), page
         assert f"First bad commit: {bad}" in served.api.get(served.url + link).text
         assert "Traceback" not in served.log(flow_run) and "unexpected" not in served.log(flow_run)
-
-        compare = served.deployment("compare", "tt-sceneseg-compare")
-        run = served.ended(served.submit(compare, base="main", head=bad, budget=0))
-        assert run["state"]["message"].startswith("WORSE") and "passed → failed" in served.artifacts(run["id"])[0][1]
-        run = served.ended(served.submit(nightly, case=["nowhere"]))
-        assert "unknown case 'nowhere'" in run["state"]["message"] and "Traceback" not in served.log(run["id"])
     assert snapshot(tmp_path / "clone") == files
 
 
-@pytest.mark.system
+@pytest.mark.long
+@pytest.mark.usefixtures("home")
+def test_the_forms_compare_two_commits_and_refuse_a_bad_parameter(tmp_path):
+    probe, bad = repository(tmp_path / "mine"), commit(tmp_path / "mine", WRONG)
+    with serving("--probe", probe) as served:
+        compare = served.deployment("compare", "tt-sceneseg-compare")
+        run = served.ended(served.submit(compare, base="main~1", head=bad, budget=0))
+        assert run["state"]["message"].startswith("WORSE") and "passed → failed" in served.artifacts(run["id"])[0][1]
+        run = served.ended(served.submit(served.deployment("nightly"), case=["nowhere"]))
+        assert "unknown case 'nowhere'" in run["state"]["message"] and "Traceback" not in served.log(run["id"])
+
+
+@pytest.mark.long
 @pytest.mark.usefixtures("home")
 def test_what_is_done_in_the_ui_and_what_is_under_way_outlast_serve(tmp_path):
     probe, waiting = probe_file(tmp_path / "p.py", WAITS), tmp_path / "waiting"

@@ -47,7 +47,7 @@ def test_cases_are_spread_evenly_and_stay_when_probes_or_cases_are_added():
     assert first.items() < homes.dealt(jobs("a", ["new", *range(12)]), "0123", first).items()
 
 
-@pytest.mark.system
+@pytest.mark.long
 def test_one_command_splits_a_night_and_a_dead_device_is_taken_over(api, night, tmp_path, monkeypatch):
     probe = probe_file(tmp_path / "p.py", MANY.format(count=4, act="pass"))
     monkeypatch.setenv("PREFECT_API_URL", api)
