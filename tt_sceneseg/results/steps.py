@@ -11,6 +11,7 @@ from scipy.special import bdtrc
 
 MIN_HISTORY = 5  # earlier nights needed before a small step can be told from noise
 MIN_STEP = 0.03
+MIN_SHIFT = 0.0125  # of the whole machine; less may be the noise of the median itself
 LAST_NIGHT_SIGMAS = 3.2  # one test a night
 HISTORY_SIGMAS = 4.6  # one test for every place where a step could be
 WINDOW = 15  # nights that give a series its usual level
@@ -33,6 +34,13 @@ def _median(values: np.ndarray) -> np.ndarray:
     return (low + high) / 2
 
 
+def _without_steps(offsets: np.ndarray) -> float:
+    """The median again, without the series that are far from it. A few that stepped together would pull it along."""
+    middle = _median(offsets)
+    near = offsets[np.abs(offsets - middle) < MIN_STEP]
+    return float(_median(near) if len(near) else middle)
+
+
 def machine_shift(times: np.ndarray, is_baseline: np.ndarray) -> np.ndarray:
     """For each night of (nights, series), how much slower everything was than usual.
 
@@ -51,10 +59,10 @@ def machine_shift(times: np.ndarray, is_baseline: np.ndarray) -> np.ndarray:
         sides = [offsets[known & side] for side in (is_baseline, ~is_baseline)]
         if all(map(len, sides)) or known.sum() >= 4:
             middles = [float(_median(side)) for side in sides if len(side)]
-            overall = float(_median(offsets[known]))
+            overall = _without_steps(offsets[known])
             common = 0.0 if min(middles) * max(middles) <= 0 else min(middles, key=abs)
             shift = overall if abs(overall - common) < MIN_STEP / 2 else common
-            shifts[night] = shift if abs(shift) > MIN_STEP / 3 else 0  # less is the noise of the median itself
+            shifts[night] = shift if abs(shift) > MIN_SHIFT else 0
         (ran,) = np.nonzero(~np.isnan(row))
         recent[filled[ran] % WINDOW, ran] = row[ran] - shifts[night]
         filled[ran] += 1
