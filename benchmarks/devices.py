@@ -23,7 +23,7 @@ def cases(context):
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--cases", type=int, default=24)
-parser.add_argument("--seconds", type=float, default=10)
+parser.add_argument("--seconds", type=float, default=30)
 given, taken = parser.parse_args(), []
 print_heading(["devices", "the whole command", "of one device's"])
 with tempfile.TemporaryDirectory() as folder, shared_server():
