@@ -4,6 +4,7 @@ import errno
 import signal
 import uuid
 from contextlib import suppress
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -27,11 +28,13 @@ def test_killed_runs_lose_nothing_and_the_next_ones_work_side_by_side(api, tmp_p
     assert load(tmp_path).groupby("run_id")["run_complete"].all().tolist() == [False, False, True, True]
 
 
-def test_a_stop_that_was_swallowed_is_raised_again():
+def test_a_stop_that_was_swallowed_is_raised_again(request):
+    request.addfinalizer(partial(signal.signal, signal.SIGTERM, signal.getsignal(signal.SIGTERM)))
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     with stop_signals() as stop_if_asked:
         stop_if_asked()
         with suppress(KeyboardInterrupt):
-            signal.raise_signal(signal.SIGINT)
+            signal.raise_signal(signal.SIGTERM)
         with pytest.raises(KeyboardInterrupt):
             stop_if_asked()
 

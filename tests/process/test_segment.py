@@ -2,6 +2,7 @@ import shutil
 
 import cv2
 import numpy as np
+import pytest
 from support.films import film
 from typer.testing import CliRunner
 
@@ -30,6 +31,7 @@ def test_a_folder_gets_the_references_masks_though_one_image_is_damaged(context,
     assert "another folder" in segment(frames, frames).output
 
 
+@pytest.mark.long
 def test_a_video_gets_a_class_map_for_each_frame_and_a_film(context, tmp_path):
     source = film(tmp_path / "drive.avi", [context.samples[0].image.pixels] * 2)
     assert segment(source, masks := tmp_path / "masks").exit_code == 0
