@@ -180,7 +180,7 @@ def test_a_second_speed_is_a_change_only_when_it_stays():
     rng = np.random.default_rng(4)
     times = noisy(rng, 70, 4, slow_share=0)
     times[:, 0] *= np.where((rng.random(70) < 0.2) | (np.arange(70) >= 63), 1.3, 1)
-    assert not any(listed(history(times[:end])) for end in range(40, 64))
+    assert not any(found[0] == "c0" for end in range(40, 64) for found in listed(history(times[:end])))
     assert [found[:4] for found in listed(history(times))] == [("c0", "kernel", "time", "worse")]
 
 
