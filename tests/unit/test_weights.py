@@ -125,9 +125,8 @@ def test_a_node_that_is_not_scenesegs_is_refused_by_name(context, tmp_path, node
 
 
 def test_external_data_is_read_hashed_and_missed(context, tmp_path):
-    onnx.save(
-        onnx.load(context.weights_path), path := tmp_path / "w.onnx", save_as_external_data=True, location="w.data"
-    )
+    path, model = tmp_path / "w.onnx", onnx.load(context.weights_path)
+    onnx.save(model, path, save_as_external_data=True, location="w.data", convert_attribute=True)
     assert_same(load_weights(path), context.weights)
     before = weights_hash(path)
     with (tmp_path / "w.data").open("r+b") as data:
