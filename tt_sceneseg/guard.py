@@ -12,14 +12,15 @@ import signal
 import subprocess
 import sys
 import time
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import psutil
 
 PR_SET_CHILD_SUBREAPER = 36
 LOG_BYTES, KEPT_BYTES = 8 << 20, 1 << 20  # a longer log keeps this much of each end
+AT_REST = (psutil.STATUS_STOPPED, psutil.STATUS_ZOMBIE)
 # Run by its path: the working directory may have modules of any name, and PYTHONPATH another commit of this package.
 START = f"import sys; del sys.path[0]; import runpy; runpy.run_path({__file__!r}, run_name='__main__')"
 UNKILLABLE_S = 3  # a process stuck in the driver ignores SIGKILL; the guard goes on trying, and we go on without it
@@ -87,16 +88,35 @@ class Guarded:
         self.wait(self._grace_s + UNKILLABLE_S)
 
 
+@contextmanager
+def _writers_paused() -> Iterator[None]:
+    """A process stops only after the write that it is in. One that is stuck in the driver gets a second."""
+    paused, end = [], time.monotonic() + 1
+    for process in psutil.Process().children(recursive=True):
+        with suppress(psutil.Error):
+            if process.status() not in AT_REST:
+                process.suspend()
+                paused.append(process)
+                while process.status() not in AT_REST and time.monotonic() < end:
+                    time.sleep(0.001)
+    try:
+        yield
+    finally:
+        for process in paused:
+            with suppress(psutil.Error):
+                process.resume()
+
+
 def _cap(log: Path) -> None:
-    """Cut the middle out. Writers append, so they go on at the new end."""
+    """Cut the middle out. Writers append, so they go on at the new end. What they wrote meanwhile would be lost."""
     with suppress(OSError):
         if log.stat().st_size > LOG_BYTES:
-            with log.open("r+b") as stream:
+            with _writers_paused(), log.open("r+b") as stream:
                 stream.seek(-KEPT_BYTES, os.SEEK_END)
-                tail = stream.read(KEPT_BYTES)
-                stream.truncate(KEPT_BYTES)
-            with log.open("ab") as stream:
+                tail = stream.read()
+                stream.seek(KEPT_BYTES)
                 stream.write(b"\n[The middle of this log is cut out.]\n" + tail)
+                stream.truncate()
 
 
 def _guard(lifeline: int, grace_s: float, command: Sequence[str]) -> int:

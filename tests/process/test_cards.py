@@ -198,15 +198,25 @@ def test_compiling_is_not_a_hang(tmp_path, context, program, hangs):
         assert (worker.ask(message, time.monotonic() + 3, compiling_s=60).result.kind is FaultKind.HANG) == hangs
 
 
-def test_a_log_keeps_its_ends(tmp_path):
-    (tmp_path / "spam.py").write_text(
-        "print('first', flush=True)\nfor _ in range(40): print('x' * 2**20)\nprint('last')"
-    )
-    process = Guarded([sys.executable, str(tmp_path / "spam.py")], tmp_path / "log")
+SPAM = """
+import os
+for line in range(20_000):
+    os.write(1, b"%d %b\\n" % (line, b"x" * 4000))
+    size = os.fstat(1).st_size
+    if line and size < before:  # just cut
+        break
+    before = size
+"""
+
+
+def test_a_log_keeps_its_ends_while_it_is_written(tmp_path):
+    process = Guarded([sys.executable, "-c", SPAM + "print(line + 1)"], tmp_path / "log")
     assert process.wait(60) == 0
     process.stop()
-    text = (tmp_path / "log").read_text()
-    assert len(text) <= LOG_BYTES and text.startswith("first") and text.endswith("last\n") and "is cut out" in text
+    start, *_, end = (text := (tmp_path / "log").read_text()).split("is cut out.]\n")
+    numbers = [int(line.split()[0]) for line in end.splitlines()[1:]]
+    assert len(text) <= LOG_BYTES and start.startswith("0 ")
+    assert len(numbers) > 200 and numbers == list(range(numbers[0], numbers[-1] + 1))
 
 
 def test_time_goes_on_over_the_wrap_of_the_low_word():
