@@ -20,6 +20,7 @@ from tt_sceneseg.guard import Guarded
 from tt_sceneseg.harness.plan import Plan
 from tt_sceneseg.reference.config import INPUT_HW, LAYERS
 from tt_sceneseg.results import find_changes, load
+from tt_sceneseg.tt.tilings import TILINGS
 
 HERE = Path(__file__).parent
 EXAMPLE = EXAMPLES / "square.py"
@@ -38,10 +39,10 @@ def simulator(request, monkeypatch):
         monkeypatch.setenv("TT_METAL_SIMULATOR", os.environ["TESTS_TTSIM"])
 
 
-def python(folder, *arguments):
+def python(folder, *arguments, seconds=900):
     process = Guarded([sys.executable, *map(str, arguments)], folder / "log", cwd=folder)
     try:
-        status = process.wait(900)
+        status = process.wait(seconds)
     finally:
         process.stop()
     assert status == 0, (folder / "log").read_text()[-3000:]
@@ -71,6 +72,34 @@ def test_the_fast_presets_kernels_against_float64(simulator, tmp_path, monkeypat
 def test_the_fast_presets_kernels_have_no_race(simulator, night):
     status, rows, _attempts = night(PROBES / "fast_kernels.py", backend="sim")
     assert status == 0 and len(rows) == 5 and rows[["check_accuracy", "check_races"]].all(axis=None, skipna=False)
+
+
+@pytest.mark.ttsim
+@pytest.mark.parametrize("width", [11, 13])
+def test_the_encoders_kernels_on_uneven_shapes(width, simulator, night, monkeypatch):
+    monkeypatch.setenv(GRID, f"{width - 1},9")
+    status, rows, _attempts = night(PROBES / "uneven.py", backend="sim")
+    assert status == 0 and len(rows) == 4 and rows[["check_accuracy", "check_races"]].all(axis=None, skipna=False)
+
+
+@pytest.mark.ttsim
+def test_each_tiling_of_the_plan_gives_its_predicted_error(simulator, night, monkeypatch):
+    monkeypatch.setenv(GRID, "1,1")
+    status, rows, _attempts = night(PROBES / "tilings.py", backend="sim")
+    assert status == 0 and len(rows) == len(set(TILINGS.values())) and rows["expected_rms_err"].notna().all()
+
+
+@pytest.mark.ttsim
+@pytest.mark.parametrize("width", [11, 13])
+def test_the_full_size_fast_frame_fits_l1(width, tmp_path, monkeypatch):
+    from framework.sim import simulator_dir
+
+    monkeypatch.setenv(GRID, f"{width - 1},9")
+    descriptor = simulator_dir("blackhole") / "cluster_descriptor.yaml"
+    python(tmp_path, HERE / "placed_on_a_mock.py", descriptor, "fast", seconds=2400)
+    found = json.loads((tmp_path / "placed.json").read_text())
+    assert found["grid"] == [width, 10] and found["programs"] <= 200 and found["spare_kib"] >= 0
+    assert "clash with L1 buffers" in found["overlap"]
 
 
 @pytest.mark.ttsim

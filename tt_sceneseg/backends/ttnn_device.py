@@ -269,7 +269,10 @@ class TtnnBackend:
         if conv.tiling and conv.tiling.slices == 1:
             return y
         ops = TtnnBackend(self.device) if conv.tiling else self
-        return ops.reshape(ops.move(y, ops.memory), (1, 1, -1, len(conv.weight)))
+        y = ops.move(y, ops.memory)
+        if y.layout != LAYOUTS[conv.output_layout]:  # where it slices, ttnn may give tiles all the same
+            y = ops.relayout(y, conv.output_layout)
+        return ops.reshape(y, (1, 1, -1, len(conv.weight)))
 
     def _conv_weights(self, conv: Conv) -> tuple[Tensor, Tensor | None]:
         """On the host. ttnn lays them out, with their outputs along the rows of a tile."""

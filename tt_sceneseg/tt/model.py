@@ -79,21 +79,14 @@ class TtSceneSeg:
 
     def __call__(self, frame: Tensor, until: str = BLOCKS[-1].name) -> FeatureMap:
         """The logits as (1, 1, pixels, 3), or the output of block `until`. The encoder takes any `input_hw`."""
-        frame = torch.tensor(frame) if isinstance(frame, np.ndarray) else frame
-        names = [block.name for block in BLOCKS]
-        if until not in names:
-            raise ValueError(f"there is no block {until!r}; the blocks are {', '.join(names)}")
-        blocks = BLOCKS[: names.index(until) + 1]
-        if not (self._rewrites or self._phases):
-            return self._run(frame, blocks)
-        if (key := (tuple(frame.shape), until)) not in self._graphs:
-            self._graphs[key] = self._rewritten(key[0], blocks)
-        rewritten, hw = self._graphs[key]
-        return FeatureMap(graph.run(rewritten, frame), hw)
+        y = self._forward(frame, until)
+        if self._form.memory == "l1":  # a result that is kept there would leave the next frame no room
+            return FeatureMap(backend_of(y.tensor).move(y.tensor, "dram"), y.hw)
+        return y
 
     def classes(self, frame: Tensor) -> Tensor:
         """The class of each pixel, as uint8 of shape (1, 1, H, W)."""
-        return self.class_map(self(frame))
+        return self.class_map(self._forward(frame))
 
     def class_map(self, logits: FeatureMap) -> Tensor:
         return ClassMapKernel(logits.hw)(logits.tensor)
@@ -124,6 +117,19 @@ class TtSceneSeg:
         self._slots.release()
         self._blocks.clear()
         self._graphs.clear()
+
+    def _forward(self, frame: Tensor, until: str = BLOCKS[-1].name) -> FeatureMap:
+        frame = torch.tensor(frame) if isinstance(frame, np.ndarray) else frame
+        names = [block.name for block in BLOCKS]
+        if until not in names:
+            raise ValueError(f"there is no block {until!r}; the blocks are {', '.join(names)}")
+        blocks = BLOCKS[: names.index(until) + 1]
+        if not (self._rewrites or self._phases):
+            return self._run(frame, blocks)
+        if (key := (tuple(frame.shape), until)) not in self._graphs:
+            self._graphs[key] = self._rewritten(key[0], blocks)
+        rewritten, hw = self._graphs[key]
+        return FeatureMap(graph.run(rewritten, frame), hw)
 
     def _run(self, frame: Tensor, blocks: Sequence[Block]) -> FeatureMap:
         with graph.block(STEM_KEY):
