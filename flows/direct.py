@@ -27,6 +27,9 @@ from tt_sceneseg.results.report import reported, reporting_if_cut_short
 from tt_sceneseg.results.review import Review
 from tt_sceneseg.target import DPRINT_CORES, DPRINT_FILE
 
+# A comparison on `cpu` goes by the fastest sample, and a shared core can be slow for a second on end.
+CASE_S, TURN_S = 2, 20
+
 
 def run(given: Options) -> int:
     options = recall(given).options
@@ -40,6 +43,9 @@ def run(given: Options) -> int:
 def alone(options: Options, steps: str, spare: WorkerProcess) -> None:
     """Only the rows. Whoever started this process judges them."""
     plan = prepare(options, spare)
+    if steps != "all" and not plan.target.on_device:
+        seconds = min(TURN_S / len(plan.jobs), CASE_S)
+        plan = replace(plan, jobs=tuple(replace(job, timing_s=seconds) for job in plan.jobs))
     if steps == "timing":
         plan = replace(plan, jobs=tuple(replace(job, steps=(Step.TIMING,)) for job in plan.jobs))
     _measure(plan, spare)

@@ -53,6 +53,17 @@ def test_a_drift_falls_on_both_sides(ratio, noise, verdict):
     assert found.verdict == verdict and found.time.low < ratio < found.time.high
 
 
+@pytest.mark.parametrize(("ratio", "verdict"), [(1, "same"), (1.5, "worse")])
+def test_a_core_that_is_often_at_half_speed_hides_nothing_on_cpu(ratio, verdict):
+    rng = np.random.default_rng(0)
+
+    def turn(time):
+        samples = time * np.where(rng.random(200) < rng.uniform(0.1, 0.9), 2, 1) * rng.uniform(1, 1.1, 200)
+        return side(a={"backend": "cpu", "time": np.median(samples), "time_samples": list(samples)})
+
+    assert verdicts(comparison.of_turns([(turn(1), turn(ratio)) for _ in range(3)], 0.03)) == {"a": verdict}
+
+
 def test_stored_runs_allow_for_what_the_stock_ops_did_and_for_another_board():
     def run(kernel, stock, **more):
         return side(a={"time": kernel, **more}, b={"time": stock, "variant": "stock", **more})

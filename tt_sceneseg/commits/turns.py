@@ -75,7 +75,7 @@ class Turns:
 
     def checked(self, tree: Tree, only: Collection[Key] = ()) -> Rows:
         self.say(f"Checking {tree}.")
-        return self.measure(self.trees, tree, self._narrowed(only), "all")
+        return self.measure(self.trees, tree, self._narrowed(only), "checks")
 
     def until_clear(
         self,

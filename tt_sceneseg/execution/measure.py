@@ -3,6 +3,7 @@
 import hashlib
 import json
 import statistics
+import time
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any
@@ -85,7 +86,7 @@ def _plain(columns: Mapping[str, Any]) -> dict[str, Any]:
     return json.loads(text.encode(errors="replace"))
 
 
-def time_side_by_side(trials: Sequence[Trial]) -> Measurement:
+def time_side_by_side(trials: Sequence[Trial], seconds: float = 0) -> Measurement:
     """Samples of the time of one call in a trace. The variants take turns, so that a slow spell falls on them all."""
     target, traces, samples = trials[0].target, dict[Trial, Trace](), {}
     for trial in trials:  # everything that lasts is allocated before the first capture, or a replay could overwrite it
@@ -107,17 +108,19 @@ def time_side_by_side(trials: Sequence[Trial]) -> Measurement:
                 samples[trial] = [sample(trial)]
         slow = max(first for ((first, _),) in samples.values()) > target.pace.slow
         wanted, warm_up = (target.pace.few, 0) if slow else (target.pace.samples, target.pace.warm_up)
-        for turn in range(warm_up + wanted - 1):
+        turn, end = 0, time.monotonic() + seconds
+        while turn < warm_up + wanted - 1 or time.monotonic() < end:
             for trial in trials[:: -1 if turn % 2 else 1]:
                 trial.enter("timing")
                 samples[trial].append(sample(trial))
+            turn += 1
     finally:
         for recorded in traces.values():
             recorded.release()
     kept = {trial.variant: values[warm_up:] for trial, values in samples.items()}
     on_host = {variant: statistics.median(host for _, host in values) for variant, values in kept.items()}
     return Measurement(
-        times={variant: [time for time, _ in values] for variant, values in kept.items()},
+        times={variant: [each for each, _ in values] for variant, values in kept.items()},
         host_times=on_host if target.time_source == "device" else {},
     )
 

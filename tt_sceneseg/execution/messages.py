@@ -60,6 +60,7 @@ class Job:
     retries: int = 0
     watch_all: bool = False  # every check runs under the watcher, not only the first few
     prints: bool = False  # its probe's C++ uses DPRINT
+    timing_s: float = 0  # samples are taken for at least this long
 
     def __str__(self) -> str:
         return f"{self.probe.name} {self.case}"

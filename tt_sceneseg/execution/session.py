@@ -73,7 +73,7 @@ class Session:
                 self._trials[variant] = Trial(self._target, self.backend, data, variant)
         trials = [self._trials[variant] for variant in request.variants]
         if request.step is Step.TIMING:
-            yield measure.time_side_by_side(trials)
+            yield measure.time_side_by_side(trials, request.job.timing_s)
             if self._target.simulated:
                 self._progress.enter(Stage("timing an empty program", Blame.DEVICE))
                 self._launch_time = self._launch_time or measure.launch_time(self.backend)

@@ -12,7 +12,8 @@ from tt_sceneseg.errors import InputError
 
 BUILT_IN: tuple[str, ...] = ("se", "stem", "depthwise", "projection", "fold", "blocks", "network")
 BUILT_IN += ("conv_taps", "group_norm", "geglu", "layout", "phases")
-# `run` reads this when another commit starts it: no Prefect, no report, and "all" steps or only "timing".
+# `run` reads this when another commit starts it: no Prefect and no report. It is "all" for a night, and for a
+# comparison's turn "checks" or only "timing".
 ALONE = "TT_SCENESEG_ALONE"
 Whole = Annotated[int, Field(ge=0, lt=2**63)]
 C = TypeVar("C", bound="Checked")

@@ -88,7 +88,7 @@ def of_turns(turns: Sequence[tuple[Rows, Rows]], threshold: float) -> list[Diffe
     base, head = turns[0]
     timed, ratios = _timed(base, head), {}
     for key in timed:
-        pairs = [(ours[key]["time"], theirs[key]["time"]) for ours, theirs in turns if key in _timed(ours, theirs, key)]
+        pairs = [_times(ours[key], theirs[key]) for ours, theirs in turns if key in _timed(ours, theirs, key)]
         if len(pairs) == 1 and base[key]["time_unit"] == "sim_clocks":
             ratios[key] = _of_samples(base[key], head[key], len(timed), drift=0)
         else:
@@ -117,6 +117,14 @@ def _timed(base: Rows, head: Rows, *among: Key) -> list[Key]:
 
 def _both_timed(base: Mapping[str, Any] | None, head: Mapping[str, Any] | None) -> bool:
     return bool(base and head and base["time"] and head["time"] and base["time_source"] == head["time_source"])
+
+
+def _times(base: Mapping[str, Any], head: Mapping[str, Any]) -> tuple[float, float]:
+    """On `cpu`, whatever else the machine does only adds time, so each side has the fastest of as many samples."""
+    if base["backend"] != "cpu":
+        return base["time"], head["time"]
+    before, after = (row["time_samples"] or [row["time"]] for row in (base, head))
+    return min(before[: len(after)]), min(after[: len(before)])
 
 
 def _of_pairs(pairs: Sequence[tuple[float, float]], series: int) -> Ratio:
