@@ -1,15 +1,18 @@
 import json
 from dataclasses import replace
 
+import numpy as np
 import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from support import seeded_context
 
 from tt_sceneseg import tensix, tuning
 from tt_sceneseg.backends import rounding
 from tt_sceneseg.backends.base import EXACT
 from tt_sceneseg.errors import InputError
+from tt_sceneseg.probes import blocks
 from tt_sceneseg.tt.model import TtSceneSeg
 from tt_sceneseg.tt.precision_plan import FAST, load_plan, save_plan
 
@@ -32,6 +35,14 @@ def test_kept_weights_are_multiplied_whole_and_have_no_bias(dtype, fidelity):
     kept = rounding.kept_weights(weights, dtype, fidelity)
     assert torch.equal(rounding.product(torch.mul, torch.ones(1), kept, fidelity), kept)
     assert (kept * weights).sum() / weights.square().sum() == pytest.approx(1, abs=1e-3)
+
+
+@pytest.mark.parametrize("variant", ["stock", "kernel"])
+def test_the_stems_predicted_error_has_the_alignment_of_its_products(variant):
+    case = next(blocks.cases(seeded_context("sim")))
+    arrays = [case.inputs(None)[0].array]
+    error = np.abs(case.emulate(variant, arrays) - (reference := case.reference(*arrays))).max()
+    assert 5e-5 < error / np.abs(reference).max() < 3e-3
 
 
 def test_sixteen_neighbours_share_an_exponent_in_bfloat8_b():

@@ -1,6 +1,6 @@
 """Each block on the reference's input for it, so that an error shows in the block that makes it and in no other."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -17,9 +17,11 @@ from tt_sceneseg.probes.emulation import Emulated
 from tt_sceneseg.reference.config import BLOCKS, INPUT_HW, STEM_KEY, Block, blocks_before, size_after
 from tt_sceneseg.reference.network import SceneSeg
 from tt_sceneseg.tt import plain
-from tt_sceneseg.tt.layers import FeatureMap
+from tt_sceneseg.tt.layers import FeatureMap, stem_fold
 from tt_sceneseg.tt.model import TtSceneSeg
 from tt_sceneseg.tt.precision_plan import PrecisionPlan, input_types, load_plan
+from tt_sceneseg.tt.stem import StemKernel
+from tt_sceneseg.tt.stock_stem import StockStem
 
 LIMIT = {"cpu": 1e-4, "device": 2e-2}  # the matrix unit cuts float32 operands to 11 bits, layer after layer
 FAST_LIMIT = 5e-2
@@ -30,7 +32,7 @@ FULL_ON_A_SIMULATOR = ("mbconv00", "mbconv01", "mbconv03", "mbconv04")  # the fi
 
 def cases(context: Context) -> Iterator[Case]:
     for block in BLOCKS:
-        kind = EncoderBlock if block.kind == "mbconv" else FusedBlock if block.name == STEM_KEY else BothPresets
+        kind = EncoderBlock if block.kind == "mbconv" else StemBlock if block.name == STEM_KEY else BothPresets
         yield kind(context, block)
     if context.simulated:
         yield from (EncoderBlock(context, block, whole=True) for block in BLOCKS if block.name in FULL_ON_A_SIMULATOR)
@@ -98,6 +100,17 @@ class FusedBlock(BothPresets):
     @variant(max_rel_err=LIMIT, faster={"sim": True})  # at full size, the saving may be less than the block's noise
     def kernel(self, backend: Backend) -> Callable:
         return self.model()
+
+
+class StemBlock(FusedBlock):
+    def emulate(self, variant: str, arrays: Sequence[np.ndarray]) -> np.ndarray:
+        """Pixels and bf16 terms lose no bits, so in float32 the alignment of their products is all the error."""
+        if variant == "fast":
+            return super().emulate(variant, arrays)
+        w_u8, bias_map = stem_fold(*self.context.weights[STEM_KEY], self.context.order, self.hw)
+        if variant == "stock":
+            return StockStem(w_u8, bias_map, self.hw).predict(arrays[0])
+        return StemKernel(w_u8, self.hw).predict(arrays[0], bias_map)
 
 
 class EncoderBlock(FusedBlock):

@@ -1,6 +1,6 @@
 """Holding a device to the error that the host predicts for it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -26,10 +26,13 @@ class Emulated(Case):
 
     def emulated(self, trial: Trial) -> np.ndarray:
         if trial.variant not in self._emulations:
-            with emulating(host := EmulatedBackend()):
-                call: Callable = getattr(self, trial.variant)(host)
-                self._emulations[trial.variant] = host.download(call(*map(torch.tensor, trial.arrays)))
+            self._emulations[trial.variant] = self.emulate(trial.variant, trial.arrays)
         return self._emulations[trial.variant]
+
+    def emulate(self, variant: str, arrays: Sequence[np.ndarray]) -> np.ndarray:
+        with emulating(host := EmulatedBackend()):
+            call: Callable = getattr(self, variant)(host)
+            return host.download(call(*map(torch.tensor, arrays)))
 
     def checks(self, trial: Trial) -> Verdicts:
         yield from super().checks(trial)

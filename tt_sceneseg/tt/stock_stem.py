@@ -3,7 +3,10 @@
 from functools import reduce
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from scipy.special import expit
 
+from tt_sceneseg import tensix
 from tt_sceneseg.backends import backend_of
 from tt_sceneseg.backends.base import QUICKEST, Constant, Conv, Precision, Tensor, Tiling
 from tt_sceneseg.reference.config import channel_statistics
@@ -46,6 +49,15 @@ class StockStem:
         pairs = on_chip.reshape(ops.cast(image, "bfloat16"), (1, 1, -1, 6))
         products = [ops.conv2d(pairs, conv, 1, self._pairs_hw) for conv in self._convs]
         return ops.add(reduce(on_chip.add, products), ops.constant(self._bias), "silu")
+
+    def predict(self, image: np.ndarray) -> np.ndarray:
+        """By `tensix.matmul`. ttnn pads a pair of pixels to a whole group of products."""
+        spare = (0, tensix.GROUP - 6)
+        pairs = np.pad(image.reshape(*self._pairs_hw, 6), ((1, 0), (1, 0), spare))
+        patches = sliding_window_view(pairs, (3, 2, tensix.GROUP))[::2].reshape(-1, 6 * tensix.GROUP)
+        weights = (np.pad(conv.weight.transpose(0, 2, 3, 1), [(0, 0)] * 3 + [spare]) for conv in self._convs)
+        total = self._bias.array + sum(tensix.matmul(patches, each.reshape(len(each), -1).T) for each in weights)
+        return total * expit(total)
 
     def release(self) -> None:
         self._bias.resident.clear()
