@@ -19,7 +19,9 @@ parser.add_argument("--only", choices=["same", "slower"])
 given = parser.parse_args()
 print_heading(["head", "comparisons", "exit 1", "the kernel's verdicts", "mean turns"])
 with tempfile.TemporaryDirectory() as folder:
-    options = Options(backend="cpu", weights="seeded", probe=[str(repository(Path(folder), slowed(10)))])
+    options = Options(
+        backend="cpu", weights="seeded", variant=["kernel"], probe=[str(repository(Path(folder), slowed(10)))]
+    )
     heads = {"same": f"# A comment.\n{slowed(10)}", "slower": slowed(15)}
     commits = {name: commit(Path(folder), kernel) for name, kernel in heads.items()}
     for name in [given.only] if given.only else commits:

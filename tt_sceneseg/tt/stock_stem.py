@@ -3,12 +3,14 @@
 from functools import reduce
 
 import numpy as np
+import torch
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy.special import expit
 
 from tt_sceneseg import tensix
 from tt_sceneseg.backends import backend_of
-from tt_sceneseg.backends.base import QUICKEST, Constant, Conv, Precision, Tensor, Tiling
+from tt_sceneseg.backends.base import QUICKEST, TILE, Constant, Conv, Precision, Tensor, Tiling
+from tt_sceneseg.backends.rounding import OPERAND_BITS, cut
 from tt_sceneseg.reference.config import channel_statistics
 from tt_sceneseg.tt.layers import bf16_terms, stem_fold
 
@@ -52,11 +54,15 @@ class StockStem:
 
     def predict(self, image: np.ndarray) -> np.ndarray:
         """By `tensix.matmul`. ttnn pads a pair of pixels to a whole group of products."""
-        spare = (0, tensix.GROUP - 6)
+        spare, last_row = (0, tensix.GROUP - 6), 4 * tensix.GROUP
         pairs = np.pad(image.reshape(*self._pairs_hw, 6), ((1, 0), (1, 0), spare))
         patches = sliding_window_view(pairs, (3, 2, tensix.GROUP))[::2].reshape(-1, 6 * tensix.GROUP)
-        weights = (np.pad(conv.weight.transpose(0, 2, 3, 1), [(0, 0)] * 3 + [spare]) for conv in self._convs)
-        total = self._bias.array + sum(tensix.matmul(patches, each.reshape(len(each), -1).T) for each in weights)
+        total = self._bias.array
+        for conv in self._convs:
+            taps = np.pad(conv.weight.transpose(2, 3, 1, 0), ((0, 0), (0, 0), spare, (0, 0))).reshape(-1, TILE)
+            upper, lower = (tensix.matmul(patches[:, k], taps[k]) for k in (slice(last_row), slice(last_row, None)))
+            # Before the window's last row, it reads the sums so far back as an operand.
+            total = total + cut(torch.from_numpy(upper), OPERAND_BITS).numpy() + lower
         return total * expit(total)
 
     def release(self) -> None:
