@@ -24,6 +24,7 @@ def command(*words):
     return result.exit_code, result.output
 
 
+@pytest.mark.system
 def test_compare_with_the_working_tree_writes_for_ci_and_touches_nothing(tmp_path):
     probe = repository(mine := tmp_path / "mine")
     (mine / "kernels.py").write_text(WRONG)

@@ -53,6 +53,7 @@ def test_a_worker_stuck_in_native_code_is_killed_recorded_and_retried(trouble, t
     assert "1 flaky" in report and "stuck_in_native_code" in report
 
 
+@pytest.mark.system
 def test_a_stopped_worker_is_a_hang_and_a_hung_smallest_case_holds_the_others_back(trouble, tmp_path):
     status, rows, _attempts = trouble("stop,after", timeout=15, retries=0)
     assert status == 3

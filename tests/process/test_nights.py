@@ -52,6 +52,7 @@ def test_selftest_catches_each_wrong_kernel_with_the_check_that_is_there_for_it(
         assert check in caught[fault], fault
 
 
+@pytest.mark.system
 def test_a_regression_can_fail_the_run(night, tmp_path):
     probe = tmp_path / "mine.py"
     probe.write_text("from tt_sceneseg.probes import se\ncases = lambda context: [se.RandomSE(context, 32, 8)]\n")

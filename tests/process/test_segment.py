@@ -17,6 +17,7 @@ def segment(source, output):
     return CliRunner().invoke(app, ["segment", str(source), "--output", str(output), "--weights", "seeded"])
 
 
+@pytest.mark.system
 def test_a_folder_gets_the_references_masks_though_one_image_is_damaged(context, tmp_path):
     (frames := tmp_path / "frames").mkdir()
     (frames / "a.jpg").write_text("no picture")

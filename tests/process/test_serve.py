@@ -180,6 +180,7 @@ def test_the_users_profile_is_found(tmp_path, monkeypatch):
     assert users_server() == "http://127.0.0.1:1/api"
 
 
+@pytest.mark.system
 def test_the_flow_takes_its_parameters_by_position_and_fails_with_the_night(api, tmp_path):
     from prefect.settings import PREFECT_API_URL, temporary_settings
 

@@ -14,6 +14,7 @@ from tt_sceneseg.tt.model import TtSceneSeg
 from tt_sceneseg.tt.slots import LAYERS_OF, slots_of
 
 
+@pytest.mark.system
 def test_the_mask_agrees_and_a_planted_fault_is_caught_and_placed(context, examine, monkeypatch):
     whole = next(case for case in network.cases(context) if isinstance(case, network.Whole))
     reference = whole.reference(whole.inputs(None)[0].array)
