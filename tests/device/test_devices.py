@@ -83,6 +83,12 @@ def test_the_encoders_kernels_on_uneven_shapes(width, simulator, night, monkeypa
 
 
 @pytest.mark.ttsim
+def test_a_plan_of_mixed_types_gives_its_predicted_error(simulator, night):
+    status, rows, _attempts = night(PROBES / "mixed_plan.py", backend="sim")
+    assert status == 0 and len(rows) == 3 and rows["expected_rms_err"].notna().all()
+
+
+@pytest.mark.ttsim
 def test_each_tiling_of_the_plan_gives_its_predicted_error(simulator, night, monkeypatch):
     monkeypatch.setenv(GRID, "1,1")
     status, rows, _attempts = night(PROBES / "tilings.py", backend="sim")
