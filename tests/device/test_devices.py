@@ -20,12 +20,19 @@ from tt_sceneseg.guard import Guarded
 from tt_sceneseg.harness.plan import Plan
 from tt_sceneseg.reference.config import INPUT_HW, LAYERS
 from tt_sceneseg.results import find_changes, load
-from tt_sceneseg.tt.tilings import TILINGS
+from tt_sceneseg.tt.precision_plan import FAST, save_plan, with_rules
+from tt_sceneseg.tt.tilings import TILINGS, WITH_BF16_WEIGHTS
+from tt_sceneseg.tuning import FINEST
 
 HERE = Path(__file__).parent
 EXAMPLE = EXAMPLES / "square.py"
 GRID = "TT_METAL_CORE_GRID_OVERRIDE_TODEPRECATE"
 BOTH = [pytest.param("wolfpine", marks=pytest.mark.wolfpine), pytest.param("ttsim", marks=pytest.mark.ttsim)]
+LARGEST_PLANS = {
+    "fast": FAST,
+    "finest": FINEST,
+    "most_in_l1": with_rules(FAST, {"decoder*": {"weights": "bfloat16"}, "decoder3.conv1": {"weights": "bfloat8_b"}}),
+}
 
 
 @pytest.fixture
@@ -92,17 +99,20 @@ def test_a_plan_of_mixed_types_gives_its_predicted_error(simulator, night):
 def test_each_tiling_of_the_plan_gives_its_predicted_error(simulator, night, monkeypatch):
     monkeypatch.setenv(GRID, "1,1")
     status, rows, _attempts = night(PROBES / "tilings.py", backend="sim")
-    assert status == 0 and len(rows) == len(set(TILINGS.values())) and rows["expected_rms_err"].notna().all()
+    tilings = {*TILINGS.values(), *WITH_BF16_WEIGHTS.values()}
+    assert status == 0 and len(rows) == len(tilings) and rows["expected_rms_err"].notna().all()
 
 
 @pytest.mark.ttsim
 @pytest.mark.parametrize("width", [11, 13])
-def test_the_full_size_fast_frame_fits_l1(width, tmp_path, monkeypatch):
+@pytest.mark.parametrize("plan", LARGEST_PLANS)
+def test_the_full_size_frame_fits_l1(plan, width, tmp_path, monkeypatch):
     from framework.sim import simulator_dir
 
     monkeypatch.setenv(GRID, f"{width - 1},9")
     descriptor = simulator_dir("blackhole") / "cluster_descriptor.yaml"
-    python(tmp_path, HERE / "placed_on_a_mock.py", descriptor, "fast", seconds=2400)
+    save_plan(LARGEST_PLANS[plan], tmp_path / "plan.json")
+    python(tmp_path, HERE / "placed_on_a_mock.py", descriptor, "plan.json", seconds=2400)
     found = json.loads((tmp_path / "placed.json").read_text())
     assert found["grid"] == [width, 10] and found["programs"] <= 200 and found["spare_kib"] >= 0
     assert "clash with L1 buffers" in found["overlap"]

@@ -10,7 +10,7 @@ from tt_sceneseg.probes import Input, variant
 from tt_sceneseg.probes.activations import from_rows, to_rows
 from tt_sceneseg.probes.emulation import Emulated
 from tt_sceneseg.tt.precision_plan import FAST
-from tt_sceneseg.tt.tilings import TILINGS
+from tt_sceneseg.tt.tilings import TILINGS, WITH_BF16_WEIGHTS
 
 CHANNELS = 64
 
@@ -37,4 +37,4 @@ class Tiled(Emulated):
 
 
 def cases(context):
-    yield from map(Tiled, dict.fromkeys(TILINGS.values()))
+    yield from map(Tiled, dict.fromkeys([*TILINGS.values(), *WITH_BF16_WEIGHTS.values()]))

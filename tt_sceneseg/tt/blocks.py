@@ -15,7 +15,7 @@ from tt_sceneseg.tt.precision_plan import PrecisionPlan
 from tt_sceneseg.tt.sek import SEKernel
 from tt_sceneseg.tt.slots import Slots
 from tt_sceneseg.tt.steps import step_of
-from tt_sceneseg.tt.tilings import TILINGS, fits_on_chip
+from tt_sceneseg.tt.tilings import TILINGS, fits_on_chip, tiling_of
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,7 @@ class TtBlock:
     def _tiling(self, role: str) -> Tiling | None:
         convolutions = [each for each, layer in self._block.layers.items() if layer.key in TILINGS]
         if role in convolutions and self._form.memory == "l1" and fits_on_chip(map(self._precision, convolutions)):
-            return TILINGS[self._block.layers[role].key]
+            return tiling_of(self._block.layers[role].key, self._precision(role))
         return None
 
     def _ops(self, x: Tensor) -> Backend:

@@ -134,13 +134,20 @@ class TtSceneSeg:
     def _run(self, frame: Tensor, blocks: Sequence[Block]) -> FeatureMap:
         with graph.block(STEM_KEY):
             x = self.stem(frame)
-        skips = {STEM_KEY: x}
+        skips = {STEM_KEY: self._kept(x)}
         for block in blocks[1:]:
             with graph.block(block.name):
                 x = self.block(block, x, skips.pop(block.skip) if block.skip else None)
             if block.name in SKIPPED:
-                skips[block.name] = x
+                skips[block.name] = self._kept(x)
         return x
+
+    def _kept(self, skip: FeatureMap) -> FeatureMap:
+        """The decoder leaves L1 no room for a skip link in float32."""
+        ops = backend_of(skip.tensor)
+        if self._form.memory == "l1" and ops.dtype_of(skip.tensor) == "float32":
+            return FeatureMap(ops.move(skip.tensor, "dram"), skip.hw)
+        return skip
 
     def _rewritten(self, shape: tuple[int, ...], blocks: Sequence[Block]) -> tuple[fx.Graph, tuple[int, int]]:
         recorded = graph.record(lambda frame: self._run(frame, blocks).tensor, (shape, "row_major"))

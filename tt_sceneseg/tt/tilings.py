@@ -1,7 +1,7 @@
 """How each convolution lies on the grid when the frame stays on chip.
 
 Small maps of many channels are sharded by block, and large ones by height. Each has the largest blocks that fit L1 at
-full size with bf16 weights, on 13 x 10 and on 11 x 10 cores, since a core reads its weights again for each block.
+full size, on 13 x 10 and on 11 x 10 cores, since a core reads its weights again for each block.
 """
 
 import math
@@ -26,12 +26,17 @@ TILINGS = {
     "decoder2.skip": Tiling("height"),
     "decoder2.conv1": Tiling("block", 256, frees_input=True),
     "decoder3.conv0": Tiling("block", 256),
-    "decoder3.skip": Tiling("height", 256),
+    "decoder3.skip": Tiling("height", 128),
     "decoder3.conv1": Tiling("height", 32, double_buffered=False, frees_input=True),
     "decoder4.conv0": Tiling("height", 128),
     "decoder4.conv1": Tiling("height", 128, slices=2),  # its input and that input's halo do not fit side by side
     "decoder4.conv2": Tiling("height", 128, frees_input=True),
 }
+WITH_BF16_WEIGHTS = {"decoder3.conv1": Tiling("block", 256, slices=2)}  # whole, it does not fit on 11 x 10
+
+
+def tiling_of(key: str, precision: Precision) -> Tiling:
+    return (TILINGS | WITH_BF16_WEIGHTS if precision.weights == "bfloat16" else TILINGS)[key]
 
 
 def fits_on_chip(precisions: Iterable[Precision]) -> bool:
