@@ -254,4 +254,5 @@ def test_one_verdict_about_this_run_that_counts_a_kernel_once(tmp_path):
     save(tmp_path, frame[:-2].assign(fail_on_regression=True))
     found = review.Review.of(tmp_path)
     assert (found.verdict, found.exit_status) == ("FAILED: 2 passed; 1 worse than before", 1)
+    assert len(found.changes) == 2 and wording.changes_summary(found.changes).startswith("Changes: 1 worse.")
     assert f"<h1>{found.verdict}</h1>" in write_report(found, tmp_path / "report.html").read_text()
