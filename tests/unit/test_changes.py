@@ -256,3 +256,12 @@ def test_one_verdict_about_this_run_that_counts_a_kernel_once(tmp_path):
     assert (found.verdict, found.exit_status) == ("FAILED: 2 passed; 1 worse than before", 1)
     assert len(found.changes) == 2 and wording.changes_summary(found.changes).startswith("Changes: 1 worse.")
     assert f"<h1>{found.verdict}</h1>" in write_report(found, tmp_path / "report.html").read_text()
+
+
+def test_a_kernel_that_is_worse_on_two_boards_counts_once(tmp_path):
+    frame = history(np.ones((3, 2))).assign(macs=1, run_complete=True, selection="all")
+    frame.loc[from_night(frame, 2), "macs"] = 2
+    save(tmp_path, pd.concat([frame.assign(board_id=board) for board in ("serial-1", "serial-2")]))
+    found = review.Review.of(tmp_path)
+    assert (len(found.changes), found.worse) == (2, 1)
+    assert wording.changes_summary(found.changes).startswith("Changes: 1 worse.")

@@ -6,8 +6,8 @@ from typing import Any
 
 import pandas as pd
 
+from tt_sceneseg.results.baseline import KEY
 from tt_sceneseg.results.changes import MACHINE, TIMES, WORK
-from tt_sceneseg.results.schema import SERIES
 from tt_sceneseg.results.steps import MIN_HISTORY
 
 CLOCKS = {
@@ -171,7 +171,7 @@ def leads(changes: pd.DataFrame) -> list[tuple[str, str | None]]:
 
 def changes_summary(changes: pd.DataFrame) -> str:
     """Counts variants, as the verdict does, and not the ways in which each has changed."""
-    directions = changes.drop_duplicates([*SERIES, "direction"])["direction"]
+    directions = changes.drop_duplicates([*KEY, "direction"])["direction"]
     counts = ", ".join(f"{count} {direction}" for direction, count in Counter(directions).items())
     summary = f"Changes: {counts}." if counts else "No changes."
     if short := changes.attrs.get("too_little_history"):
