@@ -21,7 +21,7 @@ KNOBS = {
 @contextmanager
 def shared_server() -> Iterator[None]:
     """One Prefect server for the runs inside, which saves each of them starting its own."""
-    from flows.server import NO_TELEMETRY, Server
+    from flows.server.own_server import NO_TELEMETRY, Server
 
     before, server = dict(os.environ), Server(record_only=True)
     os.environ.update(NO_TELEMETRY)
@@ -37,7 +37,7 @@ def shared_server() -> Iterator[None]:
 @contextmanager
 def opened(name: str) -> Iterator:
     """The backend, under the same lock as a run."""
-    from tt_sceneseg import device
+    from tt_sceneseg.hardware import device
 
     if name == "cpu":
         from tt_sceneseg.backends.torch_cpu import TorchBackend

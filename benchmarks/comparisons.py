@@ -10,7 +10,7 @@ from support.repositories import commit, repository, slowed
 
 from tt_sceneseg.commits.turns import compare
 from tt_sceneseg.harness.options import Options, Patience
-from tt_sceneseg.results.comparison import WORSE
+from tt_sceneseg.results.analysis.comparison import WORSE
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--count", type=int, default=20)

@@ -7,9 +7,9 @@ from common import opened, print_heading, print_row
 from framework.sim import simulator_dir
 
 from tt_sceneseg.backends.base import Precision
-from tt_sceneseg.backends.instrument.inspection import Turn, inspecting
 from tt_sceneseg.cost import timing
-from tt_sceneseg.tt.depthwise import DepthwiseKernel
+from tt_sceneseg.program.instrument.inspection import Delays, inspecting
+from tt_sceneseg.tt.depthwise.kernel import DepthwiseKernel
 
 SHARES = [(3, 1, (10, 20)), (5, 1, (10, 20)), (3, 2, (14, 80)), (5, 2, (20, 40))]  # kernel size, stride, input
 os.environ.update(TT_METAL_SIMULATOR=str(simulator_dir("blackhole")), TT_SIM_COST_MODEL="1", TT_SIM_CYCLES_PER_POLL="4")
@@ -26,7 +26,7 @@ with opened("sim") as backend:
             rng.standard_normal((16, 1, size, size)), np.zeros(16), hw, stride, Precision("bfloat16", "bfloat16")
         )
         x = backend.upload(rng.standard_normal((1, 1, hw[0] * hw[1], 16), np.float32), "bfloat16", memory="l1")
-        with inspecting(Turn(late=(), only_counts=True)) as inspection:
+        with inspecting(Delays(late=(), only_counts=True)) as inspection:
             kernel(x)
         with stopwatch.running():
             kernel(x)

@@ -8,7 +8,7 @@ from common import print_heading, print_row
 from support.histories import history, noisy
 
 from tt_sceneseg.results import find_changes
-from tt_sceneseg.results.changes import MACHINE, regressions
+from tt_sceneseg.results.analysis.changes import MACHINE, regressions
 
 QUIET, JUDGED = 40, 10  # nights before the step, and the last of those that are searched for false alarms
 STEPPED = 4  # the series with the step, in the harder histories

@@ -13,11 +13,11 @@ from support import seeded_context
 
 from tt_sceneseg.backends import emulating
 from tt_sceneseg.backends.emulated import EmulatedBackend
-from tt_sceneseg.execution import profile
+from tt_sceneseg.hardware.target import choose_target
 from tt_sceneseg.probes.blocks import EncoderBlock
 from tt_sceneseg.reference.config import ENCODER
-from tt_sceneseg.target import choose_target
-from tt_sceneseg.tt import plain
+from tt_sceneseg.runtime import profile
+from tt_sceneseg.tt.stock import plain
 
 FORMS = {
     "`fast`": {"preset": "fast"},

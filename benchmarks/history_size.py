@@ -11,8 +11,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from support.histories import history, noisy
 
-from tt_sceneseg.results import schema, store
-from tt_sceneseg.results.rows import Setting
+from tt_sceneseg.results.store import schema, tables
+from tt_sceneseg.results.store.rows import Setting
 
 NIGHTS, ROWS = 1095, 200
 ANALYSE = """
@@ -40,11 +40,11 @@ def write(root: Path, nights: int) -> None:
     columns = {field.name: pa.array(filler[field.type]) for field in schema.CASES if field.type in filler}
     columns |= dict.fromkeys(["git_commit", "kernel_hash", "sample", "sample_hash"], same)
     columns |= {name: same for name in Setting.model_fields if schema.CASES.field(name).type == pa.string()}
-    store.create(root)
+    tables.create(root)
     for night in range(nights):
         rows = made_up.slice(night * ROWS, ROWS)
         table = pa.table(columns | {name: rows[name] for name in rows.column_names}).select(schema.CASES.names)
-        pq.write_table(table.cast(schema.CASES), root / "cases" / f"night{night:05d}.parquet", **store.PARQUET)
+        pq.write_table(table.cast(schema.CASES), root / "cases" / f"night{night:05d}.parquet", **tables.PARQUET)
 
 
 seconds = {}

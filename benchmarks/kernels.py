@@ -9,11 +9,11 @@ from common import opened, print_heading, print_row
 from support import seeded_context
 from support.in_process import trials
 
-from tt_sceneseg.execution import checks, compare
-from tt_sceneseg.execution.measure import time_side_by_side
-from tt_sceneseg.execution.races import races
+from tt_sceneseg.hardware.target import choose_target
 from tt_sceneseg.probes import se, stem
-from tt_sceneseg.target import choose_target
+from tt_sceneseg.worker import checks, deviation
+from tt_sceneseg.worker.measure import time_side_by_side
+from tt_sceneseg.worker.races import races
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--grid", metavar="WxH", help="use only this much of the core grid, such as 11x10")
@@ -37,7 +37,7 @@ with opened(name) as backend:
         tried = trials(run, case, *variants, backend=backend)
         samples = time_side_by_side(list(tried.values())).times
         times = {variant: median(values) / (1e3 if name == "card" else 1) for variant, values in samples.items()}
-        errors = compare.errors(tried["exact"].output, tried["exact"].reference)
+        errors = deviation.errors(tried["exact"].output, tried["exact"].reference)
         for trial in tried.values():
             trial.promise = replace(trial.promise, expensive=True)  # one inspected call is enough to count
             races(trial), checks.work(trial)

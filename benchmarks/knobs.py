@@ -7,8 +7,8 @@ import numpy as np
 from common import KNOBS, opened, print_heading, print_row
 from support import seeded_context
 
+from tt_sceneseg.hardware.target import choose_target
 from tt_sceneseg.host.preprocess import row_pages
-from tt_sceneseg.target import choose_target
 from tt_sceneseg.tt.model import TtSceneSeg
 
 parser = argparse.ArgumentParser(description=__doc__)

@@ -3,7 +3,7 @@
 from common import KNOBS, opened, print_heading, print_row
 from support import seeded_context
 
-from tt_sceneseg.target import choose_target
+from tt_sceneseg.hardware.target import choose_target
 from tt_sceneseg.tt.model import TtSceneSeg
 
 name = choose_target().name

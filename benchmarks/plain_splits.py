@@ -10,9 +10,9 @@ from common import opened, print_heading, print_row
 from support import seeded_context
 
 from tt_sceneseg.cost import timing
+from tt_sceneseg.hardware.target import choose_target
 from tt_sceneseg.probes import depthwise
-from tt_sceneseg.target import choose_target
-from tt_sceneseg.tt.plain import PlainDepthwise
+from tt_sceneseg.tt.stock.plain import PlainDepthwise
 
 run = seeded_context("cpu")  # for the full sizes
 with opened(choose_target().name) as backend:

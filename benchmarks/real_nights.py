@@ -8,8 +8,8 @@ from common import shared_server
 from support.processes import start_run
 
 from tt_sceneseg.results import find_changes, load
-from tt_sceneseg.results.changes import MACHINE
-from tt_sceneseg.results.steps import MIN_HISTORY
+from tt_sceneseg.results.analysis.changes import MACHINE
+from tt_sceneseg.results.analysis.levels import MIN_HISTORY
 
 PROBE = """
 from tt_sceneseg.probes import se

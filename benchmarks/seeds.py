@@ -7,11 +7,11 @@ from common import opened
 from support import seeded_context
 from support.in_process import examine
 
-from tt_sceneseg.execution.messages import Job, Probe, Request, Step
-from tt_sceneseg.harness import judge
+from tt_sceneseg.hardware.target import choose_target
+from tt_sceneseg.harness import standing
 from tt_sceneseg.harness.outcome import Outcome
 from tt_sceneseg.probes import se, stem
-from tt_sceneseg.target import choose_target
+from tt_sceneseg.worker.messages import Job, Probe, Request, Step
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("seeds", type=int)
@@ -28,7 +28,7 @@ with opened(target.name) as backend:
             outcomes = []
             for variant, measurement in examine(run, case, backend=backend).items():
                 outcome = Outcome(Request(job, Step.EXECUTE, (variant,)), datetime.now(), measurement=measurement)
-                outcomes.append(outcome := judge.against_stock(outcome, outcomes))
+                outcomes.append(outcome := standing.against_stock(outcome, outcomes))
                 rows, alarms = rows + 1, alarms + (not outcome.passed)
                 if not outcome.passed:
                     print(f"seed {seed} {case.id} {variant}: {outcome.reason}", flush=True)

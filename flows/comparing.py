@@ -6,12 +6,12 @@ from prefect import flow
 from prefect.artifacts import create_markdown_artifact
 from pydantic import Field
 
-from flows import display, terminal
-from flows.endings import NightFailed, logged, plainly
-from flows.parameters import OF_COMPARE, as_flow_parameters, with_patience
+from flows.common import display, terminal
+from flows.common.endings import NightFailed, logged, plainly
+from flows.common.parameters import OF_COMPARE, as_flow_parameters, with_patience
 from tasks import commits
 from tt_sceneseg.commits import turns
-from tt_sceneseg.results import markdown
+from tt_sceneseg.results.render import markdown
 
 
 @flow(name="tt-sceneseg-compare", persist_result=False, validate_parameters=False)

@@ -9,19 +9,20 @@ from prefect import flow
 from prefect.states import Cancelled, State
 from prefect.utilities.annotations import quote
 
-from flows import display, schedule, server, terminal
-from flows.endings import NightFailed, logged, plainly, stop_signals
-from flows.parameters import as_flow_parameters
+from flows.common import display, terminal
+from flows.common.endings import NightFailed, logged, plainly, stop_signals
+from flows.common.parameters import as_flow_parameters
+from flows.server import own_server, schedule
 from tasks import commits, device, inputs, results, shares
 from tasks.artifacts import Artifacts
-from tt_sceneseg.execution.messages import Job
 from tt_sceneseg.harness.earlier import Earlier, recall
 from tt_sceneseg.harness.options import Options
-from tt_sceneseg.harness.runner import Hooks, run_plan
+from tt_sceneseg.harness.runner import Hooks, run_agenda
 from tt_sceneseg.harness.split import run_split
 from tt_sceneseg.harness.worker_process import head_start
-from tt_sceneseg.results.report import reporting_if_cut_short
-from tt_sceneseg.results.rows import Row
+from tt_sceneseg.results.render.report import reporting_if_cut_short
+from tt_sceneseg.results.store.rows import Row
+from tt_sceneseg.worker.messages import Job
 
 __all__ = ["NightFailed", "nightly"]
 
@@ -36,13 +37,16 @@ def nightly(**parameters: Any) -> str | State:
         return Cancelled(name="Skipped", message="This night was missed, and a later one is already due.")
     schedule.require_pinned(given)
     earlier, say = recall(given), logged(terminal.show)
-    options, artifacts = earlier.options, Artifacts(logged(partial(terminal.warn, about="Prefect")), server.report_link)
+    options, artifacts = (
+        earlier.options,
+        Artifacts(logged(partial(terminal.warn, about="Prefect")), own_server.report_link),
+    )
     with reporting_if_cut_short(options.root, artifacts.show_results) as note:
 
         def started(run_id: str) -> None:
             note(run_id)
             artifacts.name_after(run_id)
-            server.report_link(options.root / "runs" / run_id / "report.html")
+            own_server.report_link(options.root / "runs" / run_id / "report.html")
             say(f"Run {run_id}.")
 
         if options.ref:
@@ -62,9 +66,9 @@ def nightly(**parameters: Any) -> str | State:
 def _measure(earlier: Earlier, artifacts: Artifacts, say: Callable[[str], None], started: Callable[[str], None]) -> str:
     with head_start() as spare:
         weights, samples = inputs.load_weights(earlier.options), inputs.preprocess_samples(earlier.options)
-        plan = inputs.plan_cases(quote(earlier), weights, quote(samples), spare)  # type: ignore[call-overload]
-        plan = replace(plan, setting=plan.setting.model_copy(update={"scheduled": schedule.is_scheduled()}))
-        with display.Progress(plan, say) as progress, stop_signals() as stop_if_asked:
+        agenda = inputs.plan_cases(quote(earlier), weights, quote(samples), spare)  # type: ignore[call-overload]
+        agenda = replace(agenda, setting=agenda.setting.model_copy(update={"scheduled": schedule.is_scheduled()}))
+        with display.Progress(agenda, say) as progress, stop_signals() as stop_if_asked:
 
             def saved(job: Job, rows: list[Row]) -> None:
                 progress.advance(job, rows)
@@ -72,8 +76,8 @@ def _measure(earlier: Earlier, artifacts: Artifacts, say: Callable[[str], None],
                 stop_if_asked()
 
             hooks = Hooks(progress.say, saved, started, device.attempt, results.finish)
-            if not plan.options.devices:
-                return run_plan(plan, hooks, spare)
+            if not agenda.options.devices:
+                return run_agenda(agenda, hooks, spare)
             spare.kill()
-            with shares.launcher(plan, hooks) as launch:
-                return run_split(plan, hooks, launch)
+            with shares.launcher(agenda, hooks) as launch:
+                return run_split(agenda, hooks, launch)

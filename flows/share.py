@@ -6,10 +6,10 @@ from typing import Annotated
 from prefect import flow
 from pydantic import Field
 
-from flows import terminal
-from flows.endings import logged, plainly
+from flows.common import terminal
+from flows.common.endings import logged, plainly
 from tasks import device, results
-from tt_sceneseg.harness.plan import prepare
+from tt_sceneseg.harness.agenda import prepare
 from tt_sceneseg.harness.runner import Hooks, run_share
 from tt_sceneseg.harness.share import Share
 
@@ -21,5 +21,5 @@ NOT_FOR_A_SHARE = {"devices": "", "resume": None, "failed_in": None, "junit": No
 def share(folder: Annotated[str, Field(description="Where the run has described this share.")]) -> None:
     """One card's part of a night. A run with `devices` starts these; they are not for starting by hand."""
     its = Share.load(Path(folder))
-    plan = prepare(its.options.model_copy(update={"device": its.device, **NOT_FOR_A_SHARE}))
-    run_share(plan, its, Hooks(logged(terminal.show), attempt=device.attempt, finish=results.finish))
+    agenda = prepare(its.options.model_copy(update={"device": its.device, **NOT_FOR_A_SHARE}))
+    run_share(agenda, its, Hooks(logged(terminal.show), attempt=device.attempt, finish=results.finish))

@@ -6,7 +6,7 @@ from prefect import Task
 from prefect.cache_policies import NO_CACHE
 from prefect.states import State
 
-from tt_sceneseg.errors import InputError
+from tt_sceneseg.system.errors import InputError
 
 
 def _not_the_users_fault(_task: Any, _run: Any, state: State) -> bool:

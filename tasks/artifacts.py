@@ -10,8 +10,8 @@ from prefect.client.schemas.filters import ArtifactFilter, ArtifactFilterFlowRun
 from prefect.context import FlowRunContext
 from prefect.settings import PREFECT_CLIENT_MAX_RETRIES, temporary_settings
 
-from tt_sceneseg.results import markdown, wording
-from tt_sceneseg.results.review import Review
+from tt_sceneseg.results.analysis.review import Review
+from tt_sceneseg.results.render import markdown, wording
 
 
 class Artifacts:

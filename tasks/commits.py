@@ -7,7 +7,7 @@ from tasks import FRESH, named
 from tt_sceneseg.commits import at_ref, overnight, turns
 from tt_sceneseg.commits.trees import Tree, Trees
 from tt_sceneseg.harness.options import Options
-from tt_sceneseg.results.comparison import Rows
+from tt_sceneseg.results.analysis.comparison import Rows
 
 run_at_ref = task(name="run at a commit", **FRESH)(at_ref.run_at_ref)
 with_culprits = task(name="bisect changes", **FRESH)(overnight.with_culprits)

@@ -7,10 +7,10 @@ from prefect.states import Failed, State
 from prefect.utilities.annotations import quote
 
 from tasks import FRESH, named
-from tt_sceneseg.execution.messages import Request, Step
 from tt_sceneseg.harness import runner
 from tt_sceneseg.harness.outcome import Outcome
 from tt_sceneseg.harness.supervisor import Supervisor
+from tt_sceneseg.worker.messages import Request, Step
 
 
 # Prefect's time-out cannot stop native code. The request's own limit does, by killing the worker.

@@ -3,9 +3,9 @@
 from prefect import task
 
 from tasks import HOST_TASK
+from tt_sceneseg.harness.agenda import Agenda, checked_weights, make_agenda
 from tt_sceneseg.harness.earlier import Earlier
 from tt_sceneseg.harness.options import Options
-from tt_sceneseg.harness.plan import Plan, checked_weights, make_plan
 from tt_sceneseg.harness.worker_process import WorkerProcess
 from tt_sceneseg.host.samples import Sample, load_samples
 from tt_sceneseg.reference.assets import WeightsFile
@@ -22,5 +22,5 @@ def preprocess_samples(options: Options) -> tuple[Sample, ...]:
 
 
 @task(name="plan cases", **HOST_TASK)
-def plan_cases(earlier: Earlier, weights: WeightsFile, samples: tuple[Sample, ...], spare: WorkerProcess) -> Plan:
-    return make_plan(earlier, weights, samples, spare)
+def plan_cases(earlier: Earlier, weights: WeightsFile, samples: tuple[Sample, ...], spare: WorkerProcess) -> Agenda:
+    return make_agenda(earlier, weights, samples, spare)

@@ -8,14 +8,14 @@ from prefect.utilities.annotations import quote
 
 from tasks import FRESH, HOST_TASK, named
 from tasks.artifacts import Artifacts
-from tt_sceneseg.execution.messages import Job
 from tt_sceneseg.harness.options import Options
 from tt_sceneseg.harness.outcome import Outcome
 from tt_sceneseg.harness.record import Record
-from tt_sceneseg.results import wording
-from tt_sceneseg.results.report import reported
-from tt_sceneseg.results.review import Review
-from tt_sceneseg.results.rows import Row
+from tt_sceneseg.results.analysis.review import Review
+from tt_sceneseg.results.render import wording
+from tt_sceneseg.results.render.report import reported
+from tt_sceneseg.results.store.rows import Row
+from tt_sceneseg.worker.messages import Job
 
 EVENT_CHANGES = 20
 

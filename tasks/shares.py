@@ -15,11 +15,11 @@ from prefect.states import Crashed
 from prefect.utilities.annotations import quote
 
 from tasks import FRESH, named
-from tt_sceneseg.errors import InputError
 from tt_sceneseg.harness import runner
-from tt_sceneseg.harness.plan import Plan
+from tt_sceneseg.harness.agenda import Agenda
 from tt_sceneseg.harness.share import Share
 from tt_sceneseg.harness.split import Launch
+from tt_sceneseg.system.errors import InputError
 
 DEPLOYMENT = "tt-sceneseg-share/share"
 ASK_S = 2
@@ -28,7 +28,7 @@ _run_share = task(name="run a share", **FRESH)(runner.run_share)
 
 
 @contextmanager
-def launcher(plan: Plan, hooks: runner.Hooks) -> Iterator[Launch]:
+def launcher(agenda: Agenda, hooks: runner.Hooks) -> Iterator[Launch]:
     queued: list[_Queued] = []
 
     def launch(share: Share) -> Callable[[], str | None]:
@@ -36,7 +36,7 @@ def launcher(plan: Plan, hooks: runner.Hooks) -> Iterator[Launch]:
             queued.append(_Queued(share))
             return queued[-1].ending
         its = named(_run_share, f"device {share.board}")
-        return partial(_ending, its.submit(quote(plan), quote(share), quote(hooks)))
+        return partial(_ending, its.submit(quote(agenda), quote(share), quote(hooks)))
 
     try:
         yield launch

@@ -60,7 +60,7 @@ def examine():
 @pytest.fixture(scope="session")
 def api(context):
     """A real Prefect server, as a user would have configured."""
-    from flows.server import Server
+    from flows.server.own_server import Server
 
     before, server = dict(os.environ), Server(record_only=True)
     with server.running():
@@ -68,7 +68,7 @@ def api(context):
         os.environ.clear()
         os.environ.update(before)
         yield server.url
-        from flows.once import send_events
+        from flows.cli.once import send_events
 
         send_events()
 
@@ -76,7 +76,7 @@ def api(context):
 @pytest.fixture
 def night(context, tmp_path):
     """A run with real workers and no Prefect. Gives its exit status and its two tables."""
-    from flows import direct
+    from flows.cli import direct
     from tt_sceneseg.harness.options import Options
     from tt_sceneseg.results import load
 

@@ -11,7 +11,7 @@ sys.path.append(str(Path(__file__).parent.parent))
 from support import seeded_context
 from support.in_process import trials
 
-from tt_sceneseg.device import close_device, open_device
+from tt_sceneseg.hardware.device import close_device, open_device
 
 if __name__ == "__main__":
     device, context, problems = open_device(), seeded_context("sim"), {}

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from tt_sceneseg.device import close_device, open_device
+from tt_sceneseg.hardware.device import close_device, open_device
 from tt_sceneseg.probes import Context, se, stem
 from tt_sceneseg.reference.assets import find_weights
 

@@ -13,9 +13,9 @@ sys.path.append(str(Path(__file__).parent.parent))
 
 from support import seeded_context
 
-from tt_sceneseg import device, target
-from tt_sceneseg.backends.memory import empty, grid_of
-from tt_sceneseg.backends.program import Buffer, Program
+from tt_sceneseg.hardware import device, target
+from tt_sceneseg.program.memory import empty, grid_of
+from tt_sceneseg.program.program import Buffer, Program
 from tt_sceneseg.tt.model import TtSceneSeg
 
 STEP_KIB = 32

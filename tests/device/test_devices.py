@@ -16,13 +16,13 @@ from support.repositories import commit, git
 from typer.testing import CliRunner
 
 from flows.cli import app
-from tt_sceneseg.guard import Guarded
-from tt_sceneseg.harness.plan import Plan
+from tt_sceneseg.harness.agenda import Agenda
 from tt_sceneseg.reference.config import INPUT_HW, LAYERS
 from tt_sceneseg.results import find_changes, load
+from tt_sceneseg.runtime.tuning import FINEST
+from tt_sceneseg.system.guard import Guarded
 from tt_sceneseg.tt.precision_plan import FAST, save_plan, with_rules
 from tt_sceneseg.tt.tilings import TILINGS, WITH_BF16_WEIGHTS
-from tt_sceneseg.tuning import FINEST
 
 HERE = Path(__file__).parent
 EXAMPLE = EXAMPLES / "square.py"
@@ -198,7 +198,7 @@ def test_the_profile_counts_the_architectures_multiply_adds(simulator, context, 
 
 @pytest.mark.ttsim
 def test_a_night_keeps_its_profile_and_draws_it(simulator, night, tmp_path, monkeypatch):
-    monkeypatch.setattr(Plan, "profiles", True)  # the `network` probe would take half an hour
+    monkeypatch.setattr(Agenda, "profiles", True)  # the `network` probe would take half an hour
     assert night(EXAMPLE, backend="sim", case=["64x96"], variant=["stock"])[0] == 0
     assert "The full-size frame by block" in (tmp_path / "results" / "report.html").read_text()
 

@@ -9,12 +9,13 @@ sys.path.append(str(Path(__file__).parent.parent))
 
 from support import seeded_context
 
-from tt_sceneseg import card, device, target
-from tt_sceneseg.execution import measure, profile
-from tt_sceneseg.execution.case_data import CaseData
-from tt_sceneseg.execution.trial import Trial
+from tt_sceneseg.hardware import card, device, target
 from tt_sceneseg.probes import se
+from tt_sceneseg.runtime import profile
 from tt_sceneseg.tt.layers import FeatureMap
+from tt_sceneseg.worker import measure
+from tt_sceneseg.worker.case_data import CaseData
+from tt_sceneseg.worker.trial import Trial
 
 if __name__ == "__main__":
     opened, context = device.open_device(), seeded_context("sim")

@@ -10,7 +10,7 @@ from tt_sceneseg.probes.depthwise import Depthwise
 from tt_sceneseg.probes.network import Classes
 from tt_sceneseg.probes.projection import Projection
 from tt_sceneseg.reference.config import ENCODER, LAYERS
-from tt_sceneseg.tt.interleave import InterleaveKernel
+from tt_sceneseg.tt.interleave.kernel import InterleaveKernel
 
 
 class DepthwiseAlone(Depthwise):

@@ -5,10 +5,10 @@ import pytest
 from support.probe_files import probe_file
 from typer.testing import CliRunner
 
-from flows import display
 from flows.cli import app
-from tt_sceneseg.errors import InputError
+from flows.common import display
 from tt_sceneseg.results import load
+from tt_sceneseg.system.errors import InputError
 
 THREE = """
 class One(Double):

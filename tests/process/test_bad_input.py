@@ -6,13 +6,13 @@ import pytest
 from support.probe_files import probe_file
 from support.processes import COMMAND
 
-from tt_sceneseg import card
-from tt_sceneseg.errors import InputError
+from tt_sceneseg.hardware import card
+from tt_sceneseg.hardware.target import Card
+from tt_sceneseg.harness.agenda import prepare
 from tt_sceneseg.harness.options import Options
-from tt_sceneseg.harness.plan import prepare
 from tt_sceneseg.reference.config import SHIPPED_SAMPLE
-from tt_sceneseg.results import store
-from tt_sceneseg.target import Card
+from tt_sceneseg.results.store import tables
+from tt_sceneseg.system.errors import InputError
 
 PNG = SHIPPED_SAMPLE.read_bytes()
 HUGE_HEADER = b"IHDR" + struct.pack(">IIBBBBB", 9000, 9000, 8, 2, 0, 0, 0)
@@ -55,7 +55,7 @@ def test_it_is_refused_with_its_cause(parameters, files, message, tmp_path, monk
     for name, content in files.items():
         (tmp_path / name).write_bytes(content)
     with pytest.raises(InputError, match=message):
-        store.create(
+        tables.create(
             prepare(
                 Options.of(**{"backend": "cpu", "weights": "seeded", "probe": ["p0.py"], **parameters})
             ).options.root

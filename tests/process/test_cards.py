@@ -14,17 +14,17 @@ from support.cards import Host
 from typer.testing import CliRunner
 
 from flows.cli import app
-from tt_sceneseg import card, card_setup, ttnn_release
 from tt_sceneseg.backends.base import ticks_of_work
-from tt_sceneseg.errors import InputError
-from tt_sceneseg.execution.messages import Blame, Fault, FaultKind, Job, Measurement, Probe, Request, Stage, Step
-from tt_sceneseg.guard import LOG_BYTES, Guarded
+from tt_sceneseg.hardware import card, card_setup, ttnn_release
+from tt_sceneseg.hardware.target import RESET_VARIABLE, Card, choose_target
 from tt_sceneseg.harness import supervisor
 from tt_sceneseg.harness.worker_process import Reply, WorkerProcess
-from tt_sceneseg.target import RESET_VARIABLE, Card, choose_target
+from tt_sceneseg.system.errors import InputError
+from tt_sceneseg.system.guard import LOG_BYTES, Guarded
+from tt_sceneseg.worker.messages import Activity, Blame, Fault, FaultKind, Job, Measurement, Probe, Request, Step
 
 FIRST, SECOND = "0000:0a:00.0", "0000:c1:00.0"
-HANG = Fault(FaultKind.HANG, "no answer", Stage("first call", Blame.KERNEL))
+HANG = Fault(FaultKind.HANG, "no answer", Activity("first call", Blame.KERNEL))
 REQUEST = Request(Job(Probe("p", "p"), "a", {}), Step.EXECUTE, ("kernel",))
 pytestmark = pytest.mark.filterwarnings("ignore:triage is missing", "ignore:ttnn None is untested")
 

@@ -9,9 +9,9 @@ import pytest
 from support import PROBES
 from support.processes import MARK, marked
 
-from tt_sceneseg import locks
+from tt_sceneseg.hardware import locks
+from tt_sceneseg.hardware.target import RESET_VARIABLE, Card
 from tt_sceneseg.harness import supervisor
-from tt_sceneseg.target import RESET_VARIABLE, Card
 
 TROUBLE = PROBES / "trouble.py"
 
@@ -21,7 +21,7 @@ def trouble(night, tmp_path, monkeypatch):
     """While the file `dead` exists, no worker can start: that is this test's dead card."""
     mark, site = uuid.uuid4().hex, tmp_path / "site"
     site.mkdir()
-    is_worker = "'/worker-' in os.getcwd() and 'tt_sceneseg.execution.worker' in sys.orig_argv[:4]"
+    is_worker = "'/worker-' in os.getcwd() and 'tt_sceneseg.worker.main' in sys.orig_argv[:4]"
     dies = f"{is_worker} and os.path.exists({str(tmp_path / 'dead')!r})"
     (site / "sitecustomize.py").write_text(f"import os, sys\nif {dies}:\n    os._exit(7)\n")
 

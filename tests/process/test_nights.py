@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tt_sceneseg.results import store
+from tt_sceneseg.results.store import tables
 from tt_sceneseg.selftest.runner import selftest
 
 
@@ -57,9 +57,9 @@ def test_a_regression_can_fail_the_run(night, tmp_path):
     probe = tmp_path / "mine.py"
     probe.write_text("from tt_sceneseg.probes import se\ncases = lambda context: [se.RandomSE(context, 32, 8)]\n")
     assert night(probe, fail_on_regression=True)[0] == 0
-    rows = store.load(tmp_path / "results").drop(columns=["accepted", "excluded"])
+    rows = tables.load(tmp_path / "results").drop(columns=["accepted", "excluded"])
     earlier = rows.assign(run_id="earlier", started_at=rows["started_at"] - pd.Timedelta(days=1), max_abs_err=1e-9)
-    store.save(
+    tables.save(
         tmp_path / "results", "cases", "earlier", earlier.astype(object).where(earlier.notna(), None).to_dict("records")
     )
     status, rows, _ = night(probe, fail_on_regression=True)

@@ -10,7 +10,7 @@ from support.processes import marked, start_run, until
 from support.repositories import WRONG, commit, git, repository, snapshot
 from support.serving import fresh_home, serving
 
-from flows.server import answers
+from flows.server.own_server import answers
 from tt_sceneseg.results import load
 
 EXAMPLE = EXAMPLES / "square.py"
@@ -157,9 +157,9 @@ def _made_due(tmp_path, run_ids):
 
 
 def test_a_scheduled_run_may_not_leave_its_backend_or_weights_open(monkeypatch):
-    from flows import schedule
-    from tt_sceneseg.errors import InputError
+    from flows.server import schedule
     from tt_sceneseg.harness.options import Options
+    from tt_sceneseg.system.errors import InputError
 
     schedule.require_pinned(Options())
     monkeypatch.setattr(schedule, "_scheduled_run", lambda: True)
@@ -169,7 +169,7 @@ def test_a_scheduled_run_may_not_leave_its_backend_or_weights_open(monkeypatch):
 
 
 def test_the_users_profile_is_found(tmp_path, monkeypatch):
-    from flows.server import users_server
+    from flows.server.own_server import users_server
 
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PREFECT_HOME", str(tmp_path))

@@ -17,11 +17,11 @@ from support.probe_files import probe_file
 from support.processes import MARK, assert_gone, marked, start_run, until
 from support.serving import free_port
 
-from flows.server import answers
-from tt_sceneseg.execution.messages import Job, Probe
-from tt_sceneseg.guard import Guarded
+from flows.server.own_server import answers
 from tt_sceneseg.harness import homes
 from tt_sceneseg.results import find_changes, load
+from tt_sceneseg.system.guard import Guarded
+from tt_sceneseg.worker.messages import Job, Probe
 
 MANY = """
 class Each(Double):

@@ -3,11 +3,11 @@
 import gc
 
 from tt_sceneseg.backends.torch_cpu import TorchBackend
-from tt_sceneseg.execution import measure
-from tt_sceneseg.execution.case_data import CaseData
-from tt_sceneseg.execution.messages import Measurement
-from tt_sceneseg.execution.trial import Trial
-from tt_sceneseg.target import target_named
+from tt_sceneseg.hardware.target import target_named
+from tt_sceneseg.worker import measure
+from tt_sceneseg.worker.case_data import CaseData
+from tt_sceneseg.worker.messages import Measurement
+from tt_sceneseg.worker.trial import Trial
 
 
 def trials(context, case, *variants, backend=None):

@@ -15,7 +15,7 @@ def operands(depth):
 
 
 if __name__ == "__main__":
-    from tt_sceneseg.device import close_device, open_device
+    from tt_sceneseg.hardware.device import close_device, open_device
 
     device, outputs = open_device(), {}
     import ttnn

@@ -11,7 +11,7 @@ from pathlib import Path
 import httpx
 from support.processes import MARK, marked, until
 
-from tt_sceneseg import files
+from tt_sceneseg.system import files
 
 
 def free_port():

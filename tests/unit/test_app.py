@@ -4,7 +4,7 @@ from starlette.responses import Response
 from starlette.routing import Route
 from starlette.testclient import TestClient
 
-from flows import app
+from flows.server import app
 
 
 @pytest.mark.parametrize(("locked", "status"), [(0, 201), (3, 201), (app.TRIES, 503)])

@@ -3,9 +3,12 @@ import pandas as pd
 import pytest
 from support.histories import history, noisy
 
-from tt_sceneseg.results import find_changes, review, store, wording
-from tt_sceneseg.results.changes import MACHINE
-from tt_sceneseg.results.report import write_report
+from tt_sceneseg.results import find_changes
+from tt_sceneseg.results.analysis import review
+from tt_sceneseg.results.analysis.changes import MACHINE
+from tt_sceneseg.results.render import wording
+from tt_sceneseg.results.render.report import write_report
+from tt_sceneseg.results.store import tables
 
 
 @pytest.fixture
@@ -23,9 +26,9 @@ def from_night(frame, night, case="c0"):
 
 
 def save(root, frame):
-    store.create(root)
+    tables.create(root)
     for run_id, rows in frame.groupby("run_id"):
-        store.save(root, "cases", run_id, rows.to_dict("records"))
+        tables.save(root, "cases", run_id, rows.to_dict("records"))
 
 
 @pytest.mark.parametrize("night", [39, 38, 30, 8])
@@ -140,7 +143,7 @@ def test_accepted_work_is_the_baseline_and_a_wrong_kernels_is_not(tmp_path):
     frame = history(np.ones((4, 1))).assign(macs=[5, 6, 1, 6], status=["passed", "passed", "failed", "passed"])
     save(tmp_path, frame)
     assert list(review.accept(tmp_path, metric="work")["first_run"]) == ["night00001"]
-    assert find_changes(store.load(tmp_path)).empty
+    assert find_changes(tables.load(tmp_path)).empty
 
 
 @pytest.mark.parametrize("nights", [5, 20, 70])

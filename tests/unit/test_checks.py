@@ -7,10 +7,10 @@ import pytest
 import torch
 from support import PROBES
 
-from tt_sceneseg.errors import InputError, ProbeError
-from tt_sceneseg.execution import compare
+from tt_sceneseg.hardware.target import Card, Cpu, Ttsim
 from tt_sceneseg.probes import Case, Edge, Input, variant
-from tt_sceneseg.target import Card, Cpu, Ttsim
+from tt_sceneseg.system.errors import InputError, ProbeError
+from tt_sceneseg.worker import deviation
 
 
 def case_of(reference, function, **members):
@@ -99,20 +99,20 @@ def test_a_promise_can_differ_by_target():
 
 def test_the_errors_are_the_usual_ones():
     output, reference = np.random.default_rng(0).standard_normal((2, 5, 8))
-    found = compare.errors(output.astype(np.float32), reference)
+    found = deviation.errors(output.astype(np.float32), reference)
     assert found["pcc"] == pytest.approx(np.corrcoef(output.ravel(), reference.ravel())[0, 1], abs=1e-6)
     assert found["rms_err"] == pytest.approx(np.sqrt(np.mean((output - reference) ** 2)))
     assert found["max_rel_err"] == pytest.approx(np.abs(output - reference).max() / np.abs(reference).max())
 
 
 def test_large_whole_numbers_that_differ_are_told_apart():
-    assert compare.differing(np.array([2**30], np.uint32), np.array([2**30 + 1], np.uint32)).all()
+    assert deviation.differing(np.array([2**30], np.uint32), np.array([2**30 + 1], np.uint32)).all()
 
 
 def test_an_error_is_placed():
     expected, output = np.zeros((2, 8 * 32, 32))
     output[[3, 64], 7] = 1, 2
-    where = compare.locate(output, expected, output != 0, (8, 32))
+    where = deviation.locate(output, expected, output != 0, (8, 32))
     assert "row 64, channel 7, tile (2, 0)" in where and where.endswith("worst pixel (2, 0), all on the border")
 
 

@@ -2,7 +2,9 @@ import junitparser
 import numpy as np
 import pytest
 
-from tt_sceneseg.results import comparison, junit, markdown, schema
+from tt_sceneseg.results.analysis import comparison
+from tt_sceneseg.results.render import junit, markdown
+from tt_sceneseg.results.store import schema
 
 
 def side(**by_case):

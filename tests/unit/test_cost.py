@@ -12,9 +12,9 @@ from typer.testing import CliRunner
 from flows.cli import app
 from tt_sceneseg.cost import timing
 from tt_sceneseg.cost.work import Operand, stock_work
-from tt_sceneseg.results import profile, store
-from tt_sceneseg.results.report import write_report
-from tt_sceneseg.results.review import Review
+from tt_sceneseg.results.analysis.review import Review
+from tt_sceneseg.results.render import profile
+from tt_sceneseg.results.render.report import write_report
 
 
 def tiles(*shape, memory="DRAM_INTERLEAVED"):
@@ -53,7 +53,7 @@ def test_a_cards_report_holds_its_times_against_floor_and_estimate_and_draws_the
     folder = shutil.copytree(DATA / "v1", tmp_path / "results")
     row = pq.read_table(max((folder / "cases").glob("2*.parquet"))).to_pylist()[0]
     row |= {"backend": "card", "grid": "11x10", "time": 9e3, "time_unit": "ns", "programs": 1}
-    store.save(
+    folder.save(
         folder,
         "cases",
         row["run_id"],

@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from tt_sceneseg.backends.cpp import constant, source
-from tt_sceneseg.backends.instrument import sites
 from tt_sceneseg.harness import stuck
+from tt_sceneseg.program.cpp import constant, source
+from tt_sceneseg.program.instrument import sites
 
 
 def test_kernel_source_takes_in_its_headers_however_an_editor_saved_it(tmp_path):

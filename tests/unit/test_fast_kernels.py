@@ -11,12 +11,12 @@ from tt_sceneseg.backends.base import EXACT, Precision
 from tt_sceneseg.probes import depthwise, fold, projection
 from tt_sceneseg.probes.activations import from_rows, to_rows
 from tt_sceneseg.reference.parameters import LayerWeights
-from tt_sceneseg.tt.depthwise import DepthwiseKernel
+from tt_sceneseg.tt.depthwise.kernel import DepthwiseKernel
 from tt_sceneseg.tt.fold import FoldedStep
 from tt_sceneseg.tt.fold import fold as folded
 from tt_sceneseg.tt.layers import FeatureMap
 from tt_sceneseg.tt.model import TtSceneSeg
-from tt_sceneseg.tt.projection import ProjectionKernel
+from tt_sceneseg.tt.projection.kernel import ProjectionKernel
 
 
 @given(st.integers(1, 5), st.integers(1, 5), st.booleans())

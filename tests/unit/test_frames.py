@@ -6,11 +6,11 @@ import pytest
 from PIL import Image
 from support.films import film
 
-from tt_sceneseg.errors import InputError
 from tt_sceneseg.host.postprocess import postprocess
 from tt_sceneseg.host.preprocess import prepare_image
 from tt_sceneseg.host.samples import load_samples
 from tt_sceneseg.reference.config import SHIPPED_SAMPLE
+from tt_sceneseg.system.errors import InputError
 
 
 def test_the_bytes_are_those_of_opencvs_resize():

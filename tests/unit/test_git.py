@@ -1,8 +1,8 @@
 import pytest
 from support.repositories import WRONG, commit, git, repository, snapshot
 
-from tt_sceneseg.errors import InputError
-from tt_sceneseg.git import DETACHED, Repository
+from tt_sceneseg.system.errors import InputError
+from tt_sceneseg.system.git import DETACHED, Repository
 
 
 @pytest.fixture

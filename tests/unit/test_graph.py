@@ -6,10 +6,10 @@ import pytest
 
 from tt_sceneseg import graph
 from tt_sceneseg.backends import backend_of
-from tt_sceneseg.errors import InputError
 from tt_sceneseg.graph import Phase, Stage
 from tt_sceneseg.graph.core import ops_of
 from tt_sceneseg.probes import scan
+from tt_sceneseg.system.errors import InputError
 
 
 @pytest.mark.parametrize("probe", ["conv_taps", "group_norm", "geglu", "layout", "phases", "scan"])

@@ -9,8 +9,8 @@ from tt_sceneseg.backends.torch_cpu import TorchBackend
 from tt_sceneseg.reference.network import normalise
 from tt_sceneseg.tt.blocks import se_layers
 from tt_sceneseg.tt.layers import Linear, split_terms, stem_fold
-from tt_sceneseg.tt.sek import SEKernel
-from tt_sceneseg.tt.stem import StemKernel
+from tt_sceneseg.tt.se.kernel import SEKernel
+from tt_sceneseg.tt.stem.kernel import StemKernel
 
 draw = np.random.default_rng(0).standard_normal
 WEIGHT, BIAS = draw((32, 3, 3, 3), np.float32), draw(32, np.float32)

@@ -9,7 +9,7 @@ from support import DATA, EXAMPLES, ROOT
 from support.manual import PAGES, snippets
 
 from flows.cli import app
-from tt_sceneseg.results import schema
+from tt_sceneseg.results.store import schema
 
 DOCS = ROOT / "docs"
 

@@ -8,11 +8,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import seeded_context
 
-from tt_sceneseg import tensix, tuning
 from tt_sceneseg.backends import rounding
 from tt_sceneseg.backends.base import EXACT
-from tt_sceneseg.errors import InputError
+from tt_sceneseg.hardware import tensix
 from tt_sceneseg.probes import blocks
+from tt_sceneseg.runtime import tuning
+from tt_sceneseg.system.errors import InputError
 from tt_sceneseg.tt.model import TtSceneSeg
 from tt_sceneseg.tt.precision_plan import FAST, load_plan, save_plan
 
@@ -21,14 +22,14 @@ def drawn(*shape, seed=0):
     return torch.randn(shape, generator=torch.Generator().manual_seed(seed))
 
 
-@pytest.mark.parametrize("fidelity", tensix.PHASES)
+@pytest.mark.parametrize("fidelity", tensix.PASSES)
 def test_the_emulation_cuts_as_the_bit_exact_model_does(fidelity):
     a, b = drawn(32, 1), drawn(1, 32, seed=1)  # one product to a sum, so nothing is aligned
     exact = torch.tensor(tensix.matmul(a.numpy(), b.numpy(), fidelity))
     assert torch.allclose(rounding.product(torch.matmul, a, b, fidelity), exact.float(), rtol=1e-6, atol=0)
 
 
-@pytest.mark.parametrize("fidelity", tensix.PHASES)
+@pytest.mark.parametrize("fidelity", tensix.PASSES)
 @pytest.mark.parametrize("dtype", ["float32", "bfloat16", "bfloat8_b"])
 def test_kept_weights_are_multiplied_whole_and_have_no_bias(dtype, fidelity):
     weights = drawn(256, 256)

@@ -12,10 +12,12 @@ import pytest
 from filelock import FileLock
 from support import DATA
 
-from tt_sceneseg.results import load, markdown, retention, schema, store
-from tt_sceneseg.results.reading import DamagedFileWarning
-from tt_sceneseg.results.report import write_report
-from tt_sceneseg.results.review import Review
+from tt_sceneseg.results import load
+from tt_sceneseg.results.analysis.review import Review
+from tt_sceneseg.results.render import markdown
+from tt_sceneseg.results.render.report import write_report
+from tt_sceneseg.results.store import retention, schema, tables
+from tt_sceneseg.results.store.reading import DamagedFileWarning
 
 V1 = DATA / "v1"
 
@@ -30,7 +32,7 @@ def folder(tmp_path):
 def test_each_version_opens_whole_in_load_pandas_and_duckdb(tmp_path, version, table):
     folder = shutil.copytree(DATA / version, tmp_path / "results")
     stored = pa.concat_tables(pq.read_table(path) for path in sorted((folder / table).glob("*.parquet")))
-    store.create(folder)
+    tables.create(folder)
     assert all(schema.TABLES[table].field(field.name).type == field.type for field in stored.schema)
     loaded = pa.Table.from_pandas(load(folder, table=table), stored.schema)
     assert len(stored) > 0 and loaded.to_pylist() == stored.to_pylist()
@@ -104,12 +106,12 @@ def test_no_damage_to_a_footer_stops_the_report_of_another_run(folder):
 
 
 def test_an_extra_column_keeps_its_first_type_so_that_pandas_can_read_the_folder(folder):
-    store.create(folder)
+    tables.create(folder)
     names = [
-        store.extra_column(folder, *each).name for each in [("heat", 1.0), ("heat", "x"), ("Heat", 2.0), ("heat", 3.0)]
+        tables.extra_column(folder, *each).name for each in [("heat", 1.0), ("heat", "x"), ("Heat", 2.0), ("heat", 3.0)]
     ]
     assert names == ["heat", "heat_str", "Heat_float", "heat"]
-    store.create(folder)
+    tables.create(folder)
     assert set(names) < set(pd.read_parquet(folder / "cases").columns)
 
 
@@ -117,7 +119,7 @@ def test_the_report_is_self_contained_and_keeps_names_as_text(folder):
     rows = pq.read_table(max((folder / "cases").glob("2*.parquet"))).to_pylist()
     rows[0] |= {"case": "<script>x</script>", "status": "failed", "picture": "../../../secret.png"}
     (folder.parent.parent.parent / "secret.png").write_bytes(b"secret")
-    store.save(folder, "cases", rows[0]["run_id"], rows)
+    tables.save(folder, "cases", rows[0]["run_id"], rows)
     page = write_report(Review.of(folder), folder / "report.html").read_text()
     assert "<script" not in page and "&lt;script&gt;x" in page and "c2VjcmV0" not in page
     assert not re.search(r'(src|href)="(?!data:)', page)

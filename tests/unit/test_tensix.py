@@ -4,8 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support.record_ttsim import CASES, RECORDED, operands
 
-from tt_sceneseg import tensix
-from tt_sceneseg.tt.stem import limb_terms
+from tt_sceneseg.hardware import tensix
+from tt_sceneseg.tt.stem.kernel import limb_terms
 
 
 @pytest.mark.parametrize(("depth", "fidelity"), CASES)

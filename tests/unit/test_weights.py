@@ -10,12 +10,12 @@ import torch
 from safetensors.torch import save_file
 from support import record_autoware as autoware
 
-from tt_sceneseg.errors import InputError
 from tt_sceneseg.reference import assets
 from tt_sceneseg.reference.config import BATCH_NORM_EPS, LAYERS
 from tt_sceneseg.reference.network import SceneSeg, normalise
 from tt_sceneseg.reference.state_dict import NORM
 from tt_sceneseg.reference.weights import load_weights, weights_hash
+from tt_sceneseg.system.errors import InputError
 
 
 def unfolded(layer, weight, bias):

@@ -7,28 +7,9 @@ from typing import Any, ClassVar, Literal, NamedTuple, Protocol
 import numpy as np
 
 from tt_sceneseg.cost.work import Work
+from tt_sceneseg.hardware.formats import Dtype, Fidelity, Layout, Memory, Place, Tensor
 
-Tensor = Any  # torch.Tensor or ttnn.Tensor
-Dtype = Literal["float32", "bfloat16", "bfloat8_b", "uint8", "uint32"]
-Fidelity = Literal["LoFi", "HiFi2", "HiFi3", "HiFi4"]
-Layout = Literal["tile", "row_major"]
-Memory = Literal["dram", "l1"]
 FUSED_OP = "GenericOp"  # in the name of a launch that is not one of ttnn's own
-TILE = 32
-TILE_BYTES = {"float32": 4096, "uint32": 4096, "bfloat16": 2048, "bfloat8_b": 1088, "uint8": 1024}
-
-
-@dataclass(frozen=True)
-class Sharded:
-    """In L1, a piece on each of the cores that a `Program` with the same `cores` and `columns` runs on."""
-
-    cores: int
-    by: Literal["height", "width", "block"] = "height"
-    columns: int | None = None
-    whole_tiles: bool = False  # a piece of a row-major tensor has the size of whole tiles too, as a convolution wants
-
-
-Place = Memory | Sharded
 
 
 @dataclass(frozen=True)

@@ -5,9 +5,9 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-from tt_sceneseg.backends.base import Dtype, Fidelity
 from tt_sceneseg.backends.rounding import OPERAND_BITS, cut, kept_weights, product
 from tt_sceneseg.backends.torch_cpu import TorchBackend
+from tt_sceneseg.hardware.formats import Dtype, Fidelity
 
 
 class EmulatedBackend(TorchBackend):

@@ -6,7 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from tt_sceneseg.backends.base import Dtype, Fidelity
+from tt_sceneseg.hardware.formats import Dtype, Fidelity
 
 # Significant bits that the matrix unit takes from its two operands: in the first phase, and in all of them.
 # In a matmul or a convolution the activations are on the left.

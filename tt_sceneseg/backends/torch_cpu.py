@@ -9,21 +9,10 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from tt_sceneseg.backends.base import (
-    EXACT,
-    QUICKEST,
-    Constant,
-    Conv,
-    Dtype,
-    Fidelity,
-    Fused,
-    Layout,
-    Memory,
-    Place,
-    Precision,
-)
+from tt_sceneseg.backends.base import EXACT, QUICKEST, Constant, Conv, Fused, Precision
 from tt_sceneseg.backends.rounding import stored
 from tt_sceneseg.backends.torch_trace import TorchTrace
+from tt_sceneseg.hardware.formats import Dtype, Fidelity, Layout, Memory, Place
 
 ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
     "silu": F.silu,

@@ -9,8 +9,9 @@ from typing import Any
 
 import ttnn
 
-from tt_sceneseg.backends.base import FUSED_OP, Call, Capture, Launch, Tensor
+from tt_sceneseg.backends.base import FUSED_OP, Call, Capture, Launch
 from tt_sceneseg.cost.work import Operand, Work, stock_work
+from tt_sceneseg.hardware.formats import Tensor
 
 # ttnn's functions under the names of the backend's ops, where the two differ
 OPS = {

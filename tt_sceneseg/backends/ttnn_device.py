@@ -12,29 +12,14 @@ import torch
 import ttnn
 
 from tt_sceneseg.backends import ttnn_capture
-from tt_sceneseg.backends.base import (
-    EXACT,
-    QUICKEST,
-    TILE,
-    Capture,
-    Constant,
-    Conv,
-    Dtype,
-    Fidelity,
-    Fused,
-    Layout,
-    Memory,
-    Place,
-    Precision,
-    Tensor,
-    Trace,
-)
-from tt_sceneseg.backends.cpp import source
-from tt_sceneseg.backends.memory import band_of, grid_of, largest_divisor, memory_config
-from tt_sceneseg.backends.program import Buffer, Program
+from tt_sceneseg.backends.base import EXACT, QUICKEST, Capture, Constant, Conv, Fused, Precision, Trace
 from tt_sceneseg.backends.rounding import kept_weights
 from tt_sceneseg.backends.ttnn_trace import ClockedTrace, DeviceTrace
-from tt_sceneseg.errors import UnsupportedError
+from tt_sceneseg.hardware.formats import TILE, Dtype, Fidelity, Layout, Memory, Place, Tensor
+from tt_sceneseg.program.cpp import source
+from tt_sceneseg.program.memory import band_of, grid_of, largest_divisor, memory_config
+from tt_sceneseg.program.program import Buffer, Program
+from tt_sceneseg.system.errors import UnsupportedError
 
 LAYOUTS = {"tile": ttnn.TILE_LAYOUT, "row_major": ttnn.ROW_MAJOR_LAYOUT}
 MEMORIES = {"dram": ttnn.DRAM_MEMORY_CONFIG, "l1": ttnn.L1_MEMORY_CONFIG}

@@ -9,9 +9,10 @@ from typing import Any
 import torch
 import ttnn
 
-from tt_sceneseg.backends.base import Tensor, Timing, ticks_of_work
-from tt_sceneseg.backends.cpp import source
-from tt_sceneseg.backends.program import Buffer, Program
+from tt_sceneseg.backends.base import Timing, ticks_of_work
+from tt_sceneseg.hardware.formats import Tensor
+from tt_sceneseg.program.cpp import source
+from tt_sceneseg.program.program import Buffer, Program
 
 
 class DeviceTrace:

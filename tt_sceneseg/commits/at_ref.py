@@ -7,14 +7,14 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from tt_sceneseg import files
 from tt_sceneseg.commits.trees import repository_of, trees_of
-from tt_sceneseg.errors import InputError
+from tt_sceneseg.harness.agenda import command
 from tt_sceneseg.harness.options import Options
-from tt_sceneseg.harness.plan import command
-from tt_sceneseg.results import store
-from tt_sceneseg.results.rows import VERSION
-from tt_sceneseg.results.schema import CASES, TABLES
+from tt_sceneseg.results.store import tables
+from tt_sceneseg.results.store.rows import VERSION
+from tt_sceneseg.results.store.schema import CASES, TABLES
+from tt_sceneseg.system import files
+from tt_sceneseg.system.errors import InputError
 
 PROGRESS = re.compile(r"\[\d+/\d+\] |Backend \w+: |Using |Waiting|warning: ")
 
@@ -59,7 +59,7 @@ class _Mirror:
     ) -> None:
         self.staging, self.run_id, self._root = staging, "", root
         self._options, self._labels, self._started = options, labels, started
-        store.create(root)
+        tables.create(root)
         staging.mkdir()
         (staging / "runs").symlink_to(root / "runs")
         for table in TABLES:
@@ -67,7 +67,7 @@ class _Mirror:
             for run_id in filter(None, (options.resume, options.failed_in)):
                 shutil.copy(options.root / table / f"{run_id}.parquet", staging / table)
         if options.resume:
-            first = store.rows_of(options.root, "cases", options.resume)[0]
+            first = tables.rows_of(options.root, "cases", options.resume)[0]
             self._labels = labels | {name: first[name] for name in ("git_branch", "git_ref", "scheduled")}
         self._seen = self._versions()
 
@@ -75,10 +75,10 @@ class _Mirror:
         seen, self._seen = self._seen, self._versions()
         for path, _ in self._seen - seen:
             rows = [
-                row | {"schema_version": VERSION} for row in store.rows_of(self.staging, path.parent.name, path.stem)
+                row | {"schema_version": VERSION} for row in tables.rows_of(self.staging, path.parent.name, path.stem)
             ]
             if path.parent.name == "attempts":
-                store.save(self._root, "attempts", path.stem, rows)
+                tables.save(self._root, "attempts", path.stem, rows)
                 continue
             self._save_cases(path.stem, rows)
             if not self.run_id:
@@ -88,12 +88,12 @@ class _Mirror:
 
     def _versions(self) -> set[tuple[Path, int]]:
         paths = (path for table in TABLES for path in (self.staging / table).glob("*.parquet"))
-        return {(path, path.stat().st_mtime_ns) for path in paths if path.name != store.SCHEMA_FILE}
+        return {(path, path.stat().st_mtime_ns) for path in paths if path.name != tables.SCHEMA_FILE}
 
     def _save_cases(self, run_id: str, rows: list[dict[str, Any]]) -> None:
         values = {name: value for row in rows for name, value in row.items() if value is not None}
         extras = {name: value for name, value in values.items() if name not in CASES.names}
-        fields = {name: store.extra_column(self._root, name, value) for name, value in extras.items()}
+        fields = {name: tables.extra_column(self._root, name, value) for name, value in extras.items()}
         labelled = [
             row
             | self._labels
@@ -101,7 +101,7 @@ class _Mirror:
             | {"reproduce": reproduce(self._options, row)}
             for row in rows
         ]
-        store.save(self._root, "cases", run_id, labelled, list(fields.values()))
+        tables.save(self._root, "cases", run_id, labelled, list(fields.values()))
 
     def _relabel_manifest(self) -> None:
         """It must name the user's files and the commit, not a folder that will be gone."""

@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 from tt_sceneseg.commits.trees import CannotRun, Tree, repository_of, trees_of
 from tt_sceneseg.commits.turns import Absent, Turns, is_run, stored, unclear
-from tt_sceneseg.errors import InputError
 from tt_sceneseg.harness.options import Options, Patience
-from tt_sceneseg.results.comparison import UNCLEAR, WORSE, Difference, Key, Rows
-from tt_sceneseg.results.culprits import METRICS
+from tt_sceneseg.results.analysis.comparison import UNCLEAR, WORSE, Difference, Key, Rows
+from tt_sceneseg.results.analysis.culprits import METRICS
+from tt_sceneseg.system.errors import InputError
 
 BROKEN = ("failed", "hung")
 

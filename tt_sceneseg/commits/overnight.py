@@ -5,12 +5,12 @@ from collections.abc import Callable
 
 from tt_sceneseg.commits.bisection import bisect
 from tt_sceneseg.commits.trees import OutOfTime
-from tt_sceneseg.errors import InputError
 from tt_sceneseg.harness.options import MEASURING, Options, Patience
-from tt_sceneseg.results import culprits
-from tt_sceneseg.results.culprits import METRICS
-from tt_sceneseg.results.report import reported
-from tt_sceneseg.results.review import Review
+from tt_sceneseg.results.analysis import culprits
+from tt_sceneseg.results.analysis.culprits import METRICS
+from tt_sceneseg.results.analysis.review import Review
+from tt_sceneseg.results.render.report import reported
+from tt_sceneseg.system.errors import InputError
 
 
 def with_culprits(review: Review, options: Options, say: Callable[[str], None]) -> Review:

@@ -17,13 +17,13 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from tt_sceneseg import files
-from tt_sceneseg.errors import InputError
-from tt_sceneseg.git import GitError, Repository
-from tt_sceneseg.guard import Guarded
+from tt_sceneseg.harness.agenda import checked_weights, first_target, pinned
 from tt_sceneseg.harness.options import ALONE, MEASURING, Options
-from tt_sceneseg.harness.plan import checked_weights, first_target, pinned
-from tt_sceneseg.results.schema import SCHEMA_FILE
+from tt_sceneseg.results.store.schema import SCHEMA_FILE
+from tt_sceneseg.system import files
+from tt_sceneseg.system.errors import InputError
+from tt_sceneseg.system.git import GitError, Repository
+from tt_sceneseg.system.guard import Guarded
 
 PACKAGE = Path("tt_sceneseg", "__init__.py")
 RUN = [sys.executable, "-c", "from flows.cli import app; app()", "run"]
@@ -61,7 +61,7 @@ def repository_of(options: Options) -> Repository:
 
 def _checkout() -> Repository:
     """The one that we are in goes before the one that we were installed from."""
-    for folder in (Path.cwd(), Path(files.__file__).parent):
+    for folder in (Path.cwd(), files.PACKAGE):
         try:
             repository = Repository.holding(folder)
         except GitError:

@@ -9,12 +9,13 @@ from pathlib import Path
 
 from tt_sceneseg.commits.at_ref import reproduce
 from tt_sceneseg.commits.trees import CannotRun, Tree, Trees, repository_of, trees_of
-from tt_sceneseg.errors import InputError
 from tt_sceneseg.harness import selection
 from tt_sceneseg.harness.options import Options, Patience
-from tt_sceneseg.results import comparison, store
-from tt_sceneseg.results.comparison import UNCLEAR, Comparison, Difference, Key, Rows
-from tt_sceneseg.results.schema import RUN_ID
+from tt_sceneseg.results.analysis import comparison
+from tt_sceneseg.results.analysis.comparison import UNCLEAR, Comparison, Difference, Key, Rows
+from tt_sceneseg.results.store import tables
+from tt_sceneseg.results.store.schema import RUN_ID
+from tt_sceneseg.system.errors import InputError
 
 MAX_TURNS = 10
 
@@ -33,8 +34,8 @@ def measure(trees: Trees, tree: Tree, options: Options, steps: str) -> Rows:
             break
         except CannotRun as error:
             asked = _without_what_it_lacks(asked, error)
-    (run,) = (path.stem for path in results.glob("cases/*.parquet") if path.name != store.SCHEMA_FILE)
-    rows, at_commit = store.rows_of(results, "cases", run), options.model_copy(update={"ref": tree.commit})
+    (run,) = (path.stem for path in results.glob("cases/*.parquet") if path.name != tables.SCHEMA_FILE)
+    rows, at_commit = tables.rows_of(results, "cases", run), options.model_copy(update={"ref": tree.commit})
     if options.variant and not asked.variant:
         rows = [
             row
@@ -136,7 +137,7 @@ def is_run(name: str, options: Options) -> bool:
 
 
 def stored(run_id: str, options: Options) -> Rows:
-    if not (rows := comparison.by_key(store.rows_of(options.root, "cases", run_id))):
+    if not (rows := comparison.by_key(tables.rows_of(options.root, "cases", run_id))):
         raise InputError(f"{options.root} has no run {run_id}")
     return rows
 

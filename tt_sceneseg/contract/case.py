@@ -8,12 +8,13 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from tt_sceneseg.backends.base import Backend, Capture, Dtype, Layout, Place, Tensor
+from tt_sceneseg.backends.base import Backend, Capture
 from tt_sceneseg.contract.promise import Promise
+from tt_sceneseg.hardware.formats import Dtype, Layout, Place, Tensor
+from tt_sceneseg.hardware.target import Target, target_named
 from tt_sceneseg.host.samples import Sample
 from tt_sceneseg.reference.parameters import Weights
 from tt_sceneseg.reference.weights import load_weights
-from tt_sceneseg.target import Target, target_named
 
 Verdicts = Iterator[tuple[str, str | bool | None]]
 Outputs = Any  # an array, or a tuple of them

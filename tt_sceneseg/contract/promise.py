@@ -7,8 +7,8 @@ from functools import wraps
 from itertools import product
 from typing import Any, TypeVar, cast
 
-from tt_sceneseg.errors import InputError
-from tt_sceneseg.target import Target
+from tt_sceneseg.hardware.target import Target
+from tt_sceneseg.system.errors import InputError
 
 Method = TypeVar("Method", bound=Callable[..., Any])
 Number = float | Mapping[str, float]

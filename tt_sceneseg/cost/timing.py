@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from tt_sceneseg.cost.work import CUSTOM, Work
-from tt_sceneseg.tensix import TILE
+from tt_sceneseg.hardware.tensix import TILE
 
 FITTED = Path(__file__).with_name("p150.json")
 CLOCK_GHZ = 1.35

@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from tt_sceneseg.tensix import PHASES, TILE
+from tt_sceneseg.hardware.tensix import PASSES, TILE
 
 ITEM_BYTES = {"FLOAT32": 4, "UINT32": 4, "INT32": 4, "BFLOAT16": 2, "UINT16": 2, "UINT8": 1}
 ITEM_BYTES_SHARED = {"BFLOAT8_B": 1088 / 1024, "BFLOAT4_B": 576 / 1024}  # with their shared exponents
@@ -84,7 +84,7 @@ def stock_work(
         kind,
         cores,
         macs=0,
-        phases=PHASES.get(fidelity or "", 1),
+        phases=PASSES.get(fidelity or "", 1),
         dram_bytes=round(sum(share * each.size * each.item_bytes for each, share in touched if each.in_dram)),
         bytes=round(sum(share * each.size * each.item_bytes for each, share in touched)),
         pages=sum(share * each.pages for each, share in touched),

@@ -5,8 +5,8 @@ from tt_sceneseg.graph.core import block, op_counts, record, run
 from tt_sceneseg.graph.geglu import geglu
 from tt_sceneseg.graph.group_norm import group_norm
 from tt_sceneseg.graph.layout import layout
-from tt_sceneseg.graph.phase_plan import Phase, Stage
 from tt_sceneseg.graph.phases import phases
+from tt_sceneseg.graph.phasing import Phase, Stage
 
 __all__ = [
     "Phase",

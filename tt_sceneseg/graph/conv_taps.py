@@ -7,8 +7,9 @@ from typing import Any
 
 from torch import fx
 
-from tt_sceneseg.backends.base import EXACT, Backend, Constant, Conv, Tensor
+from tt_sceneseg.backends.base import EXACT, Backend, Constant, Conv
 from tt_sceneseg.graph.core import rewrite
+from tt_sceneseg.hardware.formats import Tensor
 
 MIN_CHANNELS = 64  # with fewer inputs, a tap's matmul is too shallow to be worth a program
 

@@ -13,7 +13,8 @@ from typing import Any
 from torch import fx
 
 from tt_sceneseg.backends import backend_of
-from tt_sceneseg.backends.base import Backend, Layout, Memory, Tensor
+from tt_sceneseg.backends.base import Backend
+from tt_sceneseg.hardware.formats import Layout, Memory, Tensor
 
 ELEMENTWISE = ("add", "subtract", "multiply", "activate")
 Rewrite = Callable[[fx.Graph], fx.Graph]

@@ -5,9 +5,10 @@ from typing import Any
 
 from torch import fx
 
-from tt_sceneseg.backends.base import TILE, Backend, Tensor
+from tt_sceneseg.backends.base import Backend
 from tt_sceneseg.graph.core import layout_of, rewrite, shape_of
 from tt_sceneseg.graph.geglu_kernel import GegluKernel
+from tt_sceneseg.hardware.formats import TILE, Tensor
 
 
 def geglu(graph: fx.Graph) -> fx.Graph:

@@ -7,10 +7,10 @@ import torch
 import torch.nn.functional as F
 
 from tt_sceneseg.backends import backend_of
-from tt_sceneseg.backends.base import TILE, Tensor
-from tt_sceneseg.backends.cpp import source
-from tt_sceneseg.backends.memory import empty, grid_of
-from tt_sceneseg.backends.program import Buffer, Program
+from tt_sceneseg.hardware.formats import TILE, Tensor
+from tt_sceneseg.program.cpp import source
+from tt_sceneseg.program.memory import empty, grid_of
+from tt_sceneseg.program.program import Buffer, Program
 
 KERNELS = Path(__file__).with_name("kernels")
 

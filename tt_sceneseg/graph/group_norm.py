@@ -6,8 +6,9 @@ from typing import Any
 
 from torch import fx
 
-from tt_sceneseg.backends.base import Backend, Constant, Tensor
+from tt_sceneseg.backends.base import Backend, Constant
 from tt_sceneseg.graph.core import rewrite
+from tt_sceneseg.hardware.formats import Tensor
 
 
 def group_norm(graph: fx.Graph) -> fx.Graph:

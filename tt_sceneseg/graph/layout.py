@@ -8,8 +8,9 @@ from typing import Any
 
 from torch import fx
 
-from tt_sceneseg.backends.base import Backend, Tensor
+from tt_sceneseg.backends.base import Backend
 from tt_sceneseg.graph.core import ELEMENTWISE, layout_of, rewrite
+from tt_sceneseg.hardware.formats import Tensor
 
 CONVERSIONS = ("permute", "relayout")
 

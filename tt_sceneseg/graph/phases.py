@@ -5,9 +5,9 @@ from typing import Literal, NamedTuple
 
 from torch import fx
 
-from tt_sceneseg.errors import InputError
 from tt_sceneseg.graph.core import ops_of, result_of
-from tt_sceneseg.graph.phase_plan import PhasePlan, Slot, slots
+from tt_sceneseg.graph.phasing import Phasing, Slot, slots
+from tt_sceneseg.system.errors import InputError
 
 Liveness = Literal[
     "on_chip", "off_chip_after_forward", "off_chip_after_forward_no_overlap", "off_chip_after_each_phase"
@@ -27,7 +27,7 @@ POLICIES: dict[Liveness, Policy] = {
 }
 
 
-def phases(graph: fx.Graph, plan: PhasePlan | None = None, policy: Liveness = "on_chip") -> fx.Graph:
+def phases(graph: fx.Graph, plan: Phasing | None = None, policy: Liveness = "on_chip") -> fx.Graph:
     """Each op of the new graph has `phase`, `stage` and `part` in its meta, and the output node the count of `phases`.
 
     Tensors inside a phase stay where the model puts them, and weights in DRAM.
@@ -78,7 +78,7 @@ def _needed_after(order: int, node: fx.Node, slot: dict[fx.Node, Slot]) -> bool:
     return any(user in slot and slot[user].order > order for user in node.users)
 
 
-def _slots_of_ops(graph: fx.Graph, plan: PhasePlan | None) -> dict[fx.Node, Slot]:
+def _slots_of_ops(graph: fx.Graph, plan: Phasing | None) -> dict[fx.Node, Slot]:
     """An op outside every marked block belongs to the block before it, or to an automatic first one."""
     names, name = {}, "block0"
     for node in ops_of(graph):

@@ -5,10 +5,11 @@ from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
 
-from tt_sceneseg import files
-from tt_sceneseg.errors import InputError
 from tt_sceneseg.harness.options import Options
-from tt_sceneseg.results import load, wording
+from tt_sceneseg.results import load
+from tt_sceneseg.results.render import wording
+from tt_sceneseg.system import files
+from tt_sceneseg.system.errors import InputError
 
 INPUTS = {"backend", "device", "probe", "weights", "samples", "channel_order", "timeout", "retries", "seed", "scan"}
 

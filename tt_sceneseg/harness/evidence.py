@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from tt_sceneseg import files
-from tt_sceneseg.execution.messages import Measurement
+from tt_sceneseg.system import files
+from tt_sceneseg.worker.messages import Measurement
 
 ROOM_FOR_ROWS = 16 << 20  # what evidence must leave free on the disk
 

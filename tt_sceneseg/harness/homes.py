@@ -9,8 +9,8 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from tt_sceneseg import files
-from tt_sceneseg.execution.messages import Job
+from tt_sceneseg.system import files
+from tt_sceneseg.worker.messages import Job
 
 
 def dealt(jobs: Sequence[Job], boards: Collection[str], known: Mapping[str, str]) -> dict[str, str]:

@@ -7,8 +7,8 @@ from typing import Annotated, Any, Literal, TypeVar
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 from pydantic_core import PydanticCustomError
 
-from tt_sceneseg import files
-from tt_sceneseg.errors import InputError
+from tt_sceneseg.system import files
+from tt_sceneseg.system.errors import InputError
 
 BUILT_IN: tuple[str, ...] = ("se", "stem", "depthwise", "projection", "fold", "blocks", "network")
 BUILT_IN += ("conv_taps", "group_norm", "geglu", "layout", "phases")

@@ -7,9 +7,9 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from tt_sceneseg.execution.messages import Blame, Fault, FaultKind, Measurement, Request, Stage, Step
-from tt_sceneseg.results.rows import Declared, Measured
-from tt_sceneseg.results.schema import RESERVED
+from tt_sceneseg.results.store.rows import Declared, Measured
+from tt_sceneseg.results.store.schema import RESERVED
+from tt_sceneseg.worker.messages import Activity, Blame, Fault, FaultKind, Measurement, Request, Step
 
 MAX_EXTRAS, MAX_EXTRA_CHARACTERS = 100, 100_000
 
@@ -58,7 +58,7 @@ def with_checked_columns(outcome: Outcome) -> Outcome:
         try:
             check(getattr(measurement, part))
         except ValueError as error:
-            stage = Stage("columns()", Blame.PROBE, outcome.request.variants[0])
+            stage = Activity("columns()", Blame.PROBE, outcome.request.variants[0])
             fault = fault or Fault(FaultKind.ERROR, _worded(error), stage)
             measurement = replace(measurement, **{part: {}})  # type: ignore[arg-type]
     return replace(outcome, measurement=measurement, fault=fault)

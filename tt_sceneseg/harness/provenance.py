@@ -7,16 +7,16 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from tt_sceneseg import files
-from tt_sceneseg.execution.messages import Probe
-from tt_sceneseg.git import GitError, Repository
-from tt_sceneseg.target import Target
-from tt_sceneseg.ttnn_release import sfpi_version, version
+from tt_sceneseg.hardware.target import Target
+from tt_sceneseg.hardware.ttnn_release import sfpi_version, version
+from tt_sceneseg.system import files
+from tt_sceneseg.system.git import GitError, Repository
+from tt_sceneseg.worker.messages import Probe
 
 
 def git_state(probe: Probe) -> dict[str, Any]:
     """Of the checkout that tracks the probe, or else the commit that pip installed this package from."""
-    source = Path(files.__file__ if probe.module else probe.spec).resolve()
+    source = Path(files.PACKAGE / "__init__.py" if probe.module else probe.spec).resolve()
     with suppress(GitError):
         repository = Repository.holding(source.parent)
         if repository.tracks(source) and (commit := repository.find("HEAD")):
@@ -28,7 +28,7 @@ def git_state(probe: Probe) -> dict[str, Any]:
 
 
 def package_hash() -> str:
-    package = Path(files.__file__).parent
+    package = files.PACKAGE
     return files.sha256(*sorted(path for path in package.rglob("*") if path.suffix in (".py", ".cpp", ".h")))
 
 

@@ -11,14 +11,15 @@ import pandas as pd
 import pyarrow as pa
 from filelock import FileLock, Timeout
 
-from tt_sceneseg.errors import InputError
-from tt_sceneseg.execution.messages import Job, Measurement
-from tt_sceneseg.harness import evidence, judge
+from tt_sceneseg.harness import evidence, standing
+from tt_sceneseg.harness.agenda import Agenda
 from tt_sceneseg.harness.outcome import Outcome
-from tt_sceneseg.harness.plan import Plan
 from tt_sceneseg.harness.selection import narrowed
-from tt_sceneseg.results import profile, schema, store
-from tt_sceneseg.results.rows import Row, Run, Status
+from tt_sceneseg.results.render import profile
+from tt_sceneseg.results.store import schema, tables
+from tt_sceneseg.results.store.rows import Row, Run, Status
+from tt_sceneseg.system.errors import InputError
+from tt_sceneseg.worker.messages import Job, Measurement
 
 ROWS_A_SAVE = 400  # a save rewrites the whole run, so a run of N times this many rows saves after every N cases
 UNSAVED_S = 5  # or after this long
@@ -27,17 +28,17 @@ OF_THE_MACHINE += ["ttnn_version", "sfpi_version", "torch_version"]
 
 
 class Record:
-    def __init__(self, plan: Plan, saved: Callable[[Job, list[Row]], None]) -> None:
+    def __init__(self, agenda: Agenda, saved: Callable[[Job, list[Row]], None]) -> None:
         started = datetime.now(timezone.utc)
-        share, self.root = plan.share, plan.options.root
+        share, self.root = agenda.share, agenda.options.root
         self.run_id = (
-            share.run_id if share else plan.options.resume or f"{started:%Y%m%dT%H%M%SZ}-{uuid.uuid4().hex[:6]}"
+            share.run_id if share else agenda.options.resume or f"{started:%Y%m%dT%H%M%SZ}-{uuid.uuid4().hex[:6]}"
         )
         self.folder = share.folder if share else self.root / "runs" / self.run_id
         self._tables = share.folder if share else self.root
         self._taken_from: dict[tuple[str, str], Path] = {}
-        self._plan, self._setting, self._tell_saved = plan, plan.setting, saved
-        self._run = Run(run_id=self.run_id, started_at=started, backend=plan.target.name)
+        self._agenda, self._setting, self._tell_saved = agenda, agenda.setting, saved
+        self._run = Run(run_id=self.run_id, started_at=started, backend=agenda.target.name)
         self._rows: dict[tuple[str, str], Row] = {}  # by job and variant
         self._flat: dict[tuple[str, str], dict[str, Any]] = {}
         self._attempts: dict[str, list[dict[str, Any]]] = {}  # by job
@@ -48,17 +49,17 @@ class Record:
         self._lock = FileLock(self.folder / ".lock")
 
     def __enter__(self) -> "Record":
-        store.create(self.root)
+        tables.create(self.root)
         try:
             self._lock.acquire(timeout=0)
         except Timeout:
             raise InputError(f"run {self.run_id} is still going") from None
-        for job in self._plan.jobs:
-            for row in judge.rows(job, []):
+        for job in self._agenda.jobs:
+            for row in standing.rows(job, []):
                 self._set((str(job), row.variant), row)
-        if self._plan.options.resume:
+        if self._agenda.options.resume:
             self._take_up()
-        self._plan.manifest.save(self.folder)
+        self._agenda.manifest.save(self.folder)
         self.save()
         return self
 
@@ -84,12 +85,12 @@ class Record:
 
     def put(self, job: Job, outcomes: Sequence[Outcome], stopped: str | None = None) -> None:
         """Take in all that is known of a case."""
-        for row in judge.rows(job, outcomes, stopped):
+        for row in standing.rows(job, outcomes, stopped):
             if self._rows[key := (str(job), row.variant)].status == Status.NOT_RUN:  # a finished row is final
                 self._set(key, row)
                 if row.status != Status.NOT_RUN:
-                    self._evidence[key] = judge.standing(job, row.variant, outcomes).measurement
-        self._attempts[str(job)] = [self._relative(judge.attempt_row(each).model_dump()) for each in outcomes]
+                    self._evidence[key] = standing.standing(job, row.variant, outcomes).measurement
+        self._attempts[str(job)] = [self._relative(standing.attempt_row(each).model_dump()) for each in outcomes]
         self._unsaved += 1
         if self._unsaved * ROWS_A_SAVE >= len(self._rows) or time.monotonic() - self._saved_at > UNSAVED_S:
             self.save()
@@ -117,8 +118,8 @@ class Record:
     def _write(self) -> None:
         run, setting = self._run.model_dump(), self._setting.model_dump()
         cases = [run | setting | row for row in self._flat.values()]
-        store.save(self._tables, "cases", self.run_id, cases, list(dict.fromkeys(self._extras.values())))
-        store.save(
+        tables.save(self._tables, "cases", self.run_id, cases, list(dict.fromkeys(self._extras.values())))
+        tables.save(
             self._tables, "attempts", self.run_id, [row | run for rows in self._attempts.values() for row in rows]
         )
 
@@ -126,7 +127,7 @@ class Record:
         self._rows[key], self._flat[key] = row, self._relative(schema.flat(row))
         for name, value in row.extras.items():
             if (name, type(value)) not in self._extras:
-                self._extras[name, type(value)] = store.extra_column(self.root, name, value)
+                self._extras[name, type(value)] = tables.extra_column(self.root, name, value)
             self._flat[key][self._extras[name, type(value)].name] = value
 
     def _relative(self, row: dict[str, Any]) -> dict[str, Any]:
@@ -141,19 +142,19 @@ class Record:
         self.save()
 
     def _take_up(self) -> None:
-        first = store.rows_of(self.root, "cases", self.run_id)[0]
+        first = tables.rows_of(self.root, "cases", self.run_id)[0]
         self._run = self._run.model_copy(update={"started_at": first["started_at"]})
         self.learn({name: first[name] for name in ("arch", "grid", "scheduled")})
         self._take(self.root)
 
-    def _take(self, tables: Path) -> None:
+    def _take(self, root: Path) -> None:
         """Each row keeps the machine that measured it. Its evidence may come in a later version of the same table."""
-        self._attempts[str(tables)] = store.rows_of(tables, "attempts", self.run_id)
-        for stored in store.rows_of(tables, "cases", self.run_id):
+        self._attempts[str(root)] = tables.rows_of(root, "attempts", self.run_id)
+        for stored in tables.rows_of(root, "cases", self.run_id):
             row, key = schema.nested(stored), (f"{stored['probe']} {stored['case']}", stored["variant"])
             if row.status != Status.NOT_RUN and (
-                self._rows[key].status == Status.NOT_RUN or self._taken_from.get(key) == tables
+                self._rows[key].status == Status.NOT_RUN or self._taken_from.get(key) == root
             ):
                 self._set(key, row)
                 self._flat[key] |= {name: stored[name] for name in OF_THE_MACHINE}
-                self._taken_from[key] = tables
+                self._taken_from[key] = root

@@ -5,19 +5,19 @@ from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
 from itertools import groupby
 
-from tt_sceneseg.execution.messages import Fault, Job, Request, Step
-from tt_sceneseg.harness import judge
+from tt_sceneseg.harness import standing
+from tt_sceneseg.harness.agenda import Agenda
 from tt_sceneseg.harness.outcome import Outcome
-from tt_sceneseg.harness.plan import Plan
 from tt_sceneseg.harness.record import Record
 from tt_sceneseg.harness.share import Pulse, Revoked, Share
 from tt_sceneseg.harness.supervisor import Supervisor
 from tt_sceneseg.harness.worker_process import WorkerProcess
-from tt_sceneseg.results.rows import Row
+from tt_sceneseg.results.store.rows import Row
+from tt_sceneseg.worker.messages import Fault, Job, Request, Step
 
 
 def attempt(supervisor: Supervisor, request: Request, earlier: Sequence[Outcome]) -> Outcome:
-    return judge.against_stock(supervisor.attempt(request), earlier)
+    return standing.against_stock(supervisor.attempt(request), earlier)
 
 
 @dataclass(frozen=True)
@@ -31,17 +31,19 @@ class Hooks:
     finish: Callable[[Record, Job, Sequence[Outcome], str | None], list[Row]] = Record.finish
 
 
-def run_plan(plan: Plan, hooks: Hooks, spare: WorkerProcess | None = None) -> str:
+def run_agenda(agenda: Agenda, hooks: Hooks, spare: WorkerProcess | None = None) -> str:
     """Returns the run's id."""
-    tick = Pulse(plan.share) if plan.share else lambda: None
+    tick = Pulse(agenda.share) if agenda.share else lambda: None
     with ExitStack() as stack:
-        record = stack.enter_context(Record(plan, hooks.saved))
+        record = stack.enter_context(Record(agenda, hooks.saved))
         hooks.started(record.run_id)
-        supervisor = Supervisor(plan.target, plan.context, record.folder, plan.options.timeout, hooks.say, spare, tick)
+        supervisor = Supervisor(
+            agenda.target, agenda.context, record.folder, agenda.options.timeout, hooks.say, spare, tick
+        )
         stack.enter_context(supervisor)
-        for _, family in groupby(plan.jobs, lambda job: job.probe.family):
+        for _, family in groupby(agenda.jobs, lambda job: job.probe.family):
             _run_family(list(family), supervisor, record, hooks)
-        if plan.profiles and not supervisor.lost:
+        if agenda.profiles and not supervisor.lost:
             hooks.say("Profiling the fast frame.")
             if isinstance(programs := supervisor.call("profile", "fast"), Fault):  # an estimate never fails a night
                 hooks.say(f"The frame could not be profiled: {programs}")
@@ -50,20 +52,20 @@ def run_plan(plan: Plan, hooks: Hooks, spare: WorkerProcess | None = None) -> st
     return record.run_id
 
 
-def run_share(plan: Plan, share: Share, hooks: Hooks) -> None:
+def run_share(agenda: Agenda, share: Share, hooks: Hooks) -> None:
     """The run itself tells of its start and its progress."""
 
     def say(text: str) -> None:
         hooks.say(f"Device {share.board}: {text}")
 
     with suppress(Revoked):
-        run_plan(plan.for_share(share), Hooks(say, attempt=hooks.attempt, finish=hooks.finish))
+        run_agenda(agenda.for_share(share), Hooks(say, attempt=hooks.attempt, finish=hooks.finish))
 
 
 def _run_family(jobs: list[Job], supervisor: Supervisor, record: Record, hooks: Hooks) -> None:
     def take(job: Job, step: Step, outcomes: list[Outcome]) -> list[Outcome]:
         """Try the step until every variant is past it or given up. Returns the outcomes with the new ones."""
-        while not supervisor.lost and (request := judge.next_request(job, step, outcomes)):
+        while not supervisor.lost and (request := standing.next_request(job, step, outcomes)):
             outcome = hooks.attempt(supervisor, request, outcomes)
             record.learn(supervisor.facts)
             if not outcome.passed:
@@ -85,4 +87,4 @@ def _run_family(jobs: list[Job], supervisor: Supervisor, record: Record, hooks: 
             outcomes = take(left[str(job)], step, outcomes)
         rows = hooks.finish(record, job, outcomes, supervisor.lost or reason)
         if job.smallest:
-            held_back[job.probe.name] = held_back.get(job.probe.name) or judge.holds_back(rows)
+            held_back[job.probe.name] = held_back.get(job.probe.name) or standing.holds_back(rows)

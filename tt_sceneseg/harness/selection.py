@@ -11,11 +11,11 @@ from itertools import groupby
 from pathlib import Path
 
 from tt_sceneseg.contract.case import Context
-from tt_sceneseg.errors import InputError
-from tt_sceneseg.execution.messages import Fault, FaultKind, Job, Probe, plain_text
+from tt_sceneseg.hardware.target import Target
 from tt_sceneseg.harness.options import BUILT_IN, Options
 from tt_sceneseg.harness.worker_process import WorkerProcess
-from tt_sceneseg.target import Target
+from tt_sceneseg.system.errors import InputError
+from tt_sceneseg.worker.messages import Fault, FaultKind, Job, Probe, plain_text
 
 NAMED = (*BUILT_IN, "scan")
 LISTING_S = 120

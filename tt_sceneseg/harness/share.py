@@ -5,9 +5,9 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from tt_sceneseg import files
-from tt_sceneseg.errors import InputError
 from tt_sceneseg.harness.options import Options
+from tt_sceneseg.system import files
+from tt_sceneseg.system.errors import InputError
 
 FILE, PULSE, REVOKED = "share.json", "pulse", "revoked"
 PULSE_S = 1

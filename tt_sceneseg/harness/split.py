@@ -7,15 +7,15 @@ import uuid
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
-from tt_sceneseg.execution.messages import Job
-from tt_sceneseg.harness import homes, judge
-from tt_sceneseg.harness.plan import Plan
+from tt_sceneseg.hardware.target import target_named
+from tt_sceneseg.harness import homes, standing
+from tt_sceneseg.harness.agenda import Agenda
 from tt_sceneseg.harness.record import Record
 from tt_sceneseg.harness.runner import Hooks
 from tt_sceneseg.harness.share import Share
-from tt_sceneseg.results import store
-from tt_sceneseg.results.rows import Status
-from tt_sceneseg.target import target_named
+from tt_sceneseg.results.store import tables
+from tt_sceneseg.results.store.rows import Status
+from tt_sceneseg.worker.messages import Job
 
 SILENCE_VARIABLE, SILENCE_S = "TT_SCENESEG_SILENCE_SECONDS", 60
 STARTING = 5  # times the silence that is allowed, before a share's first pulse
@@ -52,11 +52,11 @@ class _Going:
         return self.ending()
 
 
-def run_split(plan: Plan, hooks: Hooks, launch: Launch) -> str:
+def run_split(agenda: Agenda, hooks: Hooks, launch: Launch) -> str:
     """Returns the run's id."""
-    with Record(plan, hooks.saved) as record:
+    with Record(agenda, hooks.saved) as record:
         hooks.started(record.run_id)
-        split = _Split(plan, record, hooks.say, launch)
+        split = _Split(agenda, record, hooks.say, launch)
         try:
             while split.hand_out():
                 while not split.take_in():
@@ -68,11 +68,11 @@ def run_split(plan: Plan, hooks: Hooks, launch: Launch) -> str:
 
 
 class _Split:
-    def __init__(self, plan: Plan, record: Record, say: Callable[[str], None], launch: Launch) -> None:
-        self._plan, self._record, self._say, self._launch = plan, record, say, launch
-        self._alive = {_lasting_name(plan, board): board for board in plan.options.boards}
-        self._homes = homes.remembered(record.root, plan.jobs, self._alive)
-        self._waiting = [job for job in plan.jobs if record.left_of(job).promises]
+    def __init__(self, agenda: Agenda, record: Record, say: Callable[[str], None], launch: Launch) -> None:
+        self._agenda, self._record, self._say, self._launch = agenda, record, say, launch
+        self._alive = {_lasting_name(agenda, board): board for board in agenda.options.boards}
+        self._homes = homes.remembered(record.root, agenda.jobs, self._alive)
+        self._waiting = [job for job in agenda.jobs if record.left_of(job).promises]
         self._losses: list[str] = []
         self.going: dict[str, _Going] = {}  # by board
 
@@ -118,37 +118,37 @@ class _Split:
         self._losses.append(f"{self._alive.pop(board)}: {cause}")
         self._say(f"Lost device {self._losses[-1]}." + " The others take over its cases." * bool(self._alive))
         names = {str(job) for job in (*self._waiting, *left)}
-        self._waiting = [job for job in self._plan.jobs if str(job) in names]
+        self._waiting = [job for job in self._agenda.jobs if str(job) in names]
 
     def _board_of(self, job: Job) -> str:
         home = self._homes[str(job)]
         return home if home in self._alive else homes.ranked(str(job), self._alive)[0]
 
     def _held_back(self) -> dict[str, str]:
-        smallest = (job for job in self._plan.jobs if job.smallest)
-        return {job.probe.name: why for job in smallest if (why := judge.holds_back(self._record.rows_of(job)))}
+        smallest = (job for job in self._agenda.jobs if job.smallest)
+        return {job.probe.name: why for job in smallest if (why := standing.holds_back(self._record.rows_of(job)))}
 
     def _share(self, board: str, jobs: Sequence[Job]) -> Share:
-        plan, variants = self._plan, {str(job): list(self._record.left_of(job).promises) for job in jobs}
-        of_network = [job for job in plan.jobs if job.probe.name == "network"]
+        agenda, variants = self._agenda, {str(job): list(self._record.left_of(job).promises) for job in jobs}
+        of_network = [job for job in agenda.jobs if job.probe.name == "network"]
         return Share(
             run_id=self._record.run_id,
             folder=self._record.folder / "shares" / f"{board.replace(':', '-')}-{uuid.uuid4().hex[:6]}",
             board=board,
-            options=plan.options,
+            options=agenda.options,
             variants=variants,
-            fingerprint=plan.narrowed(variants).manifest.fingerprint,
-            profiles=plan.profiles and str(of_network[-1]) in variants,
+            fingerprint=agenda.narrowed(variants).manifest.fingerprint,
+            profiles=agenda.profiles and str(of_network[-1]) in variants,
         )
 
 
-def _lasting_name(plan: Plan, board: str) -> str:
+def _lasting_name(agenda: Agenda, board: str) -> str:
     """A card's number can change, so here it goes by its serial number."""
-    if board.isdigit() and (target := target_named(plan.target.name, int(board)).located()).address:
+    if board.isdigit() and (target := target_named(agenda.target.name, int(board)).located()).address:
         return str(target.identity()["board_id"])
     return board
 
 
 def _why_unfinished(share: Share) -> str:
-    rows = store.rows_of(share.folder, "cases", share.run_id)
+    rows = tables.rows_of(share.folder, "cases", share.run_id)
     return next((row["reason"] for row in rows if row["status"] == Status.NOT_RUN), "it ended with no rows")

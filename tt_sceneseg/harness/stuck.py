@@ -6,7 +6,7 @@ from collections import defaultdict
 from contextlib import suppress
 from pathlib import Path
 
-from tt_sceneseg.backends.instrument.builds import SITES_FILE
+from tt_sceneseg.program.instrument.builds import SITES_FILE
 
 LOG = Path("generated", "watcher", "watcher.log")
 PROCESSORS = ("writer", "reader", "compute (unpack)", "compute (math)", "compute (pack)")  # BRISC, NCRISC, TRISC 0 to 2

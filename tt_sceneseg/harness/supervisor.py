@@ -10,14 +10,14 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-from tt_sceneseg import locks
 from tt_sceneseg.contract.case import Context
-from tt_sceneseg.errors import InputError
-from tt_sceneseg.execution.messages import Blame, Fault, FaultKind, Measurement, Request, Stage, Step
-from tt_sceneseg.guard import Guarded
+from tt_sceneseg.hardware import locks
+from tt_sceneseg.hardware.target import Target
 from tt_sceneseg.harness.outcome import Outcome, with_checked_columns
 from tt_sceneseg.harness.worker_process import Reply, WorkerProcess
-from tt_sceneseg.target import Target
+from tt_sceneseg.system.errors import InputError
+from tt_sceneseg.system.guard import Guarded
+from tt_sceneseg.worker.messages import Activity, Blame, Fault, FaultKind, Measurement, Request, Step
 
 WATCHER_S, TASK_S = 600, 900
 RESET_S, HEALTH_S, CLOSE_S = 120, 180, 30
@@ -26,7 +26,7 @@ COMPILING_S = 7200  # of a request, that do not count towards its usual time lim
 SET_UP = re.compile(
     r"hugepage|iommu|sfpi|firmware update|KMD version|Permission denied|ModuleNotFoundError", re.IGNORECASE
 )
-OPENING = Stage("device open", Blame.DEVICE)
+OPENING = Activity("device open", Blame.DEVICE)
 
 
 class Supervisor:

@@ -15,11 +15,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from tt_sceneseg.execution import wire
-from tt_sceneseg.execution.messages import Blame, Fault, FaultKind, Measurement, Stage
-from tt_sceneseg.guard import Guarded
+from tt_sceneseg.hardware.target import Cpu
 from tt_sceneseg.harness import stuck
-from tt_sceneseg.target import Cpu
+from tt_sceneseg.system.guard import Guarded
+from tt_sceneseg.worker import wire
+from tt_sceneseg.worker.messages import Activity, Blame, Fault, FaultKind, Measurement
 
 SIMULATOR_LIMIT = re.compile(
     r"ERROR: ((?:Unimplemented|Unsupported|Untested)Functionality|MissingSpecification).*"  # ttsim
@@ -46,7 +46,7 @@ class WorkerProcess:
         self._channel, theirs = socket.socketpair()
         env = {**env, "TT_METAL_LOGS_PATH": str(folder)}  # where ttnn writes them, and where triage looks
         with theirs:
-            command = [sys.executable, "-u", "-m", "tt_sceneseg.execution.worker", str(theirs.fileno()), *imports]
+            command = [sys.executable, "-u", "-m", "tt_sceneseg.worker.main", str(theirs.fileno()), *imports]
             self._process = Guarded(command, folder / "output.log", env, folder, (theirs.fileno(), *keep))
 
     def __enter__(self) -> "WorkerProcess":
@@ -62,11 +62,11 @@ class WorkerProcess:
     def ask(
         self, message: tuple[Any, ...], deadline: float, compiling_s: float = 0, tick: Callable[[], None] = lambda: None
     ) -> Reply:
-        """Call a method of `execution.worker.Worker`. After a fault that may have harmed it, the worker is dead.
+        """Call a method of `worker.main.Worker`. After a fault that may have harmed it, the worker is dead.
 
         Up to `compiling_s` spent in the kernel compiler are added to the deadline. `tick` is called while it waits.
         """
-        stage, measurement, started = Stage("start-up", Blame.SETUP), Measurement(), time.monotonic()
+        stage, measurement, started = Activity("start-up", Blame.SETUP), Measurement(), time.monotonic()
         latest = deadline + compiling_s
 
         def receive() -> Any:
@@ -82,8 +82,8 @@ class WorkerProcess:
 
         try:
             wire.send(self._channel, message, deadline)
-            while isinstance(answer := receive(), Stage | Measurement):
-                if isinstance(answer, Stage):
+            while isinstance(answer := receive(), Activity | Measurement):
+                if isinstance(answer, Activity):
                     stage = answer
                 else:
                     measurement += answer

@@ -6,12 +6,12 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from tt_sceneseg import files
-from tt_sceneseg.errors import InputError
 from tt_sceneseg.host import video
 from tt_sceneseg.host.postprocess import overlay, resized
 from tt_sceneseg.host.preprocess import decode
 from tt_sceneseg.host.samples import named_files
+from tt_sceneseg.system import files
+from tt_sceneseg.system.errors import InputError
 
 
 class Masks:

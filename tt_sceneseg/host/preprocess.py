@@ -8,8 +8,8 @@ import cv2
 import numpy as np
 from PIL import Image
 
-from tt_sceneseg.errors import InputError
 from tt_sceneseg.reference.config import INPUT_HW, channel_statistics
+from tt_sceneseg.system.errors import InputError
 
 MAX_PIXELS = 64_000_000
 

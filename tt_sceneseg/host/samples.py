@@ -9,11 +9,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from tt_sceneseg import files
-from tt_sceneseg.errors import InputError
 from tt_sceneseg.host import video
 from tt_sceneseg.host.preprocess import PreparedImage, prepare_image, prepared
 from tt_sceneseg.reference.config import SHIPPED_SAMPLE
+from tt_sceneseg.system import files
+from tt_sceneseg.system.errors import InputError
 
 SUFFIXES = {".bmp", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"}
 VIDEO_FRAMES = 8

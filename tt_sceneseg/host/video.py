@@ -9,8 +9,8 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from tt_sceneseg.errors import InputError
 from tt_sceneseg.host.preprocess import MAX_PIXELS
+from tt_sceneseg.system.errors import InputError
 
 SUFFIXES = {".avi", ".h264", ".h265", ".hevc", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".mts", ".ts", ".webm"}
 USUAL_RATE = 25.0

@@ -9,19 +9,20 @@ import numpy as np
 import torch
 
 from tt_sceneseg.backends import backend_of
-from tt_sceneseg.backends.base import Backend, Tensor
+from tt_sceneseg.backends.base import Backend
+from tt_sceneseg.hardware.formats import Tensor
 from tt_sceneseg.host.preprocess import row_pages
 from tt_sceneseg.probes import Case, Context, Input, variant
 from tt_sceneseg.probes.activations import block_inputs, from_rows, reference_rows, to_rows
 from tt_sceneseg.probes.emulation import Emulated
 from tt_sceneseg.reference.config import BLOCKS, INPUT_HW, STEM_KEY, Block, blocks_before, size_after
 from tt_sceneseg.reference.network import SceneSeg
-from tt_sceneseg.tt import plain
 from tt_sceneseg.tt.layers import FeatureMap, stem_fold
 from tt_sceneseg.tt.model import TtSceneSeg
 from tt_sceneseg.tt.precision_plan import PrecisionPlan, input_types, load_plan
-from tt_sceneseg.tt.stem import StemKernel
-from tt_sceneseg.tt.stock_stem import StockStem
+from tt_sceneseg.tt.stem.kernel import StemKernel
+from tt_sceneseg.tt.stock import plain
+from tt_sceneseg.tt.stock.stem import StockStem
 
 LIMIT = {"cpu": 1e-4, "device": 2e-2}  # the matrix unit cuts float32 operands to 11 bits, layer after layer
 FAST_LIMIT = 5e-2

@@ -9,9 +9,10 @@ import numpy as np
 import torch
 import torch.nn.functional as F
 
-from tt_sceneseg.backends.base import Backend, Conv, Tensor
+from tt_sceneseg.backends.base import Backend, Conv
 from tt_sceneseg.contract.case import Trial, Verdicts
 from tt_sceneseg.graph.conv_taps import conv_taps
+from tt_sceneseg.hardware.formats import Tensor
 from tt_sceneseg.probes import Case, Context
 from tt_sceneseg.probes.activations import from_rows, to_rows
 from tt_sceneseg.probes.rewriting import RewriteCase

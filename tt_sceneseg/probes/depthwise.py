@@ -5,18 +5,19 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from tt_sceneseg.backends.base import EXACT, Backend, Tensor
+from tt_sceneseg.backends.base import EXACT, Backend
 from tt_sceneseg.contract.case import Verdicts
+from tt_sceneseg.hardware.formats import Tensor
 from tt_sceneseg.probes import Case, Context, Input, Trial, variant
 from tt_sceneseg.probes.activations import from_rows, to_rows
 from tt_sceneseg.probes.encoder_shapes import LIMIT, SLOW, STOCK_LIMIT, distinct
 from tt_sceneseg.reference.config import LAYERS, Layer
 from tt_sceneseg.reference.network import SceneSeg
-from tt_sceneseg.tt.depthwise import DepthwiseKernel
+from tt_sceneseg.tt.depthwise.kernel import DepthwiseKernel
 from tt_sceneseg.tt.layers import FeatureMap
-from tt_sceneseg.tt.plain import PlainDepthwise
 from tt_sceneseg.tt.precision_plan import FAST
-from tt_sceneseg.tt.steps import Spatial
+from tt_sceneseg.tt.stock.layers import Spatial
+from tt_sceneseg.tt.stock.plain import PlainDepthwise
 
 MEAN_LIMIT = 1e-3  # the sum reads 11 bits of each value
 

@@ -10,7 +10,7 @@ import torch
 from tt_sceneseg.backends import emulating
 from tt_sceneseg.backends.emulated import EmulatedBackend
 from tt_sceneseg.contract.case import Case, Trial, Verdicts
-from tt_sceneseg.execution import compare
+from tt_sceneseg.worker import deviation
 
 WORST_VALUE = 2  # the largest error is one draw, so it gets this many times the RMS error's multiple
 
@@ -38,7 +38,7 @@ class Emulated(Case):
         yield from super().checks(trial)
         if not trial.target.on_device:
             return
-        found, predicted = (compare.errors(each, trial.reference) for each in (trial.output, self.emulated(trial)))
+        found, predicted = (deviation.errors(each, trial.reference) for each in (trial.output, self.emulated(trial)))
         for name, times in {"rms_err": self.times_predicted, "max_abs_err": WORST_VALUE * self.times_predicted}.items():
             ours, expected = found[name] or 0, predicted[name] or 0
             problem = f"{name} {ours:.3g} is over {times:g} times the predicted {expected:.3g}"
@@ -48,5 +48,5 @@ class Emulated(Case):
         if not trial.target.on_device:
             return super().columns(trial)
         return super().columns(trial) | {
-            "expected_rms_err": compare.errors(self.emulated(trial), trial.reference)["rms_err"]
+            "expected_rms_err": deviation.errors(self.emulated(trial), trial.reference)["rms_err"]
         }

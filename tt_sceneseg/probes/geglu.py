@@ -5,9 +5,10 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from scipy.special import ndtr
 
-from tt_sceneseg.backends.base import Backend, Tensor
+from tt_sceneseg.backends.base import Backend
 from tt_sceneseg.contract.case import Trial, Verdicts
 from tt_sceneseg.graph.geglu import geglu
+from tt_sceneseg.hardware.formats import Tensor
 from tt_sceneseg.probes import Case, Context, Edge, Input, variant
 from tt_sceneseg.probes.rewriting import TWICE_ON_A_DEVICE, RewriteCase
 

@@ -4,8 +4,9 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from tt_sceneseg.backends.base import Backend, Constant, Tensor
+from tt_sceneseg.backends.base import Backend, Constant
 from tt_sceneseg.graph.group_norm import group_norm
+from tt_sceneseg.hardware.formats import Tensor
 from tt_sceneseg.probes import Case, Context, Edge, Input, variant
 from tt_sceneseg.probes.rewriting import TWICE_ON_A_DEVICE, RewriteCase
 

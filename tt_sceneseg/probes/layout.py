@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from tt_sceneseg.backends.base import Backend, Tensor
+from tt_sceneseg.backends.base import Backend
 from tt_sceneseg.graph.layout import layout as move_conversions
+from tt_sceneseg.hardware.formats import Tensor
 from tt_sceneseg.probes import Case, Context, Input, variant
 from tt_sceneseg.probes.rewriting import TWICE_ON_A_DEVICE, RewriteCase
 

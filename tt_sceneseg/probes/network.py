@@ -17,7 +17,7 @@ from tt_sceneseg.probes.activations import reference_rows
 from tt_sceneseg.probes.blocks import REDUCED_FRAME
 from tt_sceneseg.probes.emulation import Emulated
 from tt_sceneseg.reference.config import BLOCKS, CLASSES, ENCODER, INPUT_HW, Block
-from tt_sceneseg.tt.class_map import ClassMapKernel
+from tt_sceneseg.tt.class_map.kernel import ClassMapKernel
 from tt_sceneseg.tt.model import TtSceneSeg
 
 LIMIT = {"cpu": 1e-3, "device": 0.1}

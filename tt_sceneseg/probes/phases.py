@@ -7,16 +7,17 @@ import numpy as np
 from torch import fx
 
 from tt_sceneseg import graph
-from tt_sceneseg.backends.base import Backend, Constant, Tensor
-from tt_sceneseg.backends.memory import band_of, grid_of
+from tt_sceneseg.backends.base import Backend, Constant
 from tt_sceneseg.contract.case import Trial, Verdicts
 from tt_sceneseg.graph import Phase, Stage
 from tt_sceneseg.graph.core import ops_of
-from tt_sceneseg.graph.phase_plan import PhasePlan
 from tt_sceneseg.graph.phases import Liveness
+from tt_sceneseg.graph.phasing import Phasing
+from tt_sceneseg.hardware.formats import Tensor
 from tt_sceneseg.probes import Case, Context, Input, variant
 from tt_sceneseg.probes.network import LIMIT, Front
 from tt_sceneseg.probes.rewriting import TWICE_ON_A_DEVICE, RewriteCase
+from tt_sceneseg.program.memory import band_of, grid_of
 from tt_sceneseg.reference.config import ENCODER, stages_of
 from tt_sceneseg.tt.model import TtSceneSeg
 
@@ -39,7 +40,7 @@ def cases(context: Context) -> Iterator[Case]:
 
 class Phased(RewriteCase):
     same_bits = True
-    plan: PhasePlan | None = None
+    plan: Phasing | None = None
     policy: Liveness = "on_chip"
     expected: Mapping[str, tuple[int, int]]  # each block's phase and place
     phase_count: int

@@ -5,15 +5,16 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from tt_sceneseg.backends.base import EXACT, Backend, Tensor
+from tt_sceneseg.backends.base import EXACT, Backend
+from tt_sceneseg.hardware.formats import Tensor
 from tt_sceneseg.probes import Case, Context, Input, variant
 from tt_sceneseg.probes.encoder_shapes import LIMIT, SLOW, STOCK_LIMIT, distinct
 from tt_sceneseg.reference.config import ENCODER, Block, size_after
 from tt_sceneseg.tt.layers import FeatureMap
-from tt_sceneseg.tt.plain import PlainProjection
 from tt_sceneseg.tt.precision_plan import FAST
-from tt_sceneseg.tt.projection import ProjectionKernel
-from tt_sceneseg.tt.steps import Pointwise
+from tt_sceneseg.tt.projection.kernel import ProjectionKernel
+from tt_sceneseg.tt.stock.layers import Pointwise
+from tt_sceneseg.tt.stock.plain import PlainProjection
 
 
 def cases(context: Context) -> Iterator[Case]:

@@ -10,9 +10,10 @@ import numpy as np
 from torch import fx
 
 from tt_sceneseg.backends import backend_of
-from tt_sceneseg.backends.base import Backend, Layout, Tensor
+from tt_sceneseg.backends.base import Backend
 from tt_sceneseg.contract.case import Trial, Verdicts
 from tt_sceneseg.graph import core
+from tt_sceneseg.hardware.formats import Layout, Tensor
 from tt_sceneseg.probes import Case, Context, Input, variant
 
 LIMIT = {"cpu": 1e-5, "device": 1e-2}

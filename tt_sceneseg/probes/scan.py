@@ -10,17 +10,18 @@ import torch
 from torch import fx
 
 from tt_sceneseg import graph
-from tt_sceneseg.backends.base import Backend, Tensor
+from tt_sceneseg.backends.base import Backend
 from tt_sceneseg.backends.torch_cpu import TorchBackend
 from tt_sceneseg.contract.case import Trial, Verdicts
-from tt_sceneseg.errors import InputError
 from tt_sceneseg.graph.phases import POLICIES, Liveness
+from tt_sceneseg.hardware.formats import Tensor
 from tt_sceneseg.probes import Case, Context
 from tt_sceneseg.probes.conv_taps import Taps
 from tt_sceneseg.probes.geglu import Geglu
 from tt_sceneseg.probes.group_norm import GroupNorm
 from tt_sceneseg.probes.layout import LEFT, Layout
 from tt_sceneseg.probes.rewriting import RewriteCase
+from tt_sceneseg.system.errors import InputError
 
 try:
     import hypothesis

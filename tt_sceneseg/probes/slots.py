@@ -7,9 +7,9 @@ from typing import Any
 from tt_sceneseg.backends.base import Backend
 from tt_sceneseg.contract.case import Case, Context, Trial, Verdicts
 from tt_sceneseg.contract.promise import Number, variant
-from tt_sceneseg.errors import InputError
 from tt_sceneseg.probes import blocks, network
 from tt_sceneseg.reference.config import BLOCKS
+from tt_sceneseg.system.errors import InputError
 from tt_sceneseg.tt.slots import LAYERS_OF, Fill, Site, slots_of
 
 ACCURATE_LIMITS: tuple[Number, ...] = blocks.LIMIT, network.LIMIT, network.MAX_CHANGED

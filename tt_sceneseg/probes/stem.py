@@ -15,10 +15,10 @@ from tt_sceneseg.host.samples import Sample
 from tt_sceneseg.probes import Case, Context, Input, variant
 from tt_sceneseg.probes.activations import from_rows, reference_rows, to_rows
 from tt_sceneseg.reference.config import BLOCKS, INPUT_HW, STEM_KEY
-from tt_sceneseg.tt.canvas import CanvasRows
+from tt_sceneseg.tt.canvas.kernel import CanvasRows
 from tt_sceneseg.tt.layers import bf16_terms, stem_fold
-from tt_sceneseg.tt.stem import StemKernel
-from tt_sceneseg.tt.stock_stem import PlainStem, StockStem
+from tt_sceneseg.tt.stem.kernel import StemKernel
+from tt_sceneseg.tt.stock.stem import PlainStem, StockStem
 
 TWO_TERMS = {"cpu": 3e-5, "device": 1e-3}
 

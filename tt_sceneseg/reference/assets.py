@@ -12,12 +12,12 @@ from typing import Literal
 
 from filelock import FileLock
 
-from tt_sceneseg import files
-from tt_sceneseg.errors import InputError
 from tt_sceneseg.reference.config import PUBLISHED
 from tt_sceneseg.reference.onnx_file import write_onnx
 from tt_sceneseg.reference.parameters import Weights
 from tt_sceneseg.reference.weights import is_onnx, load_weights
+from tt_sceneseg.system import files
+from tt_sceneseg.system.errors import InputError
 
 WEIGHTS_VARIABLE = "TT_SCENESEG_WEIGHTS"
 HUB_REPO, HUB_FILE = "AutowareFoundation/SceneSeg", PUBLISHED

@@ -9,7 +9,7 @@ from typing import Literal
 
 import numpy as np
 
-from tt_sceneseg.errors import InputError
+from tt_sceneseg.system.errors import InputError
 
 ChannelOrder = Literal["bgr", "rgb"]
 

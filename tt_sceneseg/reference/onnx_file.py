@@ -7,10 +7,10 @@ import onnx
 import onnx.inliner
 from onnx.external_data_helper import ExternalDataInfo, uses_external_data
 
-from tt_sceneseg.errors import InputError, WrongFile
 from tt_sceneseg.reference.config import INPUT_HW, PUBLISHED
 from tt_sceneseg.reference.onnx_graph import weights_of
 from tt_sceneseg.reference.parameters import Weights
+from tt_sceneseg.system.errors import InputError, WrongFile
 
 QUANTISED = ("Quantize", "Dequantize", "QLinear", "Integer", "QGemm")
 

@@ -15,9 +15,9 @@ import onnx
 from onnx import numpy_helper
 from scipy.special import erf, expit
 
-from tt_sceneseg.errors import InputError
 from tt_sceneseg.reference.config import BATCH_NORM_EPS, BLOCKS, LAYERS, Block, Layer
 from tt_sceneseg.reference.parameters import LayerWeights, Weights, fold_batch_norm
+from tt_sceneseg.system.errors import InputError
 
 NUMBERS = np.array([-300, -30, *np.linspace(-6, 6, 49), 30, 300])
 ACTIVATIONS = {

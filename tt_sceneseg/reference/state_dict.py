@@ -11,9 +11,9 @@ from typing import Any
 
 import numpy as np
 
-from tt_sceneseg.errors import InputError, WrongFile
 from tt_sceneseg.reference.config import BATCH_NORM_EPS, LAYERS, PUBLISHED, STEM_KEY
 from tt_sceneseg.reference.parameters import LayerWeights, Weights, fold_batch_norm
+from tt_sceneseg.system.errors import InputError, WrongFile
 
 ANCHOR = f"{LAYERS[STEM_KEY].module}.weight"
 WRAPPERS = re.compile(r"(?<![^.])(module|_orig_mod|_checkpoint_wrapped_module|_fsdp_wrapped_module)\.")

@@ -8,12 +8,12 @@ import numpy as np
 from google.protobuf.message import DecodeError
 from safetensors import SafetensorError
 
-from tt_sceneseg import files
-from tt_sceneseg.errors import InputError, WrongFile
 from tt_sceneseg.reference.config import LAYERS
 from tt_sceneseg.reference.onnx_file import data_files, read_onnx
 from tt_sceneseg.reference.parameters import LayerWeights, Weights
 from tt_sceneseg.reference.state_dict import read_safetensors, read_torch
+from tt_sceneseg.system import files
+from tt_sceneseg.system.errors import InputError, WrongFile
 
 STRANGERS = {
     b"version https://git-lfs": "is a Git LFS pointer, and not the weights; run `git lfs pull`",

@@ -9,10 +9,10 @@ import numpy as np
 import torch
 
 from tt_sceneseg.backends import backend_of
-from tt_sceneseg.backends.base import Tensor
-from tt_sceneseg.backends.program import Program
+from tt_sceneseg.hardware.formats import Tensor
+from tt_sceneseg.program.program import Program
 from tt_sceneseg.tt.layers import bf16_terms
-from tt_sceneseg.tt.stem import StemKernel
+from tt_sceneseg.tt.stem.kernel import StemKernel
 
 RIGHT = "right "  # starts the name of a case that must pass
 Build = Callable[[Any, Any], Callable]  # from the case and its right kernel

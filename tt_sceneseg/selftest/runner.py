@@ -5,14 +5,14 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from tt_sceneseg.contract.case import Context
-from tt_sceneseg.errors import InputError
-from tt_sceneseg.execution.messages import Job, Measurement, Probe, Request, Step
-from tt_sceneseg.harness.plan import checked_weights
+from tt_sceneseg.hardware.target import choose_target
+from tt_sceneseg.harness.agenda import checked_weights
 from tt_sceneseg.harness.selection import list_jobs
 from tt_sceneseg.harness.supervisor import Supervisor
-from tt_sceneseg.results.wording import Table
+from tt_sceneseg.results.render.wording import Table
 from tt_sceneseg.selftest.defects import RIGHT
-from tt_sceneseg.target import choose_target
+from tt_sceneseg.system.errors import InputError
+from tt_sceneseg.worker.messages import Job, Measurement, Probe, Request, Step
 
 YARDSTICKS = {"hand-run scripts": "passes_scripts", "PCC 0.99": "passes_pcc", "allclose 1e-2": "passes_allclose"}
 WORDS = {True: "missed", False: "caught", None: "-"}

@@ -10,7 +10,6 @@ from torch import fx
 from tt_sceneseg import graph
 from tt_sceneseg.backends.base import Backend
 from tt_sceneseg.contract.case import Trial, Verdicts
-from tt_sceneseg.execution import compare
 from tt_sceneseg.graph.core import ops_of, rewrite
 from tt_sceneseg.probes import Case, Context
 from tt_sceneseg.probes.conv_taps import Taps
@@ -22,6 +21,7 @@ from tt_sceneseg.probes.stem import Stem
 from tt_sceneseg.reference.config import ENCODER, LAYERS, STEM_KEY
 from tt_sceneseg.selftest.defects import DEFECTS, RIGHT, Defect, edited
 from tt_sceneseg.tt.layers import stem_fold
+from tt_sceneseg.worker import deviation
 
 
 def cases(context: Context) -> Iterator[Case]:
@@ -52,9 +52,9 @@ class Yardsticks(Case):
     """Whether the common acceptance tests would have let the first output through."""
 
     def columns(self, trial: Trial) -> dict[str, Any]:
-        pairs = zip(compare.parts(trial.output), compare.parts(trial.reference), strict=True)
+        pairs = zip(deviation.parts(trial.output), deviation.parts(trial.reference), strict=True)
         return {
-            "passes_pcc": (compare.errors(trial.output, trial.reference)["pcc"] or 0) >= 0.99,
+            "passes_pcc": (deviation.errors(trial.output, trial.reference)["pcc"] or 0) >= 0.99,
             "passes_allclose": all(np.allclose(*pair, rtol=1e-2, atol=1e-2) for pair in pairs),
         }
 
@@ -98,7 +98,7 @@ class Scripted(Wrong):
         recorded.replay()
         replayed = backend.download(recorded.outputs[1])
         recorded.release()
-        same = not (compare.differing(first, second).any() or compare.differing(first, replayed).any())
+        same = not (deviation.differing(first, second).any() or deviation.differing(first, replayed).any())
         return bool(
             same
             and np.abs(first - reference).max() <= self.scripts_limit(np.abs(baseline - reference).max(), reference)

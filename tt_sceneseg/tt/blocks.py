@@ -6,15 +6,16 @@ from functools import partial
 import numpy as np
 
 from tt_sceneseg.backends import backend_of
-from tt_sceneseg.backends.base import Backend, Memory, Precision, Tensor, Tiling
+from tt_sceneseg.backends.base import Backend, Precision, Tiling
+from tt_sceneseg.hardware.formats import Memory, Tensor
 from tt_sceneseg.reference.config import CONTEXT_HW, Block
 from tt_sceneseg.reference.parameters import Weights
 from tt_sceneseg.tt.fold import FoldedStep, fold
 from tt_sceneseg.tt.layers import FeatureMap, Linear
 from tt_sceneseg.tt.precision_plan import PrecisionPlan
-from tt_sceneseg.tt.sek import SEKernel
+from tt_sceneseg.tt.se.kernel import SEKernel
 from tt_sceneseg.tt.slots import Slots
-from tt_sceneseg.tt.steps import step_of
+from tt_sceneseg.tt.stock.layers import stock_layer
 from tt_sceneseg.tt.tilings import TILINGS, fits_on_chip, tiling_of
 
 
@@ -43,7 +44,7 @@ class TtBlock:
         """A subclass builds the layers of the roles in `own` itself."""
         self._block, self._form = block, form
         self._layers = {
-            role: step_of(layer, form.weights[layer.key], self._precision(role), form.memory, self._tiling(role))
+            role: stock_layer(layer, form.weights[layer.key], self._precision(role), form.memory, self._tiling(role))
             for role, layer in block.layers.items()
             if role not in own
         }

@@ -13,7 +13,7 @@ import numpy as np
 from tt_sceneseg.backends import backend_of
 from tt_sceneseg.backends.base import EXACT, Conv, Precision, Tiling
 from tt_sceneseg.reference.parameters import LayerWeights
-from tt_sceneseg.tt.interleave import InterleaveKernel
+from tt_sceneseg.tt.interleave.kernel import InterleaveKernel
 from tt_sceneseg.tt.layers import FeatureMap
 from tt_sceneseg.tt.tilings import input_place
 

@@ -10,7 +10,8 @@ import numpy as np
 import torch
 
 from tt_sceneseg.backends import backend_of
-from tt_sceneseg.backends.base import TILE, Constant, Dtype, Tensor
+from tt_sceneseg.backends.base import Constant
+from tt_sceneseg.hardware.formats import TILE, Dtype, Tensor
 from tt_sceneseg.reference.config import channel_statistics
 
 

@@ -11,20 +11,20 @@ from torch import fx
 
 from tt_sceneseg import graph
 from tt_sceneseg.backends import backend_of, emulating
-from tt_sceneseg.backends.base import Memory, Tensor
 from tt_sceneseg.graph.core import Rewrite
-from tt_sceneseg.graph.phase_plan import PhasePlan
 from tt_sceneseg.graph.phases import Liveness
+from tt_sceneseg.graph.phasing import Phasing
+from tt_sceneseg.hardware.formats import Memory, Tensor
 from tt_sceneseg.reference.config import BLOCKS, INPUT_HW, STEM_KEY, Block, size_after, stages_of
 from tt_sceneseg.reference.parameters import Weights
 from tt_sceneseg.tt.blocks import Form, TtBlock, build
-from tt_sceneseg.tt.canvas import CanvasRows
-from tt_sceneseg.tt.class_map import ClassMapKernel
+from tt_sceneseg.tt.canvas.kernel import CanvasRows
+from tt_sceneseg.tt.class_map.kernel import ClassMapKernel
 from tt_sceneseg.tt.layers import FeatureMap, stem_fold
 from tt_sceneseg.tt.precision_plan import ACCURATE, PrecisionPlan, load_plan
 from tt_sceneseg.tt.slots import Fill, Slots, with_fused_kernels
-from tt_sceneseg.tt.stem import StemKernel
-from tt_sceneseg.tt.stock_stem import StockStem
+from tt_sceneseg.tt.stem.kernel import StemKernel
+from tt_sceneseg.tt.stock.stem import StockStem
 
 __all__ = ["STEM_KEY", "TtSceneSeg"]
 
@@ -52,7 +52,7 @@ class TtSceneSeg:
         input_hw: tuple[int, int] = INPUT_HW,
         conv_taps: bool = False,
         layout: bool = False,
-        phases: bool | PhasePlan = False,
+        phases: bool | Phasing = False,
         liveness: Liveness = "on_chip",
         slots: Mapping[str, Fill] | None = None,
         preset: str | Path | PrecisionPlan = "accurate",

@@ -7,11 +7,12 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
-from tt_sceneseg import files
-from tt_sceneseg.backends.base import EXACT, Dtype, Precision
-from tt_sceneseg.errors import InputError
+from tt_sceneseg.backends.base import EXACT, Precision
+from tt_sceneseg.hardware.formats import Dtype
+from tt_sceneseg.hardware.tensix import PASSES
 from tt_sceneseg.reference.config import BLOCKS, LAYERS, STEM_KEY, Block, blocks_before
-from tt_sceneseg.tensix import PHASES
+from tt_sceneseg.system import files
+from tt_sceneseg.system.errors import InputError
 
 PrecisionPlan = Mapping[str, Precision]  # by layer key
 MAX_BYTES = 1 << 20
@@ -32,7 +33,7 @@ def choices(key: str) -> dict[str, list[str]]:
     return {
         "weights": wide + ["bfloat8_b"] * (role != "depthwise"),
         **({} if role == "skip" else {"activations": wide + ["bfloat8_b"] * only_stock_ops_read_it}),
-        "fidelity": list(PHASES),
+        "fidelity": list(PASSES),
     }
 
 

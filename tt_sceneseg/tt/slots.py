@@ -4,12 +4,13 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 from tt_sceneseg.backends import backend_of
-from tt_sceneseg.backends.base import EXACT, Backend, Memory, Precision, Tensor
+from tt_sceneseg.backends.base import EXACT, Backend, Precision
+from tt_sceneseg.hardware.formats import Memory, Tensor
 from tt_sceneseg.reference.config import STEM_KEY, Block
 from tt_sceneseg.reference.parameters import Weights
-from tt_sceneseg.tt.depthwise import DepthwiseKernel
+from tt_sceneseg.tt.depthwise.kernel import DepthwiseKernel
 from tt_sceneseg.tt.precision_plan import PrecisionPlan
-from tt_sceneseg.tt.projection import ProjectionKernel
+from tt_sceneseg.tt.projection.kernel import ProjectionKernel
 
 # Each slot, with the roles of the layers whose weights it has.
 LAYERS_OF = {

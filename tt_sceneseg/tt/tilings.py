@@ -8,8 +8,9 @@ import math
 from collections.abc import Iterable
 
 from tt_sceneseg.backends import backend_of
-from tt_sceneseg.backends.base import TILE, Place, Precision, Sharded, Tensor, Tiling
-from tt_sceneseg.backends.memory import grid_of, largest_divisor
+from tt_sceneseg.backends.base import Precision, Tiling
+from tt_sceneseg.hardware.formats import TILE, Place, Sharded, Tensor
+from tt_sceneseg.program.memory import grid_of, largest_divisor
 
 TILINGS = {
     "context.conv0": Tiling("height"),

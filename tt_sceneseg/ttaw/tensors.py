@@ -3,7 +3,7 @@
 import numpy as np
 
 from tt_sceneseg.backends import backend_of
-from tt_sceneseg.backends.base import Tensor
+from tt_sceneseg.hardware.formats import Tensor
 
 
 def to_numpy(tensor: Tensor) -> np.ndarray:

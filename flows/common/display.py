@@ -1,0 +1,125 @@
+"""A run at the terminal: its progress, and its verdict."""
+
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+import pandas as pd
+from rich import progress
+
+from flows.common.terminal import console, show, show_table
+from tt_sceneseg.commits.bisection import Culprit
+from tt_sceneseg.harness.agenda import Agenda
+from tt_sceneseg.harness.options import Options
+from tt_sceneseg.reference.assets import STAND_IN_NOTICE
+from tt_sceneseg.results.analysis.comparison import Comparison
+from tt_sceneseg.results.analysis.review import Review
+from tt_sceneseg.results.render import comparison_wording, junit, markdown, wording
+from tt_sceneseg.results.store import retention
+from tt_sceneseg.results.store.rows import Row
+from tt_sceneseg.system import files
+from tt_sceneseg.system.text import inert
+from tt_sceneseg.worker.messages import Job
+
+REASONS = 12
+SMALL_RUN = 24  # rows
+
+
+class Progress:
+    """A bar on a terminal, and a line for each case in a log."""
+
+    def __init__(self, agenda: Agenda, say: Callable[[str], None]) -> None:
+        self._agenda, self.say, self._done = agenda, say, 0
+        columns = (progress.BarColumn(), progress.MofNCompleteColumn(), progress.TimeElapsedColumn())
+        last = progress.TextColumn("{task.description}", markup=False)
+        self._bar = progress.Progress(*columns, last, console=console(), transient=True, refresh_per_second=2)
+        self._task = self._bar.add_task("", total=len(agenda.jobs))
+
+    def __enter__(self) -> "Progress":
+        agenda = self._agenda
+        self.say(f"Backend {agenda.target.name}: {len(agenda.jobs)} cases.")
+        seeded = agenda.setting.weights_source == "seeded"
+        self.say(STAND_IN_NOTICE if seeded else f"Using the weights in {agenda.context.weights_path}.")
+        if not agenda.target.has_traces:
+            self.say("Slow dispatch has no traces, so nothing is timed and the trace checks are null.")
+        if self._bar.console.is_terminal:
+            self._bar.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        with suppress(OSError):
+            self._bar.live.stop()
+
+    @property
+    def share(self) -> float:
+        return self._done / len(self._agenda.jobs)
+
+    def advance(self, job: Job, rows: list[Row]) -> None:
+        self._done += 1
+        line = f"{job}: {wording.tally(row.status for row in rows)}"
+        self._bar.update(self._task, completed=self._done, description=inert(line))
+        if not self._bar.live.is_started:
+            self.say(f"[{self._done}/{len(self._agenda.jobs)}] {line}")
+
+
+def show_changes(changes: pd.DataFrame) -> None:
+    show(wording.changes_summary(changes), "bold")
+    if not changes.empty:
+        show_table(*wording.changes_table(changes))
+        _show_with_commands(wording.leads(changes))
+
+
+def _show_with_commands(lines: Sequence[tuple[str, str | None]]) -> None:
+    for line, command in lines[:REASONS]:
+        show(line)
+        if command:
+            show(f"  {command}", "dim")
+    if len(lines) > REASONS:
+        show(f"And {len(lines) - REASONS} more.")
+
+
+def show_verdict(review: Review, options: Options, history: bool = True) -> None:
+    run = review.run
+    show("")
+    show(review.verdict, "bold red" if review.exit_status else "bold green")
+    show(wording.setting(run))
+    _show_with_commands(wording.trouble(run))
+    for line in review.remarks if history else wording.remarks(run):
+        show(line)
+    if history:
+        show_changes(review.changes)
+    whole = options.table or len(run) <= SMALL_RUN
+    show_table(*(wording.results_table(run) if whole else wording.probes_table(run)))
+    _export(options, junit.of_run(review), markdown.of_run(review, history))
+
+
+def conclude(review: Review, options: Options) -> None:
+    show_verdict(review, options)
+    show(f"Report:  {review.report}")
+    show(f"Results: {review.root / 'cases' / review.run_id}.parquet")
+    if options.keep_days:
+        retention.prune(review.root, options.keep_days, but=review.run_id)
+
+
+def conclude_comparison(comparison: Comparison, options: Options) -> None:
+    show("")
+    show(comparison.verdict, "bold red" if comparison.exit_status else "bold green")
+    show(comparison_wording.setting(comparison))
+    show_table(*comparison_wording.table(comparison_wording.worth_showing(comparison)))
+    _show_with_commands(comparison_wording.trouble(comparison))
+    _export(options, junit.of_comparison(comparison), markdown.of_comparison(comparison))
+
+
+def show_culprit(culprit: Culprit) -> None:
+    if culprit.confirmed:
+        show_table(*comparison_wording.table(list(culprit.confirmed)))
+    show(f"Measured {culprit.measured} commits.")
+    show(str(culprit), "bold")
+
+
+def _export(options: Options, tests: Iterable[junit.Test], summary: str) -> None:
+    if options.junit:
+        junit.write(Path(options.junit).expanduser().absolute(), tests)
+    if options.markdown:
+        with files.replacing(Path(options.markdown).expanduser().absolute()) as draft:
+            draft.write_text(summary, encoding="utf-8")

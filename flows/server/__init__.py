@@ -1,0 +1,1 @@
+"""Prefect's server, the deployments and the schedule."""

@@ -1,0 +1,1 @@
+"""A Tensix program of our own: its source, its launch, and its other builds."""

@@ -1,0 +1,1 @@
+"""Results for people: text, Markdown, JUnit XML and the report."""

@@ -1,0 +1,202 @@
+"""Results in words, shared by the terminal, the Prefect artifacts and the report."""
+
+from collections import Counter
+from collections.abc import Iterable
+from typing import Any
+
+import pandas as pd
+
+from tt_sceneseg.results.analysis.baseline import KEY
+from tt_sceneseg.results.analysis.changes import MACHINE, TIMES, WORK
+from tt_sceneseg.results.analysis.levels import MIN_HISTORY
+
+CLOCKS = {
+    "card": "times are on the card",
+    "sim": "times are simulated clocks, not time on silicon",
+    "cpu": "no C++ was compiled or run; times are the host's, and say nothing about a card",
+}
+Table = tuple[list[str], list[list[str]]]  # headings, and rows of cells
+
+
+def against(run: pd.DataFrame) -> pd.DataFrame:
+    """The rows that count against a run. A card has to run everything, and a simulator need not."""
+    excused = (run["status"] == "unsupported") & (run["backend"] != "card")
+    return run[(run["status"] != "passed") & ~excused]
+
+
+def exit_status(run: pd.DataFrame) -> int:
+    if (run["status"] == "failed").any():
+        return 1
+    return 0 if against(run).empty and run["run_complete"].all() else 3
+
+
+def tally(statuses: Iterable[str]) -> str:
+    return ", ".join(f"{count} {status.replace('_', ' ')}" for status, count in Counter(statuses).most_common())
+
+
+def setting(run: pd.DataFrame) -> str:
+    row = run.iloc[0]
+    weights = (
+        "STAND-IN weights, not the trained network" if text(row["weights_source"]) == "seeded" else "the given weights"
+    )
+    return f"Backend {row['backend']} ({CLOCKS.get(row['backend'], '')}), with {weights}."
+
+
+def text(value: Any, form: str = "") -> str:
+    return "" if pd.isna(value) else format(value, form)
+
+
+def duration(value: Any, unit: Any) -> str:
+    if pd.isna(value):
+        return ""
+    if text(unit) != "ns":
+        return f"{value:,.0f} clocks"
+    scale, name = next((pair for pair in ((1e9, "s"), (1e6, "ms")) if value >= pair[0]), (1e3, "µs"))
+    return f"{value / scale:.1f} {name}"
+
+
+def timed(row: Any) -> str:
+    return duration(row.time, row.time_unit) + (
+        " (launch cost)" if pd.notna(row.at_launch_cost) and row.at_launch_cost else ""
+    )
+
+
+def amount(value: Any, unit: str = "") -> str:
+    if pd.isna(value):
+        return ""
+    scale, prefix = next((pair for pair in ((1e9, "G"), (1e6, "M"), (1e3, "k")) if value >= pair[0]), (1, ""))
+    return f"{value / scale:.{1 if prefix else 0}f} {prefix}{unit}".strip()
+
+
+WORK_HEADINGS = ["programs", "multiply-adds", "DRAM", "floor", "bound", "estimate"]
+
+
+def work_cells(row: Any) -> list[str]:
+    counts = [text(row.programs), amount(row.macs), amount(row.dram_bytes, "B")]
+    return [*counts, duration(row.floor_ns, "ns"), text(row.bound), duration(row.estimated_ns, "ns")]
+
+
+def against_cells(row: Any, time: float) -> list[str]:
+    return [
+        duration(time, "ns"),
+        *(text(time / each, ".2f") if each else "" for each in (row.floor_ns, row.estimated_ns)),
+    ]
+
+
+AGAINST_HEADINGS = ["measured", "over floor", "over estimate"]
+
+
+def work_table(run: pd.DataFrame) -> Table:
+    """A time is held against the floor only if it was measured on a card."""
+    rows, on_card = run[run["floor_ns"].notna()].itertuples(), run["backend"].iloc[0] == "card"
+    cells = [
+        [f"{r.probe} {r.case}", r.variant, *work_cells(r), *(against_cells(r, r.time) if on_card else [])] for r in rows
+    ]
+    return ["case", "variant", *WORK_HEADINGS, *(AGAINST_HEADINGS if on_card else [])], cells
+
+
+def status(row: Any) -> str:
+    flaky = row.status == "passed" and pd.notna(row.attempts) and row.attempts > 1
+    return f"passed, flaky ({row.attempts} attempts)" if flaky else row.status
+
+
+def remarks(run: pd.DataFrame) -> list[str]:
+    """The best setting of each sweep, and what could not be checked."""
+    best = run[run["best_setting"].fillna(False)].itertuples()
+    lines = []
+    for row in best:
+        by_estimate = row.at_launch_cost is not pd.NA and row.at_launch_cost and pd.notna(row.estimated_ns)
+        why = f", by its estimate of {duration(row.estimated_ns, 'ns')} on a p150" if by_estimate else ""
+        lines.append(f"Best of {row.probe} {row.case}: {row.variant}, {timed(row)}{why}")
+    if run["at_launch_cost"].fillna(False).any():
+        lines.append("A time at launch cost is that of an empty program. Its speed-up counts launches, not arithmetic.")
+    for note, rows in run.groupby("note", sort=False):
+        row, more = rows.iloc[0], f" and {len(rows) - 1} more" if len(rows) > 1 else ""
+        lines.append(f"{row['probe']} {row['case']} {row['variant']}{more}: {note}")
+    return lines
+
+
+def probes_table(run: pd.DataFrame) -> Table:
+    lines = []
+    for probe, rows in run.groupby("probe", sort=False):
+        speedups = rows.loc[(rows["variant"] == "kernel") | rows["best_setting"].fillna(False), "speedup"].dropna()
+        ends = dict.fromkeys(f"{each:.2f}x" for each in (speedups.min(), speedups.max()) if pd.notna(each))
+        lines.append([probe, str(rows["case"].nunique()), tally(rows["status"]), " to ".join(ends)])
+    return ["probe", "cases", "rows", "speed-up of kernel"], lines
+
+
+def results_table(run: pd.DataFrame) -> Table:
+    return ["probe", "case", "variant", "status", "abs error", "rel error", "time", "speed-up"], [
+        [
+            *(
+                row.probe,
+                row.case,
+                row.variant,
+                status(row),
+                text(row.max_abs_err, ".1e"),
+                text(row.max_rel_err, ".1e"),
+            ),
+            timed(row),
+            "" if pd.isna(row.speedup) or row.variant == "stock" else f"{row.speedup:.2f}x",
+        ]
+        for row in run.itertuples()
+    ]
+
+
+def changes_table(changes: pd.DataFrame) -> Table:
+    return ["direction", "what", "change", "since run", "what else differed"], [
+        [row.direction, subject(row), change(row), row.first_run, row.differed or "nothing recorded"]
+        for row in changes.itertuples()
+    ]
+
+
+def trouble(run: pd.DataFrame) -> list[tuple[str, str | None]]:
+    """Each reason why rows did not pass, once, with the command that shows it again."""
+    found = []
+    for _, rows in run[run["status"] != "passed"].groupby(["status", "reason"], sort=False, dropna=False):
+        row, more = rows.iloc[0], f" and {len(rows) - 1} more" if len(rows) > 1 else ""
+        check = f" {row['failed_check']}" if row["status"] == "failed" else ""
+        line = f"{row['probe']} {row['case']} {row['variant']}{more}: {row['status']}{check}: {text(row['reason'])}"
+        found.append((line, None if row["status"] == "not_run" else text(row["reproduce"])))
+    return sorted(found, key=lambda pair: pair[1] is None)
+
+
+def leads(changes: pd.DataFrame) -> list[tuple[str, str | None]]:
+    """For each change that came with a commit: which one, or the command that finds it."""
+    return [
+        (f"{subject(row)}, {row.metric}: {row.culprit or 'to find the commit'}", row.bisect)
+        for row in changes[changes["bisect"] != ""].itertuples()
+    ]
+
+
+def changes_summary(changes: pd.DataFrame) -> str:
+    """Counts variants, as the verdict does, and not the ways in which each has changed."""
+    directions = changes.drop_duplicates([*KEY, "direction"])["direction"]
+    counts = ", ".join(f"{count} {direction}" for direction, count in Counter(directions).items())
+    summary = f"Changes: {counts}." if counts else "No changes."
+    if short := changes.attrs.get("too_little_history"):
+        summary += f" Too little history to judge the time of {short} series closely:"
+        summary += f" each needs {MIN_HISTORY} earlier runs."
+    return summary
+
+
+def subject(row: Any) -> str:
+    return f"{row.backend} " + (
+        f"the whole machine {row.host}" if row.probe == MACHINE else f"{row.probe} {row.case} {row.variant}"
+    )
+
+
+def change(row: Any) -> str:
+    if row.probe == MACHINE:
+        return f"every {TIMES[row.metric]} {row.ratio - 1:+.0%}"
+    if row.metric in TIMES:
+        unit = "sim_clocks" if row.backend == "sim" else "ns"
+        shares = f"{row.after / row.before - 1:+.0%}"
+        if abs(row.machine_ratio - 1) >= 0.01:
+            shares = f"its own {row.ratio - 1:+.0%}, the machine's {row.machine_ratio - 1:+.0%}"
+        return f"{TIMES[row.metric]} {duration(row.before, unit)} → {duration(row.after, unit)} ({shares})"
+    if row.metric == "work":
+        return f"{WORK[row.count]} {row.before:,.0f} → {row.after:,.0f}"
+    if row.metric == "error":
+        return f"error {row.before:.1e} → {row.after:.1e}"
+    return "output bits" if row.metric == "output" else f"{row.before} → {row.after}"

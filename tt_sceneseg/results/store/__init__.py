@@ -1,0 +1,1 @@
+"""Typed rows, and the Parquet files that hold them."""

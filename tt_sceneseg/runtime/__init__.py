@@ -1,0 +1,1 @@
+"""Whole frames through SceneSeg: segmenting, tuning and profiling."""

@@ -1,0 +1,1 @@
+"""The kernel that turns the pixel-stick canvas into row pages."""

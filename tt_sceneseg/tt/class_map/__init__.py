@@ -1,0 +1,1 @@
+"""The kernel that picks each pixel's class."""

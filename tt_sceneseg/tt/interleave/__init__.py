@@ -1,0 +1,1 @@
+"""The kernel that ends a folded upsampling."""

@@ -1,0 +1,1 @@
+"""The kernel that gates and projects an encoder block."""

@@ -1,0 +1,1 @@
+"""The fused squeeze-and-excitation kernel."""

@@ -1,0 +1,164 @@
+"""The values that pass between a run and its worker. None holds an object of a probe's own."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import Enum
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tt_sceneseg.contract.promise import Promise
+
+
+class Step(Enum):
+    WATCHER = "watcher"
+    EXECUTE = "execute"
+    TIMING = "timing"
+
+
+class Blame(Enum):
+    KERNEL = "kernel"
+    PROBE = "probe"
+    SETUP = "setup"
+    DEVICE = "device"
+    SIMULATOR = "simulator"
+
+
+class FaultKind(Enum):
+    HANG = "hang"
+    CRASH = "crash"  # the worker died
+    ERROR = "error"  # a Python exception
+    COMPILE_ERROR = "compile_error"
+    OPEN_FAILED = "open_failed"
+    BUSY = "busy"
+    UNSUPPORTED = "unsupported"
+
+
+@dataclass(frozen=True)
+class Probe:
+    name: str
+    spec: str  # what --probe takes: a built-in name, or an absolute path
+    module: str | None = None  # of a built-in one
+
+    @property
+    def family(self) -> str:
+        """Probes of one family share a worker: the built-in ones are one, and each file is its own."""
+        return "built-in" if self.module else self.spec
+
+
+@dataclass(frozen=True)
+class Job:
+    """A case, as the run knows it."""
+
+    probe: Probe
+    case: str
+    promises: Mapping[str, Promise]  # of the variants to run, `stock` first
+    smallest: bool = False
+    labels: Mapping[str, Any] = field(default_factory=dict)  # the result columns that are known before it runs
+    steps: tuple[Step, ...] = (Step.EXECUTE,)
+    retries: int = 0
+    watch_all: bool = False  # every check runs under the watcher, not only the first few
+    prints: bool = False  # its probe's C++ uses DPRINT
+    timing_s: float = 0  # samples are taken for at least this long
+
+    def __str__(self) -> str:
+        return f"{self.probe.name} {self.case}"
+
+
+@dataclass(frozen=True)
+class Request:
+    """One try at one step. Timing takes several variants, and the other steps one."""
+
+    job: Job
+    step: Step
+    variants: tuple[str, ...]
+    attempt: int = 1
+
+
+class Activity(NamedTuple):
+    """What the worker is about to do, and so whose fault it is if it gets no further."""
+
+    text: str
+    blame: Blame
+    variant: str | None = None
+
+    def __str__(self) -> str:
+        return f"{self.variant}: {self.text}" if self.variant else self.text
+
+
+@dataclass(frozen=True)
+class Fault:
+    """Why an attempt did not reach its end."""
+
+    kind: FaultKind
+    reason: str
+    stage: Activity
+    evidence: Path | None = None
+    by_watcher: bool = False  # it stopped the device
+
+    def __str__(self) -> str:
+        whose = "the probe is at fault: " if self.stage.blame is Blame.PROBE else ""
+        return f"{whose}{self.reason} (at {self.stage})"
+
+    @property
+    def may_have_harmed_the_device(self) -> bool:
+        if self.kind is FaultKind.ERROR:
+            return self.stage.blame is not Blame.PROBE
+        return self.kind in (FaultKind.HANG, FaultKind.CRASH, FaultKind.OPEN_FAILED)
+
+    @property
+    def worth_retrying(self) -> bool:
+        return self.may_have_harmed_the_device and self.stage.blame is not Blame.PROBE
+
+
+class Finding(NamedTuple):
+    """The verdict of one check."""
+
+    check: str
+    problem: str | None
+    own: bool = False  # the check is the probe's
+
+
+class Mismatch(NamedTuple):
+    """The data on which a check failed."""
+
+    arrays: list[np.ndarray]
+    output: np.ndarray
+    expected: np.ndarray
+
+
+@dataclass(frozen=True)
+class Measurement:
+    """What was learnt of a variant. The worker sends it piece by piece, so that a hang loses nothing before it."""
+
+    findings: tuple[Finding, ...] = ()
+    columns: Mapping[str, Any] = field(default_factory=dict)
+    own_columns: Mapping[str, Any] = field(default_factory=dict)  # the probe's
+    times: Mapping[str, list[float]] = field(default_factory=dict)  # by variant
+    output: np.ndarray | None = None
+    mismatch: Mismatch | None = None
+    picture: tuple[str, bytes] | None = None  # a file's suffix and content
+    host_times: Mapping[str, float] = field(default_factory=dict)  # by variant, where `times` are the device's
+
+    def __add__(self, piece: "Measurement") -> "Measurement":
+        return Measurement(
+            self.findings + piece.findings,
+            {**self.columns, **piece.columns},
+            {**self.own_columns, **piece.own_columns},
+            {**self.times, **piece.times},
+            self.output if piece.output is None else piece.output,
+            self.mismatch or piece.mismatch,
+            piece.picture or self.picture,
+            {**self.host_times, **piece.host_times},
+        )
+
+    @property
+    def problems(self) -> dict[str, str]:
+        """By check, in the order in which they were found."""
+        return {finding.check: finding.problem for finding in self.findings if finding.problem is not None}
+
+
+def plain_text(text: object) -> str:
+    """A probe's text as a real `str` that can be stored, whatever class or lone surrogates it had."""
+    return str(text).encode(errors="backslashreplace").decode()
