@@ -12,6 +12,7 @@ from tt_sceneseg.commits.bisection import Culprit
 from tt_sceneseg.harness.agenda import Agenda
 from tt_sceneseg.harness.options import Options
 from tt_sceneseg.reference.assets import STAND_IN_NOTICE
+from tt_sceneseg.results.analysis import verdict
 from tt_sceneseg.results.analysis.comparison import Comparison
 from tt_sceneseg.results.analysis.review import Review
 from tt_sceneseg.results.render import comparison_wording, junit, markdown, wording
@@ -56,7 +57,7 @@ class Progress:
 
     def advance(self, job: Job, rows: list[Row]) -> None:
         self._done += 1
-        line = f"{job}: {wording.tally(row.status for row in rows)}"
+        line = f"{job}: {verdict.tally(row.status for row in rows)}"
         self._bar.update(self._task, completed=self._done, description=inert(line))
         if not self._bar.live.is_started:
             self.say(f"[{self._done}/{len(self._agenda.jobs)}] {line}")
@@ -84,7 +85,7 @@ def show_verdict(review: Review, options: Options, history: bool = True) -> None
     show(review.verdict, "bold red" if review.exit_status else "bold green")
     show(wording.setting(run))
     _show_with_commands(wording.trouble(run))
-    for line in review.remarks if history else wording.remarks(run):
+    for line in wording.remarks_on(review) if history else wording.remarks(run):
         show(line)
     if history:
         show_changes(review.changes)

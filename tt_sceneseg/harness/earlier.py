@@ -7,7 +7,7 @@ from pydantic import BaseModel, ValidationError
 
 from tt_sceneseg.harness.options import Options
 from tt_sceneseg.results import load
-from tt_sceneseg.results.render import wording
+from tt_sceneseg.results.analysis import verdict
 from tt_sceneseg.system import files
 from tt_sceneseg.system.errors import InputError
 
@@ -65,7 +65,7 @@ def _cases(root: Path, run_id: str) -> frozenset[tuple[str, str]]:
 
 
 def _not_passed(root: Path, run_id: str) -> frozenset[tuple[str, str]]:
-    rows = wording.against(load(root, run_id=run_id, columns=["status"], include_excluded=True))
+    rows = verdict.against(load(root, run_id=run_id, columns=["status"], include_excluded=True))
     if rows.empty:
         raise InputError(f"nothing failed in run {run_id}")
     return frozenset(zip(rows["probe"], rows["case"], strict=True))

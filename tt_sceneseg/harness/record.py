@@ -96,7 +96,7 @@ class Record:
             self.save()
 
     def keep_profile(self, programs: list[dict[str, Any]]) -> None:
-        profile.save(pd.DataFrame(programs), self.root / "runs" / self.run_id / profile.FILE)
+        profile.save(pd.DataFrame(programs), self.root / "runs" / self.run_id / schema.PROFILE_FILE)
 
     def save(self) -> None:
         """Rows come before evidence, which may not fit."""

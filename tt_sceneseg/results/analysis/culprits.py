@@ -11,10 +11,10 @@ import pandas as pd
 
 from tt_sceneseg.results.analysis.baseline import KEY
 from tt_sceneseg.results.analysis.changes import VANISHED, regressions
+from tt_sceneseg.results.store.schema import CULPRITS_FILE
 from tt_sceneseg.results.store.tables import load
 from tt_sceneseg.system import files
 
-FILE = "culprits.json"  # in the folder of the first run that had the change
 METRICS = ("status", "error", "work", "time")  # that can be bisected
 
 
@@ -41,13 +41,13 @@ def explained(root: Path, changes: pd.DataFrame) -> pd.DataFrame:
 def record(root: Path, changes: Iterable[Mapping[str, Any]], answer: str) -> None:
     for change in changes:
         answers = _answers(root, change["first_run"]) | {_name(change): answer}
-        with files.replacing(root / "runs" / change["first_run"] / FILE) as draft:
+        with files.replacing(root / "runs" / change["first_run"] / CULPRITS_FILE) as draft:
             draft.write_text(json.dumps(answers, indent=1))
 
 
 def _answers(root: Path, run_id: str) -> dict[str, str]:
     with suppress(OSError, ValueError, TypeError):
-        return dict(json.loads((root / "runs" / run_id / FILE).read_bytes()))
+        return dict(json.loads((root / "runs" / run_id / CULPRITS_FILE).read_bytes()))
     return {}
 
 

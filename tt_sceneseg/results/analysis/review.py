@@ -5,10 +5,9 @@ from pathlib import Path
 
 import pandas as pd
 
-from tt_sceneseg.results.analysis import baseline, culprits
+from tt_sceneseg.results.analysis import baseline, culprits, verdict
 from tt_sceneseg.results.analysis.baseline import INPUTS, KEY
 from tt_sceneseg.results.analysis.changes import MACHINE, NEEDED, VANISHED, find_changes, regressions
-from tt_sceneseg.results.render import wording
 from tt_sceneseg.results.store import decisions
 from tt_sceneseg.results.store.schema import SERIES
 from tt_sceneseg.results.store.tables import load
@@ -71,23 +70,16 @@ class Review:
 
     @property
     def exit_status(self) -> int:
-        return 1 if self.fails_on_regression else wording.exit_status(self.run)
+        return 1 if self.fails_on_regression else verdict.exit_status(self.run)
 
     @property
     def verdict(self) -> str:
         run = self.run
         flaky = int(((run["status"] == "passed") & (run["attempts"].fillna(0) > 1)).sum())
-        parts = [wording.tally(run["status"]) + f", {flaky} flaky" * bool(flaky)]
+        parts = [verdict.tally(run["status"]) + f", {flaky} flaky" * bool(flaky)]
         parts += [f"{self.worse} worse than before"] * bool(self.worse)
         parts += ["the run is incomplete"] * (not run["run_complete"].all())
         return f"{WORDS[self.exit_status]}: {'; '.join(parts)}"
-
-    @property
-    def remarks(self) -> list[str]:
-        first = self.run.iloc[0]
-        tree = "a dirty tree" if self.run["git_dirty"].any() else f"branch {first['git_branch']}"
-        aside = f"This is a run of {tree}. It is judged against the scheduled history, and stays out of its baseline."
-        return [aside] * self.is_aside + wording.remarks(self.run)
 
 
 def _about(run: pd.DataFrame, history: pd.DataFrame, changes: pd.DataFrame) -> pd.DataFrame:

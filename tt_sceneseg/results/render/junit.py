@@ -6,6 +6,7 @@ from pathlib import Path
 from junitparser import Error, Failure, JUnitXml, Skipped, TestCase, TestSuite
 from junitparser.junitparser import FinalResult
 
+from tt_sceneseg.results.analysis import verdict
 from tt_sceneseg.results.analysis.comparison import ONLY_BASE, UNCLEAR, WORSE, Comparison, Key
 from tt_sceneseg.results.analysis.review import Review
 from tt_sceneseg.results.render import comparison_wording, wording
@@ -16,7 +17,7 @@ Test = tuple[Key, type[FinalResult] | None, str, str]  # and its message, and th
 
 
 def of_run(review: Review) -> Iterator[Test]:
-    against = wording.against(review.run).index
+    against = verdict.against(review.run).index
     worse: dict[Key, list[str]] = {}
     for change in review.regressions.itertuples() if review.fails_on_regression else ():
         worse.setdefault((change.probe, change.case, change.variant), []).append(wording.change(change))

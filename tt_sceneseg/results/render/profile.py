@@ -7,9 +7,9 @@ import pyarrow as pa
 
 from tt_sceneseg.results.render import wording
 from tt_sceneseg.results.render.wording import Table, amount, duration
+from tt_sceneseg.results.store.schema import PROFILE_FILE
 from tt_sceneseg.system import files
 
-FILE = "profile.parquet"
 SUMMED = ["programs", "macs", "useful_macs", "dram_bytes", "floor_ns", "estimated_ns"]
 ARITHMETIC = ("Conv2d", "Matmul", "Program")
 NEXT = 5
@@ -22,7 +22,7 @@ def save(programs: pd.DataFrame, path: Path) -> None:
 
 def of_run(folder: Path) -> pd.DataFrame | None:
     try:
-        return pd.read_parquet(folder / FILE)
+        return pd.read_parquet(folder / PROFILE_FILE)
     except (OSError, ValueError, pa.ArrowException):
         return None
 

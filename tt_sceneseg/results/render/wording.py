@@ -1,7 +1,6 @@
 """Results in words, shared by the terminal, the Prefect artifacts and the report."""
 
 from collections import Counter
-from collections.abc import Iterable
 from typing import Any
 
 import pandas as pd
@@ -9,6 +8,8 @@ import pandas as pd
 from tt_sceneseg.results.analysis.baseline import KEY
 from tt_sceneseg.results.analysis.changes import MACHINE, TIMES, WORK
 from tt_sceneseg.results.analysis.levels import MIN_HISTORY
+from tt_sceneseg.results.analysis.review import Review
+from tt_sceneseg.results.analysis.verdict import tally
 
 CLOCKS = {
     "card": "times are on the card",
@@ -16,22 +17,6 @@ CLOCKS = {
     "cpu": "no C++ was compiled or run; times are the host's, and say nothing about a card",
 }
 Table = tuple[list[str], list[list[str]]]  # headings, and rows of cells
-
-
-def against(run: pd.DataFrame) -> pd.DataFrame:
-    """The rows that count against a run. A card has to run everything, and a simulator need not."""
-    excused = (run["status"] == "unsupported") & (run["backend"] != "card")
-    return run[(run["status"] != "passed") & ~excused]
-
-
-def exit_status(run: pd.DataFrame) -> int:
-    if (run["status"] == "failed").any():
-        return 1
-    return 0 if against(run).empty and run["run_complete"].all() else 3
-
-
-def tally(statuses: Iterable[str]) -> str:
-    return ", ".join(f"{count} {status.replace('_', ' ')}" for status, count in Counter(statuses).most_common())
 
 
 def setting(run: pd.DataFrame) -> str:
@@ -114,6 +99,15 @@ def remarks(run: pd.DataFrame) -> list[str]:
         row, more = rows.iloc[0], f" and {len(rows) - 1} more" if len(rows) > 1 else ""
         lines.append(f"{row['probe']} {row['case']} {row['variant']}{more}: {note}")
     return lines
+
+
+def remarks_on(review: Review) -> list[str]:
+    """The run's remarks, after a word on a run that stays out of the history."""
+    if not review.is_aside:
+        return remarks(review.run)
+    tree = "a dirty tree" if review.run["git_dirty"].any() else f"branch {review.run['git_branch'].iloc[0]}"
+    aside = f"This is a run of {tree}. It is judged against the scheduled history, and stays out of its baseline."
+    return [aside, *remarks(review.run)]
 
 
 def probes_table(run: pd.DataFrame) -> Table:

@@ -6,11 +6,9 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from tt_sceneseg.results.analysis import culprits
-from tt_sceneseg.results.render import profile
-from tt_sceneseg.results.store.schema import RUN_ID
+from tt_sceneseg.results.store.schema import CULPRITS_FILE, MANIFEST_FILE, PROFILE_FILE, RUN_ID
 
-KEPT = {"manifest.json", culprits.FILE, profile.FILE, ".lock"}  # small, and not to be had again
+KEPT = {MANIFEST_FILE, CULPRITS_FILE, PROFILE_FILE, ".lock"}  # small, and not to be had again
 
 
 def prune(root: Path, days: float, but: str) -> None:

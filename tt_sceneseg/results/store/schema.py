@@ -10,6 +10,7 @@ from pydantic import BaseModel
 from tt_sceneseg.results.store.rows import Attempt, Row, Run, Setting
 
 SCHEMA_FILE = "0-schema.parquet"  # has no rows and sorts first: pandas takes a folder's columns from its first file
+MANIFEST_FILE, CULPRITS_FILE, PROFILE_FILE = "manifest.json", "culprits.json", "profile.parquet"  # in a run's folder
 RUN_ID = re.compile(r"\d{8}T\d{6}Z-[0-9a-f]{6}")
 SERIES = ["backend", "host", "board_id", "probe", "case", "variant"]
 CHECKS = [

@@ -1,0 +1,28 @@
+"""The exit status that a run's own rows give it, whatever its history."""
+
+from collections import Counter
+from collections.abc import Iterable
+
+import pandas as pd
+
+PASSED, FAILED, NOT_ALL_MEASURED = 0, 1, 3
+
+
+def against(run: pd.DataFrame) -> pd.DataFrame:
+    """The rows that count against a run. A card has to run everything, and a simulator need not."""
+    excused = (run["status"] == "unsupported") & (run["backend"] != "card")
+    return run[(run["status"] != "passed") & ~excused]
+
+
+def exit_status(run: pd.DataFrame) -> int:
+    """A failed check comes before a row that was not measured."""
+    if (run["status"] == "failed").any():
+        return FAILED
+    if against(run).empty and run["run_complete"].all():
+        return PASSED
+    return NOT_ALL_MEASURED
+
+
+def tally(statuses: Iterable[str]) -> str:
+    """Count the rows of each status, as in `12 passed, 1 hung`."""
+    return ", ".join(f"{count} {status.replace('_', ' ')}" for status, count in Counter(statuses).most_common())
