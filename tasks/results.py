@@ -12,7 +12,7 @@ from tt_sceneseg.harness.options import Options
 from tt_sceneseg.harness.outcome import Outcome
 from tt_sceneseg.harness.record import Record
 from tt_sceneseg.results.analysis.review import Review
-from tt_sceneseg.results.render import wording
+from tt_sceneseg.results.render import change_wording
 from tt_sceneseg.results.render.report import reported
 from tt_sceneseg.results.store.rows import Row
 from tt_sceneseg.worker.messages import Job
@@ -42,7 +42,7 @@ def publish(review: Review, artifacts: Artifacts) -> None:
         "exit_status": review.exit_status,
         "verdict": review.verdict,
         "regressions": review.worse,
-        "changes": [" | ".join(cells) for cells in wording.changes_table(review.changes)[1][:EVENT_CHANGES]],
+        "changes": [" | ".join(cells) for cells in change_wording.changes_table(review.changes)[1][:EVENT_CHANGES]],
         "report": str(review.report),
     }
     resource = {"prefect.resource.id": f"tt-sceneseg.run.{review.run_id}", "prefect.resource.name": review.run_id}

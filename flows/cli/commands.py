@@ -236,7 +236,7 @@ def accept(
     """Accept listed changes as the new baseline."""
     with _one_line_errors():
         from tt_sceneseg.results.analysis import review
-        from tt_sceneseg.results.render import wording
+        from tt_sceneseg.results.render import change_wording
 
         wanted = {"first_run": run_id, "probe": probe, "case": case, "variant": variant, "metric": metric}
         if not (everything or any(wanted.values())):
@@ -244,7 +244,7 @@ def accept(
         if (accepted := review.accept(results, reason, **wanted)).empty:
             raise InputError("no listed change matches; `tt-sceneseg changes` shows them")
         terminal.show("Accepted:")
-        terminal.show_table(*wording.changes_table(accepted))
+        terminal.show_table(*change_wording.changes_table(accepted))
 
 
 @app.command()

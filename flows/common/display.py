@@ -15,7 +15,7 @@ from tt_sceneseg.reference.assets import STAND_IN_NOTICE
 from tt_sceneseg.results.analysis import verdict
 from tt_sceneseg.results.analysis.comparison import Comparison
 from tt_sceneseg.results.analysis.review import Review
-from tt_sceneseg.results.render import comparison_wording, junit, markdown, wording
+from tt_sceneseg.results.render import change_wording, comparison_wording, junit, markdown, wording
 from tt_sceneseg.results.store import retention
 from tt_sceneseg.results.store.rows import Row
 from tt_sceneseg.system import files
@@ -64,10 +64,10 @@ class Progress:
 
 
 def show_changes(changes: pd.DataFrame) -> None:
-    show(wording.changes_summary(changes), "bold")
+    show(change_wording.changes_summary(changes), "bold")
     if not changes.empty:
-        show_table(*wording.changes_table(changes))
-        _show_with_commands(wording.leads(changes))
+        show_table(*change_wording.changes_table(changes))
+        _show_with_commands(change_wording.leads(changes))
 
 
 def _show_with_commands(lines: Sequence[tuple[str, str | None]]) -> None:

@@ -6,7 +6,7 @@ from support.histories import history, noisy
 from tt_sceneseg.results import find_changes
 from tt_sceneseg.results.analysis import review
 from tt_sceneseg.results.analysis.changes import MACHINE
-from tt_sceneseg.results.render import wording
+from tt_sceneseg.results.render import change_wording
 from tt_sceneseg.results.render.report import write_report
 from tt_sceneseg.results.store import tables
 
@@ -228,7 +228,7 @@ def test_the_times_shown_are_measured_and_the_machines_share_stands_apart(times)
     changes = find_changes(history(times)).query("case == 'c1'")
     assert changes[["before", "after"]].values.tolist() == [list(times[38:, 2])]
     assert changes[["ratio", "machine_ratio"]].values[0] == pytest.approx([1.5, 0.8], rel=0.03)
-    assert "the machine's -20%" in wording.changes_table(changes)[1][0][2]
+    assert "the machine's -20%" in change_wording.changes_table(changes)[1][0][2]
 
 
 def test_times_of_another_clock_are_another_series_and_the_hosts_are_judged_too(times):
@@ -257,7 +257,7 @@ def test_one_verdict_about_this_run_that_counts_a_kernel_once(tmp_path):
     save(tmp_path, frame[:-2].assign(fail_on_regression=True))
     found = review.Review.of(tmp_path)
     assert (found.verdict, found.exit_status) == ("FAILED: 2 passed; 1 worse than before", 1)
-    assert len(found.changes) == 2 and wording.changes_summary(found.changes).startswith("Changes: 1 worse.")
+    assert len(found.changes) == 2 and change_wording.changes_summary(found.changes).startswith("Changes: 1 worse.")
     assert f"<h1>{found.verdict}</h1>" in write_report(found, tmp_path / "report.html").read_text()
 
 
@@ -267,4 +267,4 @@ def test_a_kernel_that_is_worse_on_two_boards_counts_once(tmp_path):
     save(tmp_path, pd.concat([frame.assign(board_id=board) for board in ("serial-1", "serial-2")]))
     found = review.Review.of(tmp_path)
     assert (len(found.changes), found.worse) == (2, 1)
-    assert wording.changes_summary(found.changes).startswith("Changes: 1 worse.")
+    assert change_wording.changes_summary(found.changes).startswith("Changes: 1 worse.")

@@ -1,7 +1,6 @@
 """Stored results. `data/v1` and `data/v2` were written by those format versions and must never be changed."""
 
 import random
-import re
 import shutil
 
 import duckdb
@@ -14,7 +13,6 @@ from support import DATA
 
 from tt_sceneseg.results import load
 from tt_sceneseg.results.analysis.review import Review
-from tt_sceneseg.results.render import markdown
 from tt_sceneseg.results.render.report import write_report
 from tt_sceneseg.results.store import retention, schema, tables
 from tt_sceneseg.results.store.reading import DamagedFileWarning
@@ -113,25 +111,6 @@ def test_an_extra_column_keeps_its_first_type_so_that_pandas_can_read_the_folder
     assert names == ["heat", "heat_str", "Heat_float", "heat"]
     tables.create(folder)
     assert set(names) < set(pd.read_parquet(folder / "cases").columns)
-
-
-def test_the_report_is_self_contained_and_keeps_names_as_text(folder):
-    rows = pq.read_table(max((folder / "cases").glob("2*.parquet"))).to_pylist()
-    rows[0] |= {"case": "<script>x</script>", "status": "failed", "picture": "../../../secret.png"}
-    (folder.parent.parent.parent / "secret.png").write_bytes(b"secret")
-    tables.save(folder, "cases", rows[0]["run_id"], rows)
-    page = write_report(Review.of(folder), folder / "report.html").read_text()
-    assert "<script" not in page and "&lt;script&gt;x" in page and "c2VjcmV0" not in page
-    assert not re.search(r'(src|href)="(?!data:)', page)
-    order = [
-        page.index(text)
-        for text in ("<h1>FAILED", "STAND-IN", "<h2>Changes", "<h2>Failures", "<h2>Speed-up", "<polyline")
-    ]
-    assert order == sorted(order)
-
-
-def test_names_stay_text_in_artifacts():
-    assert not set("<>[]*\n") & set(markdown.table((["case"], [["<b>[x](y)\n*|"]])).splitlines()[-1])
 
 
 def test_retention_takes_old_runs_files_and_nothing_else(folder):

@@ -9,7 +9,7 @@ from junitparser.junitparser import FinalResult
 from tt_sceneseg.results.analysis import verdict
 from tt_sceneseg.results.analysis.comparison import ONLY_BASE, UNCLEAR, WORSE, Comparison, Key
 from tt_sceneseg.results.analysis.review import Review
-from tt_sceneseg.results.render import comparison_wording, wording
+from tt_sceneseg.results.render import change_wording, comparison_wording, wording
 from tt_sceneseg.system import files
 from tt_sceneseg.system.text import inert
 
@@ -20,7 +20,7 @@ def of_run(review: Review) -> Iterator[Test]:
     against = verdict.against(review.run).index
     worse: dict[Key, list[str]] = {}
     for change in review.regressions.itertuples() if review.fails_on_regression else ():
-        worse.setdefault((change.probe, change.case, change.variant), []).append(wording.change(change))
+        worse.setdefault((change.probe, change.case, change.variant), []).append(change_wording.change(change))
     for row in review.run.itertuples():
         key, command = (row.probe, row.case, row.variant), wording.text(row.reproduce)
         changes, reason = (

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from tt_sceneseg.results.analysis.comparison import Comparison
 from tt_sceneseg.results.analysis.review import Review
-from tt_sceneseg.results.render import comparison_wording, wording
+from tt_sceneseg.results.render import change_wording, comparison_wording, wording
 from tt_sceneseg.system.text import inert
 
 LINES, REASONS, CHARACTERS, COMMAND_CHARACTERS = 20, 8, 300, 1500  # which keep a summary far below GitHub's 65,536
@@ -49,8 +49,11 @@ def heading(review: Review, link: str = "") -> str:
 
 
 def changes(review: Review) -> str:
-    summary, listed = wording.changes_summary(review.changes), table(wording.changes_table(review.changes))
-    return _joined(summary, listed, _with_commands(wording.leads(review.changes)))
+    summary, listed = (
+        change_wording.changes_summary(review.changes),
+        table(change_wording.changes_table(review.changes)),
+    )
+    return _joined(summary, listed, _with_commands(change_wording.leads(review.changes)))
 
 
 def of_run(review: Review, history: bool) -> str:

@@ -11,7 +11,7 @@ import jinja2
 import pandas as pd
 
 from tt_sceneseg.results.analysis.review import Review
-from tt_sceneseg.results.render import pictures, profile, wording
+from tt_sceneseg.results.render import change_wording, pictures, profile, wording
 from tt_sceneseg.system import files
 
 EVIDENCE = {
@@ -69,6 +69,7 @@ def write_report(review: Review, path: Path) -> Path:
     attempts = review.attempts.to_dict("records")
     page = environment.get_template("report.html").render(
         words=wording,
+        change_words=change_wording,
         run_id=review.run_id,
         first=run.iloc[0],
         run=run,
