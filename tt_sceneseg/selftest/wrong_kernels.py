@@ -1,4 +1,7 @@
-"""A probe whose cases are wrong, after the right ones that they are made from. Each also gets the usual yardsticks."""
+"""A probe whose cases are wrong kernels and rewrites, after the right ones that they are made from.
+
+Each case also records whether the usual yardsticks would have let it through.
+"""
 
 from collections.abc import Callable, Iterator
 from functools import cached_property
@@ -11,6 +14,7 @@ from tt_sceneseg import graph
 from tt_sceneseg.backends.base import Backend
 from tt_sceneseg.contract.case import Trial, Verdicts
 from tt_sceneseg.graph.core import ops_of, rewrite
+from tt_sceneseg.hardware.formats import Tensor
 from tt_sceneseg.probes import Case, Context
 from tt_sceneseg.probes.conv_taps import Taps
 from tt_sceneseg.probes.depthwise import Depthwise
@@ -19,108 +23,170 @@ from tt_sceneseg.probes.projection import Projection
 from tt_sceneseg.probes.se import RandomSE
 from tt_sceneseg.probes.stem import Stem
 from tt_sceneseg.reference.config import ENCODER, LAYERS, STEM_KEY
-from tt_sceneseg.selftest.defects import DEFECTS, RIGHT, Defect, edited
+from tt_sceneseg.selftest.defects import DEFECTS, RIGHT, Defect
+from tt_sceneseg.selftest.edits import edited
 from tt_sceneseg.tt.layers import stem_fold
 from tt_sceneseg.worker import deviation
 
+# The right kernels. If one of them failed, catching the wrong ones would prove nothing.
+CONTROLS = [
+    Defect(f"{RIGHT}se", "se"),
+    Defect(f"{RIGHT}exact", "exact", variant="exact"),
+    Defect(f"{RIGHT}stem", "stem"),
+    Defect(f"{RIGHT}depthwise", "depthwise"),
+    Defect(f"{RIGHT}projection", "projection"),
+]
+WRONG_CONCAT_AXIS = "wrong concat axis"
+IDLE_REWRITE = "rewrite that does nothing"
+DROPPED_TAP = "dropped tap"
+
+# The limits of the common acceptance tests.
+LEAST_PCC = 0.99
+ALLCLOSE_TOLERANCE = 1e-2
+
 
 def cases(context: Context) -> Iterator[Case]:
-    makers: dict[str, Callable[[], Any]] = {
-        "se": lambda: WrongSE(context, 144, 6),
-        "exact": lambda: WrongSE(context, 144, 6),
-        "stem": lambda: WrongStem(context, (32, 64), "bgr"),
-        "depthwise": lambda: WrongDepthwise(context, LAYERS["mbconv03.depthwise"], (13, 17)),  # to 63 pixels
-        "projection": lambda: WrongProjection(context, ENCODER[4], (7, 11)),
-    }
-    controls = [Defect(f"{RIGHT}{base}", base, variant="exact" if base == "exact" else "kernel") for base in makers]
-    runs_here = (
-        defect for defect in DEFECTS if (defect.on_cpu if context.backend == "cpu" else defect.edit or defect.on_device)
-    )
-    for defect in [*controls, *runs_here]:
-        case = makers.get(defect.base, makers["stem"])()
-        case.id, case.defect = defect.name, defect
-        for other in {"kernel", "plain", "exact"} - {defect.variant}:
-            setattr(case, other, None)
-        yield case
-    yield from (
-        WrongLayout(context, name) for name in (f"{RIGHT}layout", "wrong concat axis", "rewrite that does nothing")
-    )
-    yield from (WrongTaps(context, name) for name in (f"{RIGHT}conv_taps", "dropped tap"))
+    defects = [defect for defect in DEFECTS if defect.can_be_made_on(context.backend)]
+    for defect in [*CONTROLS, *defects]:
+        yield _case_with(defect, context)
+    for name in (f"{RIGHT}layout", WRONG_CONCAT_AXIS, IDLE_REWRITE):
+        yield WrongLayout(context, name)
+    for name in (f"{RIGHT}conv_taps", DROPPED_TAP):
+        yield WrongTaps(context, name)
+
+
+def _case_with(defect: Defect, context: Context) -> "WrongKernel":
+    """Makes a small case of the defect's kernel, with no variants but `stock` and the defect's own."""
+    case: WrongKernel
+    if defect.base in ("se", "exact"):
+        case = WrongSE(context, 144, 6)
+    elif defect.base in ("stem", "misfolded"):
+        case = WrongStem(context, (32, 64), "bgr")
+    elif defect.base == "depthwise":
+        case = WrongDepthwise(context, LAYERS["mbconv03.depthwise"], (13, 17))  # Its output has 63 pixels.
+    else:
+        case = WrongProjection(context, ENCODER[4], (7, 11))
+    case.id = defect.name
+    case.defect = defect
+    for other_variant in {"kernel", "plain", "exact"} - {defect.variant}:
+        setattr(case, other_variant, None)
+    return case
 
 
 class Yardsticks(Case):
-    """Whether the common acceptance tests would have let the first output through."""
+    """A case that records whether the common acceptance tests would have let its first output through."""
 
     def columns(self, trial: Trial) -> dict[str, Any]:
+        pcc = deviation.errors(trial.output, trial.reference)["pcc"] or 0
         pairs = zip(deviation.parts(trial.output), deviation.parts(trial.reference), strict=True)
-        return {
-            "passes_pcc": (deviation.errors(trial.output, trial.reference)["pcc"] or 0) >= 0.99,
-            "passes_allclose": all(np.allclose(*pair, rtol=1e-2, atol=1e-2) for pair in pairs),
-        }
+        all_close = all(
+            np.allclose(output, reference, rtol=ALLCLOSE_TOLERANCE, atol=ALLCLOSE_TOLERANCE)
+            for output, reference in pairs
+        )
+        return {"passes_pcc": pcc >= LEAST_PCC, "passes_allclose": all_close}
 
 
-class Wrong(Yardsticks):
+class WrongKernel(Yardsticks):
+    """Put before a built-in case's class, this gives that case's variants a defect and leaves them their promises."""
+
     defect: Defect
-    right_variants: Any
+    right_variants: Any  # the built-in case's class
 
     def right(self) -> Any:
-        return (self.right_variants.exact if self.defect.base == "exact" else self.right_variants.kernel)(self, None)
+        """Builds the right kernel that the defect is made from."""
+        if self.defect.base == "exact":
+            return self.right_variants.exact(self, None)
+        return self.right_variants.kernel(self, None)
 
     def wrong(self, backend: Backend) -> Callable:
+        """Builds the kernel with its defect. A control has none, and so comes out right."""
+        kernel = self.right()
         if backend.on_device and self.defect.edit:
-            return edited(self.right(), *self.defect.edit)
-        build = self.defect.on_device if backend.on_device else self.defect.on_cpu
-        return build(self, self.right()) if build else self.right()
+            return edited(kernel, *self.defect.edit)
+        spoil = self.defect.on_device if backend.on_device else self.defect.on_cpu
+        if spoil is None:
+            return kernel
+        return spoil(self, kernel)
 
-    stock = kernel = exact = wrong
+    # The selftest runs only the variant that the defect names.
+    stock = wrong
+    kernel = wrong
+    exact = wrong
 
 
-class Scripted(Wrong):
-    """A kernel that has a hand-run script."""
+class WrongScriptedKernel(WrongKernel):
+    """A wrong kernel for which there is a hand-run script, whose checks are one more yardstick."""
 
     def checks(self, trial: Trial) -> Verdicts:
-        """Not the stem's own: they compare with a right kernel, which a real defect would not leave."""
+        """Leaves out the case's own checks. The stem's need a right kernel, which a real defect would not leave."""
         return iter(())
 
     def columns(self, trial: Trial) -> dict[str, Any]:
-        return Yardsticks.columns(self, trial) | {"passes_scripts": self.passes_scripts(trial)}
+        return super().columns(trial) | {"passes_scripts": self.passes_scripts(trial)}
 
     def passes_scripts(self, trial: Trial) -> bool:
-        """The hand-run scripts' checks: on one input, two equal calls, an equal trace, and an error near stock's."""
-        backend, is_baseline = trial.backend, self.defect.variant == "stock"
-        form = ("uint8", "row_major") if trial.arrays[0].dtype == np.uint8 else ()
-        tensors = [backend.upload(trial.arrays[0], *form)]
-        stock = self.wrong(backend) if is_baseline else self.right_variants.stock(self, backend)
-        kernel = self.right() if is_baseline else self.wrong(backend)
+        """Repeats the scripts' checks: on one input, two equal calls, an equal trace, and an error near stock's."""
+        backend = trial.backend
+        x = _upload(backend, trial.arrays[0])
+        if self.defect.variant == "stock":
+            stock = self.wrong(backend)
+            kernel = self.right()
+        else:
+            stock = self.right_variants.stock(self, backend)
+            kernel = self.wrong(backend)
         reference = self.scripts_reference(trial)
-        baseline, first, second = (backend.download(call(*tensors)) for call in (stock, kernel, kernel))
-        recorded = backend.trace(lambda: kernel(*tensors), calls=2)
-        recorded.replay()
-        replayed = backend.download(recorded.outputs[1])
-        recorded.release()
-        same = not (deviation.differing(first, second).any() or deviation.differing(first, replayed).any())
-        return bool(
-            same
-            and np.abs(first - reference).max() <= self.scripts_limit(np.abs(baseline - reference).max(), reference)
-        )
+
+        stock_output = backend.download(stock(x))
+        first_output = backend.download(kernel(x))
+        second_output = backend.download(kernel(x))
+        replayed_output = _output_of_replay(backend, kernel, x)
+        if any(deviation.differing(first_output, later).any() for later in (second_output, replayed_output)):
+            return False
+
+        stock_error = np.abs(stock_output - reference).max()
+        kernel_error = np.abs(first_output - reference).max()
+        return bool(kernel_error <= self.scripts_limit(stock_error, reference))
 
     def scripts_reference(self, trial: Trial) -> np.ndarray:
+        """Returns what the script takes for the right output."""
         return trial.reference
 
     def scripts_limit(self, stock_error: float, reference: np.ndarray) -> float:
+        """Returns the largest error that the script accepts."""
         return max(2 * stock_error, 1e-6)
 
 
-class WrongSE(Scripted, RandomSE):
+def _upload(backend: Backend, array: np.ndarray) -> Tensor:
+    """Uploads pixels as rows of bytes, and anything else as float32 tiles."""
+    if array.dtype == np.uint8:
+        return backend.upload(array, "uint8", "row_major")
+    return backend.upload(array)
+
+
+def _output_of_replay(backend: Backend, kernel: Callable, x: Tensor) -> np.ndarray:
+    """Traces two calls of the kernel, replays them, and returns the second one's output."""
+    trace = backend.trace(lambda: kernel(x), calls=2)
+    trace.replay()
+    output = backend.download(trace.outputs[1])
+    trace.release()
+    return output
+
+
+class WrongSE(WrongScriptedKernel, RandomSE):
+    """The squeeze-and-excitation kernel with a defect."""
+
     right_variants = RandomSE
 
 
-class WrongStem(Scripted, Stem):
+class WrongStem(WrongScriptedKernel, Stem):
+    """The stem's kernel with a defect. Its script takes the folded weights on trust."""
+
     right_variants = Stem
 
     @cached_property
     def folded(self) -> tuple[np.ndarray, np.ndarray]:
-        return stem_fold(*self.context.weights[STEM_KEY], "rgb" if self.defect.base == "misfolded" else "bgr", self.hw)
+        channel_order = "rgb" if self.defect.base == "misfolded" else "bgr"
+        return stem_fold(*self.context.weights[STEM_KEY], channel_order, self.hw)
 
     def scripts_reference(self, trial: Trial) -> np.ndarray:
         return self.folded_reference(*trial.arrays)
@@ -130,34 +196,53 @@ class WrongStem(Scripted, Stem):
         return min(1e-3 * scale, 1.5 * stock_error + 1e-7 * scale)
 
 
-class WrongDepthwise(Wrong, Depthwise):
+class WrongDepthwise(WrongKernel, Depthwise):
+    """The depthwise kernel with a defect."""
+
     right_variants = Depthwise
 
 
-class WrongProjection(Wrong, Projection):
+class WrongProjection(WrongKernel, Projection):
+    """The projection's kernel with a defect."""
+
     right_variants = Projection
 
 
 class WrongLayout(Yardsticks, Layout):
+    """The rewrite `layout` on a concat of two permuted tensors, with the defect that the case's name says."""
+
+    CONCAT_AXIS = 1
+
     def __init__(self, context: Context, name: str) -> None:
-        super().__init__(context, "permute", "concat1")
-        self.id, self.expensive = name, True
+        super().__init__(context, "permute", f"concat{self.CONCAT_AXIS}")
+        self.id = name
+        self.expensive = True
 
     def rewrite(self, original: fx.Graph) -> fx.Graph:
-        if self.id == "rewrite that does nothing":
+        if self.id == IDLE_REWRITE:
             return original
         rewritten = graph.layout(original)
-        if self.id == "wrong concat axis":
-            next(node for node in ops_of(rewritten) if node.target == "concat").update_arg(1, 1)  # as it was before
+        if self.id == WRONG_CONCAT_AXIS:
+            # The concat has moved before the permutes, and keeps the axis that it had after them.
+            concat = next(node for node in ops_of(rewritten) if node.target == "concat")
+            concat.update_arg(1, self.CONCAT_AXIS)
         return rewritten
 
 
 class WrongTaps(Yardsticks, Taps):
+    """The rewrite `conv_taps` on a 3 x 3 convolution, with the defect that the case's name says."""
+
     def __init__(self, context: Context, name: str) -> None:
-        super().__init__(context, 3, 2, 0)
+        super().__init__(context, size=3, stride=2, padding=0)
         self.id = name
 
     def rewrite(self, original: fx.Graph) -> fx.Graph:
         rewritten = graph.conv_taps(original)
-        dropped = ops_of(rewritten)[-1] if self.id == "dropped tap" else None
-        return rewrite(rewritten, lambda ops, node, new: new(node.args[0]) if node is dropped else None)
+        if self.id != DROPPED_TAP:
+            return rewritten
+        last_add = ops_of(rewritten)[-1]
+
+        def skip_last_add(ops: Backend, node: fx.Node, copy_of: Callable) -> Tensor | None:
+            return copy_of(node.args[0]) if node is last_add else None
+
+        return rewrite(rewritten, skip_last_add)
