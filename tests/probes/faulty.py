@@ -4,7 +4,7 @@ import numpy as np
 
 from tt_sceneseg.hardware import tensix
 from tt_sceneseg.probes import Input, empty, variant
-from tt_sceneseg.selftest.defects import with_edit
+from tt_sceneseg.selftest.edits import with_edit
 from tt_sceneseg.selftest.racy_kernels import FLUSH, NEGATE, READ, READ_BARRIER, WRITE, Negate
 
 WORDS = "((volatile uint32_t*)get_write_ptr(cb::in))"

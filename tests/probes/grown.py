@@ -3,7 +3,7 @@
 import os
 
 from tt_sceneseg.probes import se, variant
-from tt_sceneseg.selftest.defects import edited
+from tt_sceneseg.selftest.edits import edited
 
 PRODUCT = "matmul_tiles(cb::terms, cb::weights, first_term + k, first_weight + k * WIDTH + n, n);"
 EDITS = {

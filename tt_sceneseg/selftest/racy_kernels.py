@@ -8,7 +8,8 @@ import numpy as np
 
 from tt_sceneseg.backends.base import Backend
 from tt_sceneseg.probes import Buffer, Case, Context, Input, Program, empty, source, variant
-from tt_sceneseg.selftest.defects import RIGHT, with_edit
+from tt_sceneseg.selftest.defects import RIGHT
+from tt_sceneseg.selftest.edits import with_edit
 
 KERNELS = Path(__file__).with_name("kernels")
 TILES = 4
