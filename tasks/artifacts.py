@@ -11,7 +11,7 @@ from prefect.context import FlowRunContext
 from prefect.settings import PREFECT_CLIENT_MAX_RETRIES, temporary_settings
 
 from tt_sceneseg.results.analysis.review import Review
-from tt_sceneseg.results.render import markdown, wording
+from tt_sceneseg.results.render import markdown
 
 
 class Artifacts:
@@ -41,7 +41,7 @@ class Artifacts:
         """Tried even after a failure, since the server may be back."""
         link = self._link_to(review.report)
         where = f"**[Open the report]({link})**" if link else markdown.escaped(f"Report: {review.report}")
-        heading, rows = markdown.heading(review, where), markdown.table(wording.results_table(review.run), most=None)
+        heading, rows = markdown.heading(review, where), markdown.every_row(review)
         if self._try(create_markdown_artifact, f"{heading}\n{markdown.changes(review)}", "changes", "What changed"):
             self._try(create_markdown_artifact, f"{heading}\n{rows}", "results", "Every row of the run")
 

@@ -1,12 +1,12 @@
 """A run at the terminal: its progress, and its verdict."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from pathlib import Path
 
 import pandas as pd
 from rich import progress
 
+from flows.common import next_command
 from flows.common.terminal import console, show, show_table
 from tt_sceneseg.commits.bisection import Culprit
 from tt_sceneseg.harness.agenda import Agenda
@@ -15,15 +15,23 @@ from tt_sceneseg.reference.assets import STAND_IN_NOTICE
 from tt_sceneseg.results.analysis import verdict
 from tt_sceneseg.results.analysis.comparison import Comparison
 from tt_sceneseg.results.analysis.review import Review
-from tt_sceneseg.results.render import change_wording, comparison_wording, junit, markdown, wording
+from tt_sceneseg.results.render import (
+    change_wording,
+    comparison_wording,
+    junit,
+    markdown,
+    proof,
+    run_tables,
+    run_wording,
+)
+from tt_sceneseg.results.render.exports import Exports
 from tt_sceneseg.results.store import retention
 from tt_sceneseg.results.store.rows import Row
-from tt_sceneseg.system import files
 from tt_sceneseg.system.text import inert
 from tt_sceneseg.worker.messages import Job
 
-REASONS = 12
-SMALL_RUN = 24  # rows
+MAX_REASONS = 12
+SMALL_RUN = 24  # a run with more rows than this gets a line for each probe
 
 
 class Progress:
@@ -63,38 +71,8 @@ class Progress:
             self.say(f"[{self._done}/{len(self._agenda.jobs)}] {line}")
 
 
-def show_changes(changes: pd.DataFrame) -> None:
-    show(change_wording.changes_summary(changes), "bold")
-    if not changes.empty:
-        show_table(*change_wording.changes_table(changes))
-        _show_with_commands(change_wording.leads(changes))
-
-
-def _show_with_commands(lines: Sequence[tuple[str, str | None]]) -> None:
-    for line, command in lines[:REASONS]:
-        show(line)
-        if command:
-            show(f"  {command}", "dim")
-    if len(lines) > REASONS:
-        show(f"And {len(lines) - REASONS} more.")
-
-
-def show_verdict(review: Review, options: Options, history: bool = True) -> None:
-    run = review.run
-    show("")
-    show(review.verdict, "bold red" if review.exit_status else "bold green")
-    show(wording.setting(run))
-    _show_with_commands(wording.trouble(run))
-    for line in wording.remarks_on(review) if history else wording.remarks(run):
-        show(line)
-    if history:
-        show_changes(review.changes)
-    whole = options.table or len(run) <= SMALL_RUN
-    show_table(*(wording.results_table(run) if whole else wording.probes_table(run)))
-    _export(options, junit.of_run(review), markdown.of_run(review, history))
-
-
 def conclude(review: Review, options: Options) -> None:
+    """End a `run`: show its verdict and where its files are, and delete old runs' files if asked to."""
     show_verdict(review, options)
     show(f"Report:  {review.report}")
     show(f"Results: {review.root / 'cases' / review.run_id}.parquet")
@@ -102,25 +80,67 @@ def conclude(review: Review, options: Options) -> None:
         retention.prune(review.root, options.keep_days, but=review.run_id)
 
 
+def show_verdict(review: Review, options: Options, history: bool = True) -> None:
+    """Show how a run went and what it proved, and write the files for CI. A `check` has no `history`."""
+    run = review.run
+    _show_headline(review.verdict, review.exit_status)
+    show(run_wording.setting(run))
+    _show_with_commands(run_wording.trouble(run))
+    for remark in run_wording.remarks_on(review) if history else run_wording.remarks(run):
+        show(remark)
+    if history:
+        show_changes(review.changes)
+    if options.table or len(run) <= SMALL_RUN:
+        show_table(*run_tables.results_table(run))
+    else:
+        show_table(*run_tables.probes_table(run))
+    _show_proof(review, options, history)
+    Exports(options.junit, options.markdown).write(junit.of_run(review), markdown.of_run(review, history))
+
+
+def show_changes(changes: pd.DataFrame) -> None:
+    """Show the changes, with the commands that find their commits."""
+    show(change_wording.changes_summary(changes), "bold")
+    if not changes.empty:
+        show_table(*change_wording.changes_table(changes))
+        _show_with_commands(change_wording.leads(changes))
+
+
 def conclude_comparison(comparison: Comparison, options: Options) -> None:
-    show("")
-    show(comparison.verdict, "bold red" if comparison.exit_status else "bold green")
+    """End a `compare`: show its verdict and what differs, and write the files for CI."""
+    _show_headline(comparison.verdict, comparison.exit_status)
     show(comparison_wording.setting(comparison))
     show_table(*comparison_wording.table(comparison_wording.worth_showing(comparison)))
     _show_with_commands(comparison_wording.trouble(comparison))
-    _export(options, junit.of_comparison(comparison), markdown.of_comparison(comparison))
+    Exports(options.junit, options.markdown).write(junit.of_comparison(comparison), markdown.of_comparison(comparison))
 
 
 def show_culprit(culprit: Culprit) -> None:
+    """End a `bisect`. The last line names the commit."""
     if culprit.confirmed:
         show_table(*comparison_wording.table(list(culprit.confirmed)))
     show(f"Measured {culprit.measured} commits.")
     show(str(culprit), "bold")
 
 
-def _export(options: Options, tests: Iterable[junit.Test], summary: str) -> None:
-    if options.junit:
-        junit.write(Path(options.junit).expanduser().absolute(), tests)
-    if options.markdown:
-        with files.replacing(Path(options.markdown).expanduser().absolute()) as draft:
-            draft.write_text(summary, encoding="utf-8")
+def _show_headline(headline: str, exit_status: int) -> None:
+    show("")
+    show(headline, "bold red" if exit_status else "bold green")
+
+
+def _show_proof(review: Review, options: Options, history: bool) -> None:
+    """Say what the run proved, and which one command proves more."""
+    purpose, command = next_command.after(review, options, history)
+    show(proof.summary(review.run))
+    show(f"{purpose}:")
+    show(f"  {command}", "bold")
+
+
+def _show_with_commands(reasons: Sequence[tuple[str, str | None]]) -> None:
+    """Show the first few lines, each with its command beneath it."""
+    for line, command in reasons[:MAX_REASONS]:
+        show(line)
+        if command:
+            show(f"  {command}", "dim")
+    if len(reasons) > MAX_REASONS:
+        show(f"And {len(reasons) - MAX_REASONS} more.")

@@ -1,4 +1,4 @@
-"""Printing."""
+"""Printing to the terminal. Users' text is never read as markup, and a closed stream never stops a run."""
 
 import sys
 from contextlib import suppress
@@ -10,41 +10,49 @@ from rich.text import Text
 
 from tt_sceneseg.system.text import inert
 
-STYLES = {
-    **dict.fromkeys(("passed", "better"), "green"),
-    **dict.fromkeys(("failed", "hung", "crashed", "error", "worse", "MISSED"), "bold red"),
-}
-_SHARED = Console(markup=False, highlight=False, emoji=False)
-_warned: set[str] = set()
+GOOD_WORDS = ("passed", "better")
+BAD_WORDS = ("failed", "hung", "crashed", "error", "worse", "MISSED")
+CELL_STYLES = dict.fromkeys(GOOD_WORDS, "green") | dict.fromkeys(BAD_WORDS, "bold red")
+RIGHT_ALIGNED = ("time", "host time", "speed-up")
+LOG_WIDTH = 200  # in characters, for output that goes to a file or a pipe
+
+_terminal_console = Console(markup=False, highlight=False, emoji=False)
+_warned_about: set[str] = set()
 
 
 def console() -> Console:
-    """A terminal has one, so that lines go above its progress bar."""
-    return _SHARED if _SHARED.is_terminal else Console(markup=False, highlight=False, emoji=False, width=200)
+    """Give the console to print to. A terminal always gets the same one, so that lines go above its progress bar."""
+    if _terminal_console.is_terminal:
+        return _terminal_console
+    return Console(markup=False, highlight=False, emoji=False, width=LOG_WIDTH)
 
 
 def show(text: str, style: str = "") -> None:
+    """Print a line to stdout."""
     with suppress(OSError):  # a closed or full stdout must not stop the measuring
         console().print(inert(text), style=style, soft_wrap=True)
 
 
 def complain(text: str) -> None:
+    """Print a line to stderr."""
     with suppress(OSError):
         print(inert(text), file=sys.stderr, flush=True)
 
 
 def warn(text: str, about: str | None = None) -> None:
-    """Once for each text, or for each thing that it is about."""
-    if (about or text) not in _warned:
-        _warned.add(about or text)
+    """Print a warning, once for each text, or once for each thing that it is `about`."""
+    subject = about or text
+    if subject not in _warned_about:
+        _warned_about.add(subject)
         complain(f"warning: {text}")
 
 
 def show_table(headings: list[str], rows: list[list[str]]) -> None:
+    """Print a table, with good and bad verdicts in colour."""
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
     for heading in headings:
-        table.add_column(heading, overflow="fold", justify="right" if heading in ("time", "speed-up") else "left")
+        table.add_column(heading, overflow="fold", justify="right" if heading in RIGHT_ALIGNED else "left")
     for cells in rows:
-        table.add_row(*(Text(inert(cell), STYLES.get(cell, "")) for cell in cells))
+        table.add_row(*(Text(inert(cell), CELL_STYLES.get(cell, "")) for cell in cells))
     with suppress(OSError):
         console().print(table)

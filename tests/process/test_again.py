@@ -68,6 +68,8 @@ def test_check_and_list_leave_no_history(tmp_path, monkeypatch):
     listed, checked = (CliRunner().invoke(app, [command, *flags]) for command in ("list", "check"))
     assert listed.exit_code == 0 and "p One stock, kernel smallest" in " ".join(listed.output.split())
     said = " ".join(checked.output.split())
-    order = [said.index(text) for text in ("FAILED: 5 passed", "p Two kernel: failed accuracy", "p 3 5 passed, 1 f")]
+    order = [
+        said.index(text) for text in ("FAILED: 1 failed, 5 p", "p Two kernel: failed accuracy", "p 3 1 failed, 5 p")
+    ]
     assert checked.exit_code == 1 and order == sorted(order) and "abs error" not in said
     assert not (tmp_path / "data").exists() and len(list(tmp_path.glob("tt-sceneseg-check-*/runs/*/*.npz"))) == 1

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 import pandas as pd
 
 PASSED, FAILED, NOT_ALL_MEASURED = 0, 1, 3
+WORST_FIRST = ("failed", "hung", "crashed", "error", "not_run", "unsupported", "passed")
 
 
 def against(run: pd.DataFrame) -> pd.DataFrame:
@@ -23,6 +24,12 @@ def exit_status(run: pd.DataFrame) -> int:
     return NOT_ALL_MEASURED
 
 
+def rank(status: str) -> int:
+    """Give a status its place in a list that has the worst first. An unknown status comes before all."""
+    return WORST_FIRST.index(status) if status in WORST_FIRST else -1
+
+
 def tally(statuses: Iterable[str]) -> str:
-    """Count the rows of each status, as in `12 passed, 1 hung`."""
-    return ", ".join(f"{count} {status.replace('_', ' ')}" for status, count in Counter(statuses).most_common())
+    """Count the rows of each status, with the worst first, as in `1 hung, 12 passed`."""
+    counts = Counter(statuses)
+    return ", ".join(f"{counts[status]} {status.replace('_', ' ')}" for status in sorted(counts, key=rank))

@@ -1,68 +1,122 @@
 """Results as JUnit XML: a suite for each probe, and a test for each variant of a case."""
 
-from collections.abc import Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Iterable
 from pathlib import Path
+from typing import Any, NamedTuple
 
 from junitparser import Error, Failure, JUnitXml, Skipped, TestCase, TestSuite
 from junitparser.junitparser import FinalResult
 
 from tt_sceneseg.results.analysis import verdict
-from tt_sceneseg.results.analysis.comparison import ONLY_BASE, UNCLEAR, WORSE, Comparison, Key
+from tt_sceneseg.results.analysis.comparison import ONLY_BASE, UNCLEAR, WORSE, Comparison, Difference, Key
 from tt_sceneseg.results.analysis.review import Review
 from tt_sceneseg.results.render import change_wording, comparison_wording, wording
 from tt_sceneseg.system import files
 from tt_sceneseg.system.text import inert
 
-Test = tuple[Key, type[FinalResult] | None, str, str]  # and its message, and the details
+NAME = "tt-sceneseg"
+WHOLE_RUN: Key = (NAME, "whole", "run")  # the test that stands for what no single row is to blame for
+KIND_OF_VERDICT: dict[str, type[FinalResult]] = {WORSE: Failure, UNCLEAR: Skipped, ONLY_BASE: Skipped}
 
 
-def of_run(review: Review) -> Iterator[Test]:
+class Test(NamedTuple):
+    """One test of the file."""
+
+    key: Key
+    kind: type[FinalResult] | None = None  # none for a pass
+    reason: str = ""
+    details: str = ""
+
+
+def of_run(review: Review) -> list[Test]:
+    """Make a test of each row. A run whose exit status is not 0 always has a failure or an error."""
     against = verdict.against(review.run).index
-    worse: dict[Key, list[str]] = {}
-    for change in review.regressions.itertuples() if review.fails_on_regression else ():
-        worse.setdefault((change.probe, change.case, change.variant), []).append(change_wording.change(change))
+    regressions = _regressions(review)
+    tests = []
     for row in review.run.itertuples():
-        key, command = (row.probe, row.case, row.variant), wording.text(row.reproduce)
-        changes, reason = (
-            worse.pop(key, None),
-            f"{wording.text(row.failed_check) or row.status}: {wording.text(row.reason)}",
-        )
-        if row.status != "passed":
-            yield (
-                key,
-                Failure if row.status == "failed" else Error if row.Index in against else Skipped,
-                reason,
-                command,
-            )
-        else:
-            yield key, Failure if changes else None, f"worse than before: {'; '.join(changes or [])}", command
-    for key, gone in worse.items():
-        yield key, Failure, "; ".join(gone), ""
+        changes = regressions.pop((row.probe, row.case, row.variant), [])
+        tests.append(_of_row(row, row.Index in against, changes))
+    for key, changes in regressions.items():  # these have no row in this run
+        tests.append(Test(key, Failure, "; ".join(changes)))
+    is_incomplete = not review.run["run_complete"].all()
+    if is_incomplete or (review.exit_status and _look_green(tests)):
+        tests.append(of_whole_run(review.verdict))
+    return tests
 
 
-def of_comparison(comparison: Comparison) -> Iterator[Test]:
-    for each in comparison.differences:
-        head = each.head or {}
-        kind = {WORSE: Failure, UNCLEAR: Skipped, ONLY_BASE: Skipped}.get(each.verdict)
-        message = f"{each.verdict}: {'; '.join(filter(None, comparison_wording.cells(each)))}"
-        details = "\n".join(filter(None, (head.get("reason"), head.get("reproduce"))))
-        yield each.key, Error if head.get("status") == "not_run" else kind, message, details
+def of_comparison(comparison: Comparison) -> list[Test]:
+    """Make a test of each pair of rows. A comparison whose exit status is not 0 always has a failure or an error."""
+    tests = [_of_difference(difference) for difference in comparison.differences]
+    if comparison.exit_status and _look_green(tests):
+        tests.append(of_whole_run(comparison.verdict))
+    return tests
+
+
+def of_whole_run(reason: str) -> Test:
+    """Make an error that belongs to no row."""
+    return Test(WHOLE_RUN, Error, reason)
 
 
 def write(path: Path, tests: Iterable[Test]) -> None:
-    suites: dict[str, list[TestCase]] = {}
-    for (probe, case, variant), kind, message, details in tests:
-        test = TestCase(inert(f"{case} {variant}"), inert(probe))
-        if kind:
-            result = kind(inert(message))
-            result.text = inert(details)
-            test.result = [result]
-        suites.setdefault(inert(probe), []).append(test)
-    report = JUnitXml("tt-sceneseg")
-    for probe, cases in suites.items():
+    """Replace the file with these tests."""
+    by_probe: dict[str, list[TestCase]] = defaultdict(list)
+    for test in tests:
+        element = _element(test)
+        by_probe[element.classname].append(element)
+    document = JUnitXml(NAME)
+    for probe, elements in by_probe.items():
         suite = TestSuite(probe)
-        suite.add_testcases(cases)
-        report.add_testsuite(suite)
-    report.update_statistics()
+        suite.add_testcases(elements)
+        document.add_testsuite(suite)
+    document.update_statistics()
     with files.replacing(path) as draft:
-        report.write(str(draft))
+        document.write(str(draft))
+
+
+def _regressions(review: Review) -> dict[Key, list[str]]:
+    """Say how each variant is worse than before, if that fails the run."""
+    regressions: dict[Key, list[str]] = defaultdict(list)
+    if review.fails_on_regression:
+        for change in review.regressions.itertuples():
+            regressions[change.probe, change.case, change.variant].append(change_wording.change(change))
+    return regressions
+
+
+def _of_row(row: Any, counts_against_run: bool, regressions: list[str]) -> Test:
+    key = (row.probe, row.case, row.variant)
+    command = wording.text(row.reproduce)
+    worse = f"worse than before: {'; '.join(regressions)}"
+    if row.status == "passed":
+        return Test(key, Failure, worse, command) if regressions else Test(key)
+    reason = f"{wording.text(row.failed_check) or row.status}: {wording.text(row.reason)}"
+    if row.status == "failed":
+        return Test(key, Failure, reason, command)
+    if counts_against_run:
+        return Test(key, Error, reason, command)
+    if regressions:
+        return Test(key, Failure, f"{worse}; {reason}", command)
+    return Test(key, Skipped, reason, command)
+
+
+def _of_difference(difference: Difference) -> Test:
+    head = difference.head or {}
+    kind = Error if head.get("status") == "not_run" else KIND_OF_VERDICT.get(difference.verdict)
+    cells = filter(None, comparison_wording.cells(difference))
+    details = filter(None, (head.get("reason"), head.get("reproduce")))
+    return Test(difference.key, kind, f"{difference.verdict}: {'; '.join(cells)}", "\n".join(details))
+
+
+def _look_green(tests: list[Test]) -> bool:
+    return not any(test.kind in (Failure, Error) for test in tests)
+
+
+def _element(test: Test) -> TestCase:
+    probe, case, variant = test.key
+    element = TestCase(inert(f"{case} {variant}"), inert(probe))
+    if test.kind:
+        result = test.kind(inert(test.reason))
+        # GitLab shows only the text, and other servers show the attribute first. So both have the reason.
+        result.text = inert(f"{test.reason}\n{test.details}".strip())
+        element.result = [result]
+    return element

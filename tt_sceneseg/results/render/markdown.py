@@ -5,65 +5,122 @@ from collections.abc import Sequence
 
 from tt_sceneseg.results.analysis.comparison import Comparison
 from tt_sceneseg.results.analysis.review import Review
-from tt_sceneseg.results.render import change_wording, comparison_wording, wording
+from tt_sceneseg.results.render import change_wording, comparison_wording, run_tables, run_wording, wording
 from tt_sceneseg.system.text import inert
 
-LINES, REASONS, CHARACTERS, COMMAND_CHARACTERS = 20, 8, 300, 1500  # which keep a summary far below GitHub's 65,536
-MARKUP = re.compile(r"[\\`*\[\]<>|&~!@#$]|:(?=\S)|\.(?<=www\.)|(?<![^\W_])_|_(?![^\W_])")
+# These limits keep a summary far below the 65,536 characters of a comment on GitHub.
+MAX_LINES = 20
+MAX_REASONS = 8
+MAX_CHARACTERS = 300
+MAX_COMMAND_CHARACTERS = 1500
 
-
-def escaped(text: str) -> str:
-    """Names come from users' files, and must not become links, HTML, mentions or table cells."""
-    line = " ".join(inert(str(text)).split())
-    line = line if len(line) <= CHARACTERS else f"{line[:CHARACTERS]}…"
-    return MARKUP.sub(lambda found: f"&#{ord(found[0])};" + "\u2060" * (found[0] in "@#"), line)
-
-
-def table(contents: wording.Table, most: int | None = LINES) -> str:
-    headings, rows = contents
-    lines = [f"| {' | '.join(map(escaped, cells))} |" for cells in [headings, ["---"] * len(headings), *rows[:most]]]
-    return "\n".join(lines) + _more(len(rows) - len(rows[:most])) if rows else ""
-
-
-def _more(count: int) -> str:
-    return f"\n\nAnd {count} more." if count > 0 else ""
-
-
-def _with_commands(lines: Sequence[tuple[str, str | None]]) -> str:
-    blocks = []
-    for line, command in lines[:REASONS]:
-        blocks.append(escaped(line))
-        if command and len(command) <= COMMAND_CHARACTERS:
-            fence = "`" * max(3, 1 + max(map(len, re.findall("`*", command))))
-            blocks.append(f"{fence}\n{inert(command)}\n{fence}")
-    return "\n\n".join(blocks) + _more(len(lines) - REASONS)
-
-
-def _joined(*blocks: str) -> str:
-    return "\n\n".join(filter(None, blocks)) + "\n"
-
-
-def heading(review: Review, link: str = "") -> str:
-    setting = escaped(f"Run {review.run_id}. {wording.setting(review.run)}")
-    return _joined(f"## {escaped(review.verdict)}", setting, link, _with_commands(wording.trouble(review.run)))
-
-
-def changes(review: Review) -> str:
-    summary, listed = (
-        change_wording.changes_summary(review.changes),
-        table(change_wording.changes_table(review.changes)),
-    )
-    return _joined(summary, listed, _with_commands(change_wording.leads(review.changes)))
+MARKUP = re.compile(
+    r"""
+      [\\`*\[\]<>|&~!@\#$]
+    | :(?=\S)        # starts an emoji, or ends a URL's scheme
+    | \.(?<=www\.)   # makes a link
+    | (?<![^\W_])_   # an underscore is emphasis at the start of a word
+    | _(?![^\W_])    # and at its end
+    """,
+    re.VERBOSE,
+)
+WORD_JOINER = "\u2060"  # is invisible, and keeps GitHub from reading @name or #1 as a mention
+SHORTEST_FENCE = 3
 
 
 def of_run(review: Review, history: bool) -> str:
-    return _joined(heading(review), changes(review) if history else "", table(wording.probes_table(review.run)))
+    """Summarise a run, with its changes if it has a history."""
+    listed_changes = changes(review) if history else ""
+    return _joined(heading(review), listed_changes, table(run_tables.probes_table(review.run)))
 
 
-def of_comparison(comparison: Comparison, most: int | None = LINES) -> str:
+def of_comparison(comparison: Comparison, most: int | None = MAX_LINES) -> str:
+    """Summarise a comparison, with at most `most` lines in its table."""
     return _joined(
         f"## {escaped(comparison.verdict)}",
         escaped(comparison_wording.setting(comparison)),
         table(comparison_wording.table(comparison_wording.worth_showing(comparison)), most),
         _with_commands(comparison_wording.trouble(comparison)),
     )
+
+
+def of_unfinished(cause: str) -> str:
+    """Summarise a command that has no result."""
+    return _joined("## NOT FINISHED", f"The command did not finish: {escaped(cause)}")
+
+
+def heading(review: Review, link: str = "") -> str:
+    """Give a run's verdict and setting, and why rows did not pass. `link` is Markdown already."""
+    return _joined(
+        f"## {escaped(review.verdict)}",
+        escaped(f"Run {review.run_id}. {run_wording.setting(review.run)}"),
+        link,
+        _with_commands(run_wording.trouble(review.run)),
+    )
+
+
+def changes(review: Review) -> str:
+    """List a run's changes, with the commands that find their commits."""
+    return _joined(
+        change_wording.changes_summary(review.changes),
+        table(change_wording.changes_table(review.changes)),
+        _with_commands(change_wording.leads(review.changes)),
+    )
+
+
+def every_row(review: Review) -> str:
+    """List all the rows of a run."""
+    return table(run_tables.results_table(review.run), most=None)
+
+
+def table(contents: wording.Table, most: int | None = MAX_LINES) -> str:
+    """Write a table's first `most` lines, and count the others. A table with no lines gives nothing."""
+    headings, lines = contents
+    if not lines:
+        return ""
+    shown = lines[:most]
+    rule = ["---"] * len(headings)
+    written = [f"| {' | '.join(map(escaped, cells))} |" for cells in [headings, rule, *shown]]
+    return "\n".join(written) + _and_more(len(lines) - len(shown))
+
+
+def escaped(text: str) -> str:
+    """Make a text into one short line with no markup.
+
+    Names come from users' files, and must not become links, HTML, mentions or table cells.
+    """
+    line = " ".join(inert(str(text)).split())
+    if len(line) > MAX_CHARACTERS:
+        line = f"{line[:MAX_CHARACTERS]}…"
+    return MARKUP.sub(_as_entity, line)
+
+
+def _as_entity(match: re.Match[str]) -> str:
+    character = match[0]
+    entity = f"&#{ord(character)};"
+    return entity + WORD_JOINER if character in "@#" else entity
+
+
+def _with_commands(reasons: Sequence[tuple[str, str | None]]) -> str:
+    """Write the first few lines, each with its command beneath it."""
+    blocks = []
+    for line, command in reasons[:MAX_REASONS]:
+        blocks.append(escaped(line))
+        if command and len(command) <= MAX_COMMAND_CHARACTERS:
+            blocks.append(_fenced(command))
+    return "\n\n".join(blocks) + _and_more(len(reasons) - MAX_REASONS)
+
+
+def _fenced(command: str) -> str:
+    """Make a code block whose fence is longer than any run of backticks in the command."""
+    longest_run = max(len(backticks) for backticks in re.findall("`*", command))
+    fence = "`" * max(SHORTEST_FENCE, longest_run + 1)
+    return f"{fence}\n{inert(command)}\n{fence}"
+
+
+def _and_more(count: int) -> str:
+    return f"\n\nAnd {count} more." if count > 0 else ""
+
+
+def _joined(*blocks: str) -> str:
+    return "\n\n".join(filter(None, blocks)) + "\n"

@@ -1,26 +1,31 @@
 """A frame's profile, a row for each program: its file, its tables, and what it says to do next."""
 
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 import pyarrow as pa
 
-from tt_sceneseg.results.render import wording
+from tt_sceneseg.results.render import run_tables
 from tt_sceneseg.results.render.wording import Table, amount, duration
 from tt_sceneseg.results.store.schema import PROFILE_FILE
 from tt_sceneseg.system import files
 
-SUMMED = ["programs", "macs", "useful_macs", "dram_bytes", "floor_ns", "estimated_ns"]
-ARITHMETIC = ("Conv2d", "Matmul", "Program")
-NEXT = 5
+SUMMED = ["macs", "useful_macs", "dram_bytes", "floor_ns", "estimated_ns"]
+ARITHMETIC_OPS = ("Conv2d", "Matmul", "Program")
+OTHER_OPS = "data-moving and elementwise"
+SUGGESTIONS = 5  # the length of the list of what to do next
+MOSTLY_PADDING = 0.5  # below this fraction of useful multiply-adds, the padding is what to attack
 
 
 def save(programs: pd.DataFrame, path: Path) -> None:
+    """Write a profile as Parquet."""
     with files.replacing(path) as draft:
         programs.astype({"block_time_ns": float}).to_parquet(draft, index=False)
 
 
 def of_run(folder: Path) -> pd.DataFrame | None:
+    """Read the profile in a run's folder, or give None if it has none that can be read."""
     try:
         return pd.read_parquet(folder / PROFILE_FILE)
     except (OSError, ValueError, pa.ArrowException):
@@ -28,63 +33,85 @@ def of_run(folder: Path) -> pd.DataFrame | None:
 
 
 def totals(programs: pd.DataFrame, by: str | pd.Series) -> pd.DataFrame:
-    """Each group's bound is that of the largest part of its floor."""
-    groups = programs.assign(programs=1).groupby(by, sort=False)
+    """Add up the work of each group of programs. A group's bound is that of the largest part of its floor."""
+    groups = programs.groupby(by, sort=False)
     bounds = {name: rows.groupby("bound")["floor_ns"].sum().idxmax() for name, rows in groups}
-    return groups[SUMMED].sum().assign(bound=pd.Series(bounds), measured=groups["block_time_ns"].first().astype(float))
+    measured = groups["block_time_ns"].first().astype(float)  # each program holds the time of its whole block
+    return groups[SUMMED].sum().assign(programs=groups.size(), bound=pd.Series(bounds), measured=measured)
 
 
 def programs_table(programs: pd.DataFrame) -> Table:
-    rows = programs.assign(programs=1).itertuples()
-    return ["block", "op", "cores", *wording.WORK_HEADINGS[1:]], [
-        [row.block, row.op, str(row.cores), *wording.work_cells(row)[1:]] for row in rows
-    ]
+    """Make a table with a line for each program."""
+    lines = [[row.block, row.op, str(row.cores), *run_tables.work_cells(row)] for row in programs.itertuples()]
+    return ["block", "op", "cores", *run_tables.WORK_HEADINGS], lines
 
 
 def blocks_table(programs: pd.DataFrame) -> Table:
+    """Make a table with a line for each block, and with its time if a card measured it."""
     blocks = totals(programs, "block")
-    timed = blocks["measured"].notna().any()
-    return ["block", *wording.WORK_HEADINGS, *(wording.AGAINST_HEADINGS if timed else [])], [
-        [row.Index, *wording.work_cells(row), *(wording.against_cells(row, row.measured) if timed else [])]
-        for row in blocks.itertuples()
-    ]
+    is_timed = blocks["measured"].notna().any()
+    headings = ["block", "programs", *run_tables.WORK_HEADINGS]
+    if is_timed:
+        headings += run_tables.MEASURED_HEADINGS
+    lines = []
+    for block in blocks.itertuples():
+        cells = [block.Index, str(block.programs), *run_tables.work_cells(block)]
+        if is_timed:
+            cells += run_tables.measured_cells(block, block.measured)
+        lines.append(cells)
+    return headings, lines
 
 
 def summary(programs: pd.DataFrame) -> str:
-    total, measured = programs[SUMMED[1:]].sum(), totals(programs, "block")["measured"].sum(min_count=1)
-    return (
+    """Give the whole frame's work, floor and estimate in two sentences."""
+    total = programs[SUMMED].sum()
+    work = (
         f"{len(programs)} programs, {amount(total['macs'])} multiply-adds of which {amount(total['useful_macs'])} are"
-        f" useful, and {amount(total['dram_bytes'], 'B')} of DRAM traffic. Floor {duration(total['floor_ns'], 'ns')};"
-        f" estimate {duration(total['estimated_ns'], 'ns')} on a p150"
-        + (
-            ", not a measurement."
-            if pd.isna(measured)
-            else f"; the blocks took {duration(measured, 'ns')} on this card."
-        )
+        f" useful, and {amount(total['dram_bytes'], 'B')} of DRAM traffic."
     )
+    times = f"Floor {duration(total['floor_ns'], 'ns')}; estimate {duration(total['estimated_ns'], 'ns')} on a p150"
+    measured = totals(programs, "block")["measured"].sum(min_count=1)
+    if pd.isna(measured):
+        return f"{work} {times}, not a measurement."
+    return f"{work} {times}; the blocks took {duration(measured, 'ns')} on this card."
 
 
 def next_steps(programs: pd.DataFrame) -> list[str]:
-    """The ops that take longest. Those of all the encoder's blocks count together, since one change would serve all."""
-    part = programs["block"].str.replace(r"^mbconv\d+$", "the encoder's blocks", regex=True)
-    movers = part + ": the " + programs["op"].where(programs["op"].isin(ARITHMETIC), "data-moving and elementwise")
-    groups, whole = totals(programs, movers).nlargest(NEXT, "estimated_ns"), programs["estimated_ns"].sum()
+    """Name the kinds of program that take longest by the estimate, each with what would help."""
+    kinds = programs["op"].where(programs["op"].isin(ARITHMETIC_OPS), OTHER_OPS)
+    groups = totals(programs, _parts(programs["block"]) + ": the " + kinds)
+    frame_ns = programs["estimated_ns"].sum()
     return [
-        f"{row.Index} programs ({row.programs}) take an estimated {duration(row.estimated_ns, 'ns')},"
-        f" {row.estimated_ns / whole:.0%} of the frame. {_advice(row)}"
-        for row in groups.itertuples()
+        f"{group.Index} programs ({group.programs}) take an estimated {duration(group.estimated_ns, 'ns')},"
+        f" {group.estimated_ns / frame_ns:.0%} of the frame. {_advice(group)}"
+        for group in groups.nlargest(SUGGESTIONS, "estimated_ns").itertuples()
     ]
 
 
-def _advice(row: pd.Series) -> str:
-    if not row.macs:
-        return (
-            f"They multiply nothing, and move {amount(row.dram_bytes, 'B')} of DRAM: fuse them, or keep tensors in L1."
-        )
-    if row.useful_macs and row.macs > 2 * row.useful_macs:
-        return f"Only {row.useful_macs / row.macs:.1%} of their multiply-adds are not padding: write a kernel for them."
-    return {
-        "compute": f"Compute bounds them at {duration(row.floor_ns, 'ns')}: lower the fidelity, or multiply less.",
-        "dram": f"DRAM bounds them at {duration(row.floor_ns, 'ns')}: narrow the types, or keep tensors in L1.",
-        "launch": "Launches bound them: fuse them.",
-    }[row.bound]
+def _parts(blocks: pd.Series) -> pd.Series:
+    """Name the part of the frame that each block belongs to.
+
+    Blocks whose names differ only in a final number are one part, as in `layer0 to layer15`, if there are more of
+    them than the list has lines. One change would serve them all. Any other block is a part of its own.
+    """
+    parts = blocks.copy()
+    for _, numbered in blocks.groupby(blocks.str.replace(r"\d+$", "", regex=True)):
+        if numbered.nunique() > SUGGESTIONS:
+            parts.loc[numbered.index] = f"{numbered.iloc[0]} to {numbered.iloc[-1]}"
+    return parts
+
+
+def _advice(group: Any) -> str:
+    """Say what would make a group of programs faster."""
+    if not group.macs:
+        moved = amount(group.dram_bytes, "B")
+        return f"They multiply nothing, and move {moved} of DRAM: fuse them, or keep tensors in L1."
+    useful = group.useful_macs / group.macs
+    if 0 < useful < MOSTLY_PADDING:
+        return f"Only {useful:.1%} of their multiply-adds are not padding: write a kernel for them."
+    floor = duration(group.floor_ns, "ns")
+    if group.bound == "compute":
+        return f"Compute bounds them at {floor}: lower the fidelity, or multiply less."
+    if group.bound == "dram":
+        return f"DRAM bounds them at {floor}: narrow the types, or keep tensors in L1."
+    return "Launches bound them: fuse them."

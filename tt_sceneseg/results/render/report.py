@@ -11,7 +11,7 @@ import jinja2
 import pandas as pd
 
 from tt_sceneseg.results.analysis.review import Review
-from tt_sceneseg.results.render import change_wording, pictures, profile, wording
+from tt_sceneseg.results.render import change_wording, pictures, profile, run_tables, run_wording, wording
 from tt_sceneseg.system import files
 
 EVIDENCE = {
@@ -69,6 +69,8 @@ def write_report(review: Review, path: Path) -> Path:
     attempts = review.attempts.to_dict("records")
     page = environment.get_template("report.html").render(
         words=wording,
+        run_words=run_wording,
+        tables=run_tables,
         change_words=change_wording,
         run_id=review.run_id,
         first=run.iloc[0],
@@ -84,7 +86,7 @@ def write_report(review: Review, path: Path) -> Path:
         pictured=list(run[(run["status"] == "passed") & run["picture"].notna()].itertuples()),
         **pictures.speedups(run),
         blocks=_block_times(run),
-        work=wording.work_table(run),
+        work=run_tables.work_table(run),
         **pictures.of_work(run, profile.of_run(review.report.parent)),
         trends=pictures.trends(review.history, review.changes),
         picture=lambda relative: _data_url(root, relative),
