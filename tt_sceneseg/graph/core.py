@@ -1,6 +1,7 @@
-"""A torch.fx graph whose nodes are calls of the backend's ops: recording one, running one, and rewriting one.
+"""Records, runs and rewrites a torch.fx graph whose nodes are calls of the backend's ops.
 
-A node's `meta` may hold its `block`, and the `part` of the grid and the `memory` that `Backend.placed` takes.
+A node's `meta` may hold the name of its `block`, and the `part` of the grid and the `memory` that `Backend.placed`
+takes. An input's holds its `shape` and `layout`.
 """
 
 from collections import Counter
@@ -14,32 +15,39 @@ from torch import fx
 
 from tt_sceneseg.backends import backend_of
 from tt_sceneseg.backends.base import Backend
+from tt_sceneseg.graph.inference import shape_of
 from tt_sceneseg.hardware.formats import Layout, Memory, Tensor
 
-ELEMENTWISE = ("add", "subtract", "multiply", "activate")
+# Makes a new graph from a graph, which it leaves as it was.
 Rewrite = Callable[[fx.Graph], fx.Graph]
-Rule = Callable[[Any, fx.Node, Callable[[Any], Any]], Tensor | None]
-_block: ContextVar[str | None] = ContextVar("block", default=None)
+# Takes a node of the old graph, or arguments that hold such nodes, and gives the same with the new graph's values.
+CopyOf = Callable[[Any], Any]
+# Takes the ops that record into the new graph, an old node, and a CopyOf. Returns what stands for the node, or None.
+Rule = Callable[[Any, fx.Node, CopyOf], Tensor | None]
+
+_current_block: ContextVar[str | None] = ContextVar("block", default=None)
 
 
 @contextmanager
 def block(name: str) -> Iterator[None]:
-    """Name the ops that are recorded inside, for a phase plan. Outside `record` it does nothing."""
-    token = _block.set(name)
+    """Names the ops that are recorded inside it, so that a phasing can place them. Outside `record` it does nothing."""
+    token = _current_block.set(name)
     try:
         yield
     finally:
-        _block.reset(token)
+        _current_block.reset(token)
 
 
 class Value(fx.Proxy):
+    """Stands for a tensor while a graph is being recorded."""
+
     @property
     def shape(self) -> tuple[int, ...] | None:
         return shape_of(self.node)
 
 
 class Recorder(fx.proxy.GraphAppendingTracer):
-    """A backend whose ops add nodes to a graph."""
+    """A backend whose ops compute nothing, and add nodes to a graph. Each node gets the `meta` that is given here."""
 
     def __init__(self, graph: fx.Graph, **meta: Any) -> None:
         super().__init__(graph)
@@ -48,100 +56,104 @@ class Recorder(fx.proxy.GraphAppendingTracer):
     def __getattr__(self, op: str) -> Callable[..., Value]:
         if op.startswith("_") or not hasattr(Backend, op):
             raise AttributeError(op)
-        return partial(self._add, op)
+        return partial(self._add_node, op)
 
     def placed(self, cores: tuple[int, int] | None, memory: Memory) -> "Recorder":
-        return Recorder(self.graph, **self.meta | {"part": cores, "memory": memory})
+        meta = self.meta | {"part": cores, "memory": memory}
+        return Recorder(self.graph, **meta)
 
-    def _add(self, op: str, *args: Any, **kwargs: Any) -> Value:
-        args, kwargs = fx.node.map_aggregate(
-            (args, kwargs), lambda each: each.node if isinstance(each, Value) else each
-        )
+    def _add_node(self, op: str, *args: Any, **kwargs: Any) -> Value:
+        args, kwargs = fx.node.map_aggregate((args, kwargs), _as_node_argument)
         node = self.graph.call_method(op, args, kwargs)
-        node.meta = {"block": _block.get()} | self.meta
-        return _value(node)
+        node.meta = {"block": _current_block.get()} | self.meta
+        return _value_of(node)
 
 
-def _value(node: fx.Node) -> Any:
+def _as_node_argument(argument: Any) -> Any:
+    return argument.node if isinstance(argument, Value) else argument
+
+
+def _value_of(node: fx.Node) -> Any:
     return Value(node, Recorder(node.graph))
 
 
 def record(function: Callable[..., Tensor], *inputs: tuple[Sequence[int], Layout]) -> fx.Graph:
-    """The graph of a function of tensors, each given as its shape and layout."""
+    """Returns the graph of a function of tensors. Each input is given as its shape and its layout."""
     graph = fx.Graph()
-    nodes = [graph.placeholder(f"input{index}") for index in range(len(inputs))]
-    for node, (shape, layout) in zip(nodes, inputs, strict=True):
+    arguments = []
+    for index, (shape, layout) in enumerate(inputs):
+        node = graph.placeholder(f"input{index}")
         node.meta = {"shape": tuple(shape), "layout": layout}
-    graph.output(function(*map(_value, nodes)).node)
+        arguments.append(_value_of(node))
+    result = function(*arguments)
+    graph.output(result.node)
     return graph
 
 
 def run(graph: fx.Graph, *tensors: Tensor) -> Tensor:
-    """On the backend of the tensors. Each value is freed after its last use."""
+    """Runs the graph on the backend of the tensors. Each value is freed after its last use."""
     backend = backend_of(tensors[0])
-    values = dict(zip(graph.find_nodes(op="placeholder"), tensors, strict=True))
+    values = dict(zip(inputs_of(graph), tensors, strict=True))
     last_user = {source: node for node in graph.nodes for source in node.all_input_nodes}
     for node in ops_of(graph):
-        ops = backend.placed(node.meta.get("part"), node.meta.get("memory", "dram"))
-        args, kwargs = fx.node.map_arg((node.args, node.kwargs), values.__getitem__)
-        values[node] = getattr(ops, str(node.target))(*args, **kwargs)
-        del args, kwargs
+        values[node] = _run_op(backend, node, values)
         for source in node.all_input_nodes:
             if last_user[source] is node:
                 del values[source]
     return values[result_of(graph)]
 
 
-def rewrite(graph: fx.Graph, rule: Rule) -> fx.Graph:
-    """A copy in which `rule(ops, node, new)` may stand in for each op. `new` gives the copy's value for an old node."""
-    copy = fx.Graph()
-    nodes: dict[fx.Node, fx.Node] = {}
+def _run_op(backend: Backend, node: fx.Node, values: dict[fx.Node, Tensor]) -> Tensor:
+    """Runs one op on the cores and into the memory that its node asks for."""
+    ops = backend.placed(node.meta.get("part"), node.meta.get("memory", "dram"))
+    args, kwargs = fx.node.map_arg((node.args, node.kwargs), values.__getitem__)
+    op = getattr(ops, str(node.target))
+    return op(*args, **kwargs)
 
-    def new(argument: Any) -> Any:
-        return fx.node.map_arg(argument, lambda node: _value(nodes[node]))
+
+def rewrite(graph: fx.Graph, rule: Rule) -> fx.Graph:
+    """Returns a copy of the graph in which the rule may have replaced each op. Ops that nothing uses are left out."""
+    new_graph = fx.Graph()
+    new_nodes: dict[fx.Node, fx.Node] = {}
+
+    def copy_of(argument: Any) -> Any:
+        return fx.node.map_arg(argument, lambda node: _value_of(new_nodes[node]))
 
     for node in graph.nodes:
-        replaced = rule(Recorder(copy, **node.meta), node, new) if node.op == "call_method" else None
-        nodes[node] = copy.node_copy(node, nodes.__getitem__) if replaced is None else replaced.node
-    for node in reversed(ops_of(copy)):
+        replacement = None
+        if _is_op(node):
+            replacement = rule(Recorder(new_graph, **node.meta), node, copy_of)
+        if replacement is None:
+            new_nodes[node] = new_graph.node_copy(node, new_nodes.__getitem__)
+        else:
+            new_nodes[node] = replacement.node
+
+    # From the end, since erasing an op can leave its inputs unused.
+    for node in reversed(ops_of(new_graph)):
         if not node.users:
-            copy.erase_node(node)
-    return copy
+            new_graph.erase_node(node)
+    return new_graph
+
+
+def _is_op(node: fx.Node) -> bool:
+    return node.op == "call_method"
+
+
+def inputs_of(graph: fx.Graph) -> list[fx.Node]:
+    return graph.find_nodes(op="placeholder")
 
 
 def ops_of(graph: fx.Graph) -> list[fx.Node]:
-    return [node for node in graph.nodes if node.op == "call_method"]
+    """Returns the nodes that call an op of the backend, in the order in which they run."""
+    return [node for node in graph.nodes if _is_op(node)]
 
 
 def result_of(graph: fx.Graph) -> fx.Node:
-    return graph.find_nodes(op="output")[0].args[0]
+    """Returns the node whose tensor the graph returns."""
+    (output,) = graph.find_nodes(op="output")
+    return output.args[0]
 
 
 def op_counts(graph: fx.Graph) -> Counter[str]:
+    """Counts the graph's ops by name. Constants launch nothing, and do not count."""
     return Counter(str(node.target) for node in ops_of(graph) if node.target != "constant")
-
-
-def layout_of(node: Any) -> Layout:
-    while node.op != "placeholder":
-        if node.target == "relayout":
-            return node.args[1]
-        if node.target in ("linear", "fused"):
-            return "tile"
-        if node.target in ("constant", "conv2d"):
-            return node.args[0].layout if node.target == "constant" else node.args[1].output_layout
-        node = node.all_input_nodes[0]
-    return node.meta["layout"]
-
-
-def shape_of(node: Any) -> tuple[int, ...] | None:
-    """None where it cannot be told from the graph. A rewrite that needs it then leaves the graph alone."""
-    if node.op == "placeholder":
-        return node.meta["shape"]
-    if node.target == "constant":
-        return node.args[0].array.shape
-    if node.target == "reshape":
-        return None if -1 in node.args[1] else tuple(node.args[1])
-    shapes = [shape_of(source) for source in node.all_input_nodes]
-    if node.target == "linear" and shapes[0] and shapes[1]:
-        return (*shapes[0][:-1], shapes[1][-1])
-    return shapes[0] if node.target in (*ELEMENTWISE, "cast", "move", "relayout") and len(set(shapes)) == 1 else None

@@ -1,4 +1,4 @@
-// cb::in -> negated -> cb::out.
+// Negates each tile of cb::in into cb::out. racy_kernels.py edits these lines by their text.
 
 #include "api/compute/eltwise_unary/eltwise_unary.h"
 #include "api/compute/eltwise_unary/negative.h"

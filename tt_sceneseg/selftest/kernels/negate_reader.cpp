@@ -1,4 +1,4 @@
-// DRAM -> cb::in.
+// Reads each tile from DRAM into cb::in. racy_kernels.py edits these lines by their text.
 
 #include "api/dataflow/circular_buffer.h"
 
