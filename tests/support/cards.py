@@ -7,43 +7,70 @@ TT_SMI = """\
 #!{python}
 import os, sys
 from pathlib import Path
+
 if sys.argv[1:] == ["--version"]:
-    sys.exit(print("{version}"))
-root, address = Path("{root}"), sys.argv[2]
+    print("{version}")
+    sys.exit()
+address = sys.argv[2]
 if address not in os.environ.get("TT_VISIBLE_DEVICES", address).split(","):
-    sys.exit()  # a hidden card is skipped
-with (root / "resets").open("a") as log:
+    sys.exit()  # A hidden card is skipped.
+with Path("{root}", "resets").open("a") as log:
     print(*sys.argv[1:], file=log)
 """
 
 
 class Host:
+    """A machine under one folder, with a recent driver and tt-smi, and at first no card."""
+
     def __init__(self, root):
-        self.root, self.sys, self.dev, self.proc = root, root / "sys", root / "dev", root / "proc"
-        self.write(self.sys / "module/tenstorrent/version", "2.7.0")
-        self.write(root / "mounts", "")
+        self.root = root
+        self.sys = root / "sys"
+        self.dev = root / "dev"
+        self.proc = root / "proc"
+        self.driver("2.7.0")
         self.tt_smi("6.2.1")
+        self.write(root / "mounts", "")
 
     @staticmethod
     def write(path, text):
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(f"{text}\n")
 
+    def driver(self, version):
+        """Sets the driver's version. Before 2.5.0 it has no lists of processes, so those of plugged cards go."""
+        self.write(self.sys / "module/tenstorrent/version", version)
+        major, minor = version.split(".")[:2]
+        if (int(major), int(minor)) < (2, 5):
+            shutil.rmtree(self.proc, ignore_errors=True)
+
     def tt_smi(self, version):
-        self.write(self.root / "bin/tt-smi", TT_SMI.format(python=sys.executable, version=version, root=self.root))
-        (self.root / "bin/tt-smi").chmod(0o755)
+        """Installs a tt-smi that only notes its arguments, which `resets` gives back."""
+        program = self.root / "bin/tt-smi"
+        self.write(program, TT_SMI.format(python=sys.executable, version=version, root=self.root))
+        program.chmod(0o755)
 
     def folder(self, number):
+        """Returns the card's folder in /sys."""
         return self.sys / f"class/tenstorrent/tenstorrent!{number}"
 
     def plug(self, number, address, kind="p150a", serial=None, node=True):
-        slot = self.sys / "bus/pci/devices" / address
-        for name, text in {"vendor": "0x1e52", "device": "0xb140", "iommu_group/type": "DMA-FQ"}.items():
-            self.write(slot / name, text)
-        facts = {"serial": serial or f"S{address[5:7]}", "asic_id": f"A{address[5:7]}", "card_type": kind}
-        for name, text in (facts | {"fw_bundle_ver": "19.4.0.0", "aiclk": 1350}).items():
-            self.write(self.folder(number) / f"tt_{name}", text)
-        (self.folder(number) / "device").symlink_to(slot)
+        """Adds a healthy Blackhole behind an IOMMU, which nobody has open."""
+        pci_folder = self.sys / "bus/pci/devices" / address
+        self.write(pci_folder / "vendor", "0x1e52")
+        self.write(pci_folder / "device", "0xb140")
+        self.write(pci_folder / "iommu_group/type", "DMA-FQ")
+
+        bus = address.split(":")[1]
+        attributes = {
+            "tt_serial": serial or f"S{bus}",
+            "tt_asic_id": f"A{bus}",
+            "tt_card_type": kind,
+            "tt_fw_bundle_ver": "19.4.0.0",
+            "tt_aiclk": 1350,
+        }
+        for name, text in attributes.items():
+            self.write(self.folder(number) / name, text)
+        (self.folder(number) / "device").symlink_to(pci_folder)
         self.open_in(number)
         if node:
             self.write(self.dev / str(number), "")
@@ -52,8 +79,14 @@ class Host:
         shutil.rmtree(self.folder(number))
         (self.dev / str(number)).unlink()
 
+    def list_of_pids(self, number):
+        return self.proc / str(number) / "pids"
+
     def open_in(self, number, *pids):
-        self.write(self.proc / str(number) / "pids", "\n".join(map(str, pids)))
+        """Makes the driver list these processes, and no others, as having the card open."""
+        self.write(self.list_of_pids(number), "\n".join(map(str, pids)))
 
     def resets(self):
-        return (self.root / "resets").read_text().splitlines() if (self.root / "resets").exists() else []
+        """Returns the arguments of each reset so far."""
+        log = self.root / "resets"
+        return log.read_text().splitlines() if log.exists() else []

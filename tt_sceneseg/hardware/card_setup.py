@@ -1,5 +1,6 @@
-"""What a host needs before a night on a card. A reset would mend none of it."""
+"""Checks what a host needs before a night on a card. A reset would mend none of it."""
 
+import importlib.metadata
 import importlib.util
 import os
 import re
@@ -7,19 +8,34 @@ import shlex
 import shutil
 import subprocess
 import sys
-from collections.abc import Iterator
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from tt_sceneseg.hardware import card, ttnn_release
 
 MOUNTS = Path("/proc/mounts")
-LEAST = {"tt-smi": "4.2.0", "firmware": "18.10.0", "driver": "2.0.0"}  # an older tt-smi takes no PCI address
+HUGEPAGES_FOLDER = "/dev/hugepages-1G"
+
+LEAST_DRIVER = "2.0.0"
+LEAST_FIRMWARE = "18.10.0"
+LEAST_TT_SMI = "4.2.0"  # An older one takes no PCI address.
+SKIP_ETHERNET = "--eth_train_skip"
+SKIPS_ETHERNET = "5.1.0"  # An older tt-smi accepts that option, and waits for the links all the same.
+# tt-smi and ttnn's triage each pin a release of tt-umd of their own, so installing one would break the other's pin.
+INSTALL_TT_SMI = f"install it in an environment of its own, with `uv tool install 'tt-smi>={SKIPS_ETHERNET}'` or pipx"
+TOOLS_FOLDER = "~/.local/bin"  # where uv and pipx put commands
+
+VERSION_S = 60  # for tt-smi to print its version
 TRIAGE_S = 120
+TRIAGE_GRACE_S = 5  # from SIGTERM to SIGKILL
+TRIAGE_MODULES = ("ttexalens", "capnp")
+PIN = re.compile(r"(?P<package>[\w.-]+)\s*==\s*(?P<release>[\w.]+)")
 
 
 class Need(NamedTuple):
+    """One thing that the host needs, what was found of it, and what to do if that is not enough."""
+
     name: str
     found: str | None
     met: bool
@@ -30,77 +46,166 @@ class Need(NamedTuple):
         return f"{self.name} is {self.found or 'missing'}: {self.remedy}"
 
 
-def needs(address: str, reset_program: str) -> Iterator[Need]:
-    node = card.DEVICES / str(card.number_of(address))
-    usable = os.access(node, os.R_OK | os.W_OK)
-    yield Need(str(node), "open to us" if usable else "closed to this user", usable, "give read and write access")
-    chip = card.attribute(address, "device/device")
-    name = "Blackhole" if chip == card.BLACKHOLE else f"not Blackhole but PCI device {chip}"
-    yield Need("the chip", name, chip == card.BLACKHOLE, "kernels and estimates are made for Blackhole", vital=False)
-    facts = card.describe(address)
-    for part, how in (("driver", "install tt-kmd"), ("firmware", "use tt-flash for")):
-        found = str(facts[part] or "unreadable")  # as on a hung card, which a reset may bring back
-        yield Need(part, found, _is_recent(part, found), f"{how} {LEAST[part]} or later", vital=bool(facts[part]))
-    memory = _host_memory(address)
-    remedy = "turn the IOMMU on (not in passthrough), or reserve 1 GB hugepages and mount them on /dev/hugepages-1G"
-    yield Need("IOMMU or hugepages", memory, bool(memory), remedy)
-    yield reset(reset_program)
+def needs(address: str, reset_command: Sequence[str]) -> Iterator[Need]:
+    """Yields everything that a night on this card needs, whether it is met or not."""
+    yield _access(address)
+    yield _blackhole(address)
+    yield _release("driver", card.driver_version(), LEAST_DRIVER, "install tt-kmd")
+    yield _release("firmware", card.firmware_version(address), LEAST_FIRMWARE, "use tt-flash for")
+    yield _list_of_holders(address)
+    yield _host_memory(address)
+    yield from _reset_needs(reset_command)
     if ttnn_release.folder():
         yield sfpi()
-    yield Need(
-        "triage",
-        triage() and "ready",
-        bool(triage()),
-        "pip install -r triage/requirements.txt from site-packages",
-        vital=False,
+    yield _triage()
+
+
+def _access(address: str) -> Need:
+    node = card.DEVICES / str(card.number_of(address))
+    usable = os.access(node, os.R_OK | os.W_OK)
+    state = "open to us" if usable else "closed to this user"
+    return Need(str(node), state, usable, "give read and write access")
+
+
+def _blackhole(address: str) -> Need:
+    device_id = card.attribute(address, "device/device")
+    is_blackhole = device_id == card.BLACKHOLE
+    chip = "Blackhole" if is_blackhole else f"not Blackhole but PCI device {device_id}"
+    return Need("the chip", chip, is_blackhole, "kernels and estimates are made for Blackhole", vital=False)
+
+
+def _release(part: str, version: str | None, least: str, how_to_get: str) -> Need:
+    """Checks that the driver or the firmware is recent enough."""
+    remedy = f"{how_to_get} {least} or later"
+    if not version:  # as on a hung card, which a reset may bring back
+        return Need(part, "unreadable", False, remedy, vital=False)
+    return Need(part, version, card.is_at_least(version, least), remedy)
+
+
+def _list_of_holders(address: str) -> Need:
+    """Checks that the driver says who has the card open. A night runs without that, but cannot reset the card."""
+    is_readable = card.listed_pids(address) is not None
+    remedy = (
+        f"without it the card is never reset, so a hang ends its night; "
+        f"it needs tt-kmd {card.LISTS_HOLDERS} or later, and read access to {card.PROC}"
     )
+    return Need("the list of the card's users", "readable" if is_readable else None, is_readable, remedy, vital=False)
+
+
+def _host_memory(address: str) -> Need:
+    """Checks for memory that the card can reach, as tt-umd looks for it."""
+    name = "IOMMU or hugepages"
+    remedy = f"turn the IOMMU on (not in passthrough), or reserve 1 GB hugepages and mount them on {HUGEPAGES_FOLDER}"
+    iommu_mode = card.attribute(address, "device/iommu_group/type") or ""
+    if iommu_mode.startswith("DMA"):
+        return Need(name, "IOMMU", True, remedy)
+    pages = card.read(card.SYS / "kernel/mm/hugepages/hugepages-1048576kB/nr_hugepages") or "0"
+    is_mounted = f" {HUGEPAGES_FOLDER} hugetlbfs " in (card.read(MOUNTS) or "")
+    if is_mounted and pages != "0":
+        return Need(name, f"{pages} hugepages", True, remedy)
+    return Need(name, None, False, remedy)
 
 
 def sfpi() -> Need:
-    found, wanted = ttnn_release.sfpi_version(), ttnn_release.wanted_sfpi()
-    remedy = (
-        f"unpack release {wanted or 'that ttnn names'} of github.com/tenstorrent/sfpi as {ttnn_release.SYSTEM_SFPI}"
-    )
-    return Need("SFPI", found, bool(found) and wanted in (found, None), remedy)
+    """Checks that the kernels' compiler is there, in the release that ttnn names."""
+    installed = ttnn_release.sfpi_version()
+    wanted = ttnn_release.wanted_sfpi()
+    is_right = installed is not None and wanted in (installed, None)
+    release = wanted or "that ttnn names"
+    remedy = f"unpack release {release} of github.com/tenstorrent/sfpi as {ttnn_release.SYSTEM_SFPI}"
+    return Need("SFPI", installed, is_right, remedy)
 
 
 def find_program(name: str) -> str | None:
-    """A service's PATH seldom has the folder of our own Python, where pip puts commands."""
-    return shutil.which(name) or shutil.which(name, path=str(Path(sys.executable).parent))
-
-
-def triage() -> str | None:
-    """The shell command for ttnn to run at a time-out. ttnn itself would wait for it without end."""
-    script = ttnn_release.triage_script()
-    if not (script and all(map(importlib.util.find_spec, ("ttexalens", "capnp")))):
-        return None
-    words = ["timeout", "-k", "5", str(TRIAGE_S), sys.executable, str(script), "--disable-colors", "--disable-progress"]
-    # Port 0 has no Inspector, so triage reads this worker's logs and not the live data of another card's.
-    return f"{shlex.join([*words, '--inspector-rpc-port=0'])} > triage.txt 2>&1"
+    """Returns a program's path. It also looks where pip, uv and pipx put commands, which a service's PATH lacks."""
+    tools_folder = os.path.expanduser(TOOLS_FOLDER)  # noqa: PTH111, since pathlib raises for a user with no home
+    folders = [*os.get_exec_path(), str(Path(sys.executable).parent), tools_folder]
+    return shutil.which(name, path=os.pathsep.join(folders))
 
 
 def reset(program: str) -> Need:
+    """Checks that the program of the reset command is there, and if it is tt-smi, that it can reset one card."""
     path = find_program(program)
     if Path(program).name != "tt-smi":
         return Need("the reset command", path, bool(path), f"{program} must be a program")
-    found = path and "of an unknown version"
-    with suppress(OSError, subprocess.SubprocessError):
-        if path:
-            found = subprocess.check_output(
-                [path, "--version"], text=True, stderr=subprocess.DEVNULL, timeout=60
-            ).strip()
-    return Need("tt-smi", found, _is_recent("tt-smi", found or ""), f"pip install 'tt-smi>={LEAST['tt-smi']}'")
+    version = _tt_smi_version(path) if path else None
+    return Need("tt-smi", version, card.is_at_least(version, LEAST_TT_SMI), INSTALL_TT_SMI)
 
 
-def _is_recent(part: str, version: str) -> bool:
-    found, least = (tuple(map(int, re.findall(r"\d+", each)[:3])) for each in (version, LEAST[part]))
-    return found >= least
+def _tt_smi_version(path: str) -> str:
+    try:
+        output = subprocess.check_output([path, "--version"], text=True, stderr=subprocess.DEVNULL, timeout=VERSION_S)
+    except (OSError, subprocess.SubprocessError):
+        return "of an unknown version"
+    return output.strip()
 
 
-def _host_memory(address: str) -> str | None:
-    """As tt-umd looks for it."""
-    if (card.attribute(address, "device/iommu_group/type") or "").startswith("DMA"):
-        return "IOMMU"
-    pages = card.read(card.SYS / "kernel/mm/hugepages/hugepages-1048576kB/nr_hugepages") or "0"
-    mounted = " /dev/hugepages-1G hugetlbfs " in (card.read(MOUNTS) or "")
-    return f"{pages} hugepages" if mounted and pages != "0" else None
+def _reset_needs(reset_command: Sequence[str]) -> Iterator[Need]:
+    """Yields the need for the reset command's program, and a warning for each flaw of a tt-smi that can be used."""
+    program = reset_command[0] if reset_command else ""
+    program_need = reset(program)
+    yield program_need
+    if Path(program).name != "tt-smi" or not program_need.met:
+        return
+
+    version = program_need.found
+    if SKIP_ETHERNET in reset_command and not card.is_at_least(version, SKIPS_ETHERNET):
+        remedy = f"after a reset it waits for Ethernet training, until our time limit if need be; {INSTALL_TT_SMI}"
+        yield Need(SKIP_ETHERNET, f"of no effect in tt-smi {version}", False, remedy, vital=False)
+
+    is_in_our_environment = Path(program).parent == Path(sys.executable).parent
+    if not is_in_our_environment:
+        return
+    if broken_pins := _broken_pins(_requirements_of("tt-smi")):
+        remedy = f"uninstall it here, and {INSTALL_TT_SMI}"
+        yield Need("tt-smi", f"installed with {broken_pins}", False, remedy, vital=False)
+
+
+def _requirements_of(package: str) -> list[str]:
+    try:
+        return importlib.metadata.requires(package) or []
+    except importlib.metadata.PackageNotFoundError:
+        return []
+
+
+def _broken_pins(requirements: Iterable[str]) -> str:
+    """Describes the packages that are installed in another release than a requirement pins. It is empty if none is."""
+    descriptions = []
+    for requirement in requirements:
+        pin = PIN.fullmatch(requirement.strip())
+        if pin is None:
+            continue
+        installed = ttnn_release.version(pin["package"])
+        if installed not in (None, pin["release"]):
+            descriptions.append(f"{pin['package']} {installed} in place of {pin['release']}")
+    return " and ".join(descriptions)
+
+
+def _triage() -> Need:
+    """Checks that ttnn's triage script has the packages that it pins."""
+    script = ttnn_release.triage_script()
+    if script is None:
+        return Need("triage", None, False, "it comes with ttnn's wheel", vital=False)
+    requirements_file = script.with_name("requirements.txt")
+    remedy = f"pip install -r {requirements_file}, and keep tt-smi in another environment, since it pins another tt-umd"
+    if triage() is None:
+        return Need("triage", None, False, remedy, vital=False)
+    requirements = (card.read(requirements_file) or "").splitlines()
+    if broken_pins := _broken_pins(requirements):
+        return Need("triage", f"installed with {broken_pins}", False, remedy, vital=False)
+    return Need("triage", "ready", True, remedy, vital=False)
+
+
+def triage() -> str | None:
+    """Returns the shell command for ttnn to run at a time-out, or None if triage is not installed.
+
+    The command has a time limit of its own, since ttnn would wait for it without end.
+    """
+    script = ttnn_release.triage_script()
+    if script is None or not all(importlib.util.find_spec(module) for module in TRIAGE_MODULES):
+        return None
+    time_limit = ["timeout", "-k", str(TRIAGE_GRACE_S), str(TRIAGE_S)]
+    # Port 0 has no Inspector, so triage reads this worker's logs and not the live data of another card's.
+    options = ["--disable-colors", "--disable-progress", "--inspector-rpc-port=0"]
+    command = shlex.join([*time_limit, sys.executable, str(script), *options])
+    return f"{command} > triage.txt 2>&1"

@@ -1,4 +1,4 @@
-"""Opening a device with ttnn."""
+"""Opens and closes a device with ttnn."""
 
 import os
 import sys
@@ -8,39 +8,46 @@ from typing import IO, Any
 from tt_sceneseg.hardware import locks
 from tt_sceneseg.hardware.target import SIMULATOR, Target, choose_target
 
-L1_SMALL_BYTES = 32 << 10
-TRACE_BYTES = 256 << 20
-_locks: dict[int, IO[str]] = {}
+L1_SMALL_BYTES = 32 * 2**10
+TRACE_BYTES = 256 * 2**20
+
+_lock_files: dict[int, IO[str]] = {}  # by the id() of the open device
 
 
 def open_unlocked(target: Target) -> Any:
-    """For a process that holds the lock, or whose parent does."""
-    os.environ.update(target.ttnn_defaults() | dict(os.environ) | target.selection())
-    import ttnn
+    """Opens the target's device without taking its lock. It is for a process that has the lock, or whose parent has."""
+    for name, value in target.ttnn_defaults().items():
+        os.environ.setdefault(name, value)
+    os.environ.update(target.selection())
+    import ttnn  # It reads the environment as it is imported.
 
+    # The selection leaves ttnn only this device, so that is its number 0.
     return ttnn.open_device(device_id=0, l1_small_size=L1_SMALL_BYTES, trace_region_size=TRACE_BYTES)
 
 
 def open_device(device_id: int = 0) -> Any:
-    """Open /dev/tenstorrent/`device_id`, or the simulator if TT_METAL_SIMULATOR is set. Waits while a run has it."""
-    target = choose_target("sim" if os.environ.get(SIMULATOR) else "card", device_id)
-    if _locks:
+    """Opens /dev/tenstorrent/`device_id`, or the simulator if TT_METAL_SIMULATOR is set. Waits while a run has it."""
+    backend = "sim" if os.environ.get(SIMULATOR) else "card"
+    target = choose_target(backend, device_id)
+    if _lock_files:
         raise RuntimeError("this process already has a device open; close_device() it first")
-    lock = locks.lock(target.lock_name, Path(sys.argv[0]).name or "python", locks.say_on_stderr)
+    script_name = Path(sys.argv[0]).name or "python"
+    lock_file = locks.lock(target.lock_name, script_name, locks.say_on_stderr)
     try:
         device = open_unlocked(target)
     except BaseException:
-        lock.close()
+        lock_file.close()
         raise
-    _locks[id(device)] = lock
+    _lock_files[id(device)] = lock_file
     return device
 
 
 def close_device(device: Any) -> None:
+    """Closes the device, and gives up its lock even if closing fails."""
     import ttnn
 
     try:
         ttnn.close_device(device)
     finally:
-        if lock := _locks.pop(id(device), None):
-            lock.close()
+        if lock_file := _lock_files.pop(id(device), None):
+            lock_file.close()

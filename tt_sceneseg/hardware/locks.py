@@ -1,4 +1,4 @@
-"""The lock that keeps two users off one device."""
+"""Keeps two users off one device, with a lock on a file."""
 
 import fcntl
 import getpass
@@ -14,43 +14,82 @@ from typing import IO
 from tt_sceneseg.hardware import card
 from tt_sceneseg.system.errors import InputError
 
+FOLDER_VARIABLE = "TT_SCENESEG_LOCKS"
+SYSTEM_FOLDER = Path("/run/lock")
+OPEN_TO_EVERY_USER = 0o666
+RETRY_INTERVAL_S = 0.2
+
 
 def lock(name: str, purpose: str, say: Callable[[str], None], tick: Callable[[], None] = lambda: None) -> IO[str]:
-    """Wait for the device. It is ours until the file is closed, which the kernel does if we die."""
-    folder = Path(os.environ.get("TT_SCENESEG_LOCKS") or ("/run/lock" if os.access("/run/lock", os.W_OK) else "/tmp"))
-    path = folder / f"tt-sceneseg-{name}.lock"
+    """Waits for the device's lock, and returns its file.
+
+    The device is ours until that file is closed, which the kernel does if we die. While we wait, `say` is told who has
+    the device and `tick` is called again and again. Whoever waits for us is told our `purpose`.
+    """
+    path = _folder() / f"tt-sceneseg-{name}.lock"
     try:
-        try:  # Linux refuses O_CREAT on another user's file in a shared folder, even if it exists
-            descriptor = os.open(path, os.O_RDWR | os.O_NOFOLLOW)
-        except FileNotFoundError:
-            folder.mkdir(parents=True, exist_ok=True)
-            descriptor = os.open(path, os.O_RDWR | os.O_NOFOLLOW | os.O_CREAT)
-            os.fchmod(descriptor, 0o666)
+        descriptor = _open_or_create(path)
     except OSError as error:
-        raise InputError(f"cannot open the lock {path}: {error.strerror}; TT_SCENESEG_LOCKS names its folder") from None
-    handle, announced = os.fdopen(descriptor, "r+"), None
-    while True:
-        with suppress(BlockingIOError):
-            fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            break
-        time.sleep(0.2)
+        raise InputError(f"cannot open the lock {path}: {error.strerror}; {FOLDER_VARIABLE} names its folder") from None
+    lock_file = os.fdopen(descriptor, "r+")
+
+    announced_holder = None
+    while not _try_to_lock(lock_file):
+        time.sleep(RETRY_INTERVAL_S)
         tick()
-        if (holder := card.read(path)) and holder != announced:
+        holder = card.read(path)
+        if holder and holder != announced_holder:
             say(f"Waiting for {name}, which is held by {holder}")
-            announced = holder
-    with suppress(OSError):  # the note is a courtesy, and a full disk must not cost the lock
-        os.ftruncate(descriptor, 0)
-        os.write(
-            descriptor, f"{purpose} (pid {os.getpid()}, {_user()}@{socket.gethostname()})".encode(errors="replace")
-        )
-    return handle
+            announced_holder = holder
+    _leave_note(descriptor, purpose)
+    return lock_file
 
 
 def say_on_stderr(message: str) -> None:
     print(message, file=sys.stderr, flush=True)
 
 
+def _folder() -> Path:
+    """Returns the folder of the locks, which must be the same for every user of the machine."""
+    if chosen := os.environ.get(FOLDER_VARIABLE):
+        return Path(chosen)
+    if os.access(SYSTEM_FOLDER, os.W_OK):
+        return SYSTEM_FOLDER
+    return Path("/tmp")
+
+
+def _open_or_create(path: Path) -> int:
+    """Returns a descriptor of the lock's file.
+
+    It first tries without O_CREAT, which Linux refuses on another user's file in a common folder even if it exists.
+    """
+    flags = os.O_RDWR | os.O_NOFOLLOW
+    with suppress(FileNotFoundError):
+        return os.open(path, flags)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    descriptor = os.open(path, flags | os.O_CREAT)
+    os.fchmod(descriptor, OPEN_TO_EVERY_USER)
+    return descriptor
+
+
+def _try_to_lock(lock_file: IO[str]) -> bool:
+    try:
+        fcntl.flock(lock_file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
+
+
+def _leave_note(descriptor: int, purpose: str) -> None:
+    """Writes into the lock's file who has it. The note is a courtesy, so a full disk does not cost the lock."""
+    with suppress(OSError):
+        os.ftruncate(descriptor, 0)
+        note = f"{purpose} (pid {os.getpid()}, {_user()}@{socket.gethostname()})"
+        os.write(descriptor, note.encode(errors="replace"))
+
+
 def _user() -> str:
+    """Returns our user's name, or its number where it has no name, as in some containers."""
     try:
         return getpass.getuser()
     except KeyError:

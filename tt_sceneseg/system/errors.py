@@ -1,4 +1,4 @@
-"""Errors that say whose fault they are."""
+"""Defines the errors that say whose fault they are."""
 
 
 class InputError(ValueError):
@@ -6,7 +6,10 @@ class InputError(ValueError):
 
 
 class WrongFile(InputError):
-    """A file is not of a kind that can be used. The message goes on from its name, and says what it is."""
+    """A file is not of a kind that can be used.
+
+    The message says what the file is instead. It is worded to follow the file's name, which the catcher puts before it.
+    """
 
 
 class ProbeError(ValueError):

@@ -1,4 +1,4 @@
-"""Where things are kept, and how a file is written so that no reader sees half of it."""
+"""Says where things are kept, and reads and writes files that other processes use at the same time."""
 
 import hashlib
 import os
@@ -10,17 +10,22 @@ from pathlib import Path
 from tt_sceneseg.system.errors import InputError
 
 PACKAGE = Path(__file__).parent.parent  # the folder `tt_sceneseg`
+CHUNK_BYTES = 4 * 2**20
 
 
 def home() -> Path:
-    """The folder that holds the stand-in weights and Prefect's database."""
-    state = os.environ.get("XDG_STATE_HOME") or Path.home() / ".local" / "state"
-    return Path(os.environ.get("TT_SCENESEG_HOME") or Path(state, "tt-sceneseg")).expanduser().absolute()
+    """Returns the folder that holds the stand-in weights and Prefect's database."""
+    state_folder = os.environ.get("XDG_STATE_HOME") or Path.home() / ".local" / "state"
+    folder = os.environ.get("TT_SCENESEG_HOME") or Path(state_folder, "tt-sceneseg")
+    return Path(folder).expanduser().absolute()
 
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """Yield a hidden file beside `path`, which takes its place if the block succeeds."""
+    """Yields a hidden file beside `path`, which takes its place if the block succeeds.
+
+    So no reader ever sees half of the new file, and a failure leaves the old one as it was.
+    """
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{uuid.uuid4().hex}.tmp")
     try:
@@ -33,32 +38,41 @@ def replacing(path: Path) -> Iterator[Path]:
 
 
 def sha256(*paths: Path) -> str:
+    """Returns the hash of the files' contents, one after another, in hexadecimal."""
     digest = hashlib.sha256()
     for path in paths:
         with path.open("rb") as stream:
-            while chunk := stream.read(1 << 22):
+            while chunk := stream.read(CHUNK_BYTES):
                 digest.update(chunk)
     return digest.hexdigest()
 
 
 class Tail:
-    """The lines of a file that is being written, each once."""
+    """Follows a file that is being written, and gives each of its lines once."""
 
     def __init__(self, path: Path) -> None:
-        self._path, self._offset = path, 0
+        self._path = path
+        self._bytes_given = 0
 
     def lines(self, ended: bool = False) -> Iterator[str]:
+        """Yields the lines that are new. An unfinished line is kept for later, unless the writer has `ended`."""
         with self._path.open("rb") as stream:
-            stream.seek(self._offset)
-            for line in (line for line in stream if ended or line.endswith(b"\n")):
-                self._offset += len(line)
+            stream.seek(self._bytes_given)
+            for line in stream:
+                if not ended and not line.endswith(b"\n"):
+                    return
+                self._bytes_given += len(line)
                 yield line.decode(errors="replace").rstrip()
 
 
 def writable(given: str | Path) -> Path:
-    """The absolute path of an output, checked before work that may take hours."""
+    """Returns the absolute path of an output file, or raises InputError if it could not be written.
+
+    Call it before work that may take hours. Missing folders are no fault, since they are made when it is written.
+    """
     path = Path(given).expanduser().absolute()
-    folder = next((each for each in path.parents if each.exists()), path)
-    if path.is_dir() or not folder.is_dir() or not os.access(folder, os.W_OK):
+    nearest_existing = next((parent for parent in path.parents if parent.exists()), path)
+    can_create = nearest_existing.is_dir() and os.access(nearest_existing, os.W_OK)
+    if path.is_dir() or not can_create:
         raise InputError(f"{path} cannot be written")
     return path

@@ -1,8 +1,11 @@
-"""Run a command so that neither it nor any descendant outlives us, even if we get SIGKILL.
+"""Runs a command so that neither it nor any descendant outlives us, even if we get SIGKILL.
 
-The command's parent is a small guard process, this file run as a script. The guard holds one end of a pipe, and we
-the other. When the pipe closes or the command ends, the guard kills whatever is left. It is a subreaper, so a
-descendant that detaches itself is still its own.
+The command's parent is a small guard process, which is this file run as a script. The guard holds one end of a pipe,
+the lifeline, and we hold the other. When the lifeline closes or the command ends, the guard kills whatever is left. It
+is a subreaper, so a descendant that detaches itself is still its own. It also keeps the command's log from growing
+without end.
+
+`Guarded` runs in our process. Everything after it runs in the guard, which imports nothing of this package.
 """
 
 import ctypes
@@ -18,16 +21,31 @@ from pathlib import Path
 
 import psutil
 
-PR_SET_CHILD_SUBREAPER = 36
-LOG_BYTES, KEPT_BYTES = 8 << 20, 1 << 20  # a longer log keeps this much of each end
+# The guard is run by its path: the working directory may have modules of any name, and PYTHONPATH may have another
+# commit of this package.
+START_GUARD = f"import sys; del sys.path[0]; import runpy; runpy.run_path({__file__!r}, run_name='__main__')"
+PR_SET_CHILD_SUBREAPER = 36  # from Linux's prctl.h
+
+UNKILLABLE_S = 3  # A process stuck in the driver ignores SIGKILL. The guard goes on trying, and we go on without it.
+PAUSING_S = 1  # for the processes to pause, which one that is stuck in the driver never does
+WATCH_INTERVAL_S = 0.05
+KILL_INTERVAL_S = 0.02
+PAUSE_INTERVAL_S = 0.001
+
+LOG_BYTES = 8 * 2**20  # A log that is longer than this loses its middle.
+KEPT_BYTES = 2**20  # of each of its ends
 AT_REST = (psutil.STATUS_STOPPED, psutil.STATUS_ZOMBIE)
-# Run by its path: the working directory may have modules of any name, and PYTHONPATH another commit of this package.
-START = f"import sys; del sys.path[0]; import runpy; runpy.run_path({__file__!r}, run_name='__main__')"
-UNKILLABLE_S = 3  # a process stuck in the driver ignores SIGKILL; the guard goes on trying, and we go on without it
+
+# Exit statuses, as a shell gives them.
+CANNOT_START = 127
+SIGNAL_BASE = 128
 
 
 class Guarded:
-    """`keep` are file descriptors that the command inherits. With `grace_s`, SIGTERM comes that long before SIGKILL."""
+    """A running command under a guard. Its output is appended to `log`.
+
+    `keep` are file descriptors that the command inherits. With `grace_s`, SIGTERM comes that long before SIGKILL.
+    """
 
     def __init__(
         self,
@@ -40,65 +58,160 @@ class Guarded:
     ) -> None:
         self._grace_s = grace_s
         log.parent.mkdir(parents=True, exist_ok=True)
-        theirs, ours = os.pipe()
-        self._lifeline = os.fdopen(ours, "wb")
-        with log.open("ab") as output, os.fdopen(theirs):
+        guards_end, our_end = os.pipe()
+        self._lifeline = os.fdopen(our_end, "wb")
+        # Our copy of the guard's end is opened as a file only so that it is closed afterwards.
+        with log.open("ab") as output, os.fdopen(guards_end):
             self._guard = subprocess.Popen(
-                [sys.executable, "-c", START, str(theirs), str(grace_s), *command],
+                [sys.executable, "-c", START_GUARD, str(guards_end), str(grace_s), *command],
                 stdin=subprocess.DEVNULL,
-                stdout=output,  # a child that held our own stdout would keep a killed flow run `Running`
+                stdout=output,  # A child that held our own stdout would keep a killed flow run `Running`.
                 stderr=output,
                 env=env,
                 cwd=cwd,
-                pass_fds=(theirs, *keep),
+                pass_fds=(guards_end, *keep),
                 start_new_session=True,
             )
 
     def wait(self, seconds: float = 0) -> int | None:
-        """The command's exit status, 128 + N for signal N, or None if it is still running."""
+        """Returns the command's exit status, 128 + N for signal N, or None if it still runs after that time."""
         with suppress(subprocess.TimeoutExpired):
             self._guard.wait(seconds)
         return self._guard.returncode
 
     def send_signal(self, number: int) -> None:
-        with suppress(psutil.Error, ValueError):
-            if self.wait() is None:
-                min(psutil.Process(self._guard.pid).children(), key=psutil.Process.create_time).send_signal(number)
+        """Sends a signal to the command itself, if it still runs."""
+        children = self._children_of_guard()
+        if not children:
+            return
+        with suppress(psutil.Error):
+            command = min(children, key=psutil.Process.create_time)  # The others are orphans that the guard adopted.
+            command.send_signal(number)
 
     def descendants(self) -> list[str]:
-        """The names of the command and of all that it has started."""
+        """Returns the names of the command and of all that it has started."""
         names = []
-        with suppress(psutil.Error):
-            for process in psutil.Process(self._guard.pid).children(recursive=True) if self.wait() is None else ():
-                with suppress(psutil.Error):
-                    names.append(process.name())
+        for process in self._children_of_guard(recursive=True):
+            with suppress(psutil.Error):
+                names.append(process.name())
         return names
 
     def end_children(self, seconds: float) -> None:
-        """Send SIGTERM to what the command itself has started, and give that some time."""
+        """Sends SIGTERM to what the command itself has started, and waits that long for them to end."""
         with suppress(psutil.Error):
-            commands = psutil.Process(self._guard.pid).children() if self.wait() is None else []
-            children = [child for command in commands for child in command.children()]
+            children = [child for command in self._children_of_guard() for child in command.children()]
             for child in children:
                 child.terminate()
             psutil.wait_procs(children, seconds)
 
     def stop(self) -> None:
+        """Has the guard end the command and all that it has started, and waits for that."""
         self._lifeline.close()
         self.wait(self._grace_s + UNKILLABLE_S)
 
+    def _children_of_guard(self, recursive: bool = False) -> list[psutil.Process]:
+        if self.wait() is not None:
+            return []  # The guard has ended, and its id may be another process's by now.
+        try:
+            return psutil.Process(self._guard.pid).children(recursive=recursive)
+        except psutil.Error:
+            return []
+
+
+def _run_guard(lifeline: int, grace_s: float, command: Sequence[str]) -> int:
+    """Runs the command until it ends, the lifeline closes or SIGTERM comes. Returns the command's exit status."""
+    ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+    told_to_stop = False
+
+    def note_sigterm(*_: object) -> None:
+        nonlocal told_to_stop
+        told_to_stop = True
+
+    signal.signal(signal.SIGTERM, note_sigterm)
+    os.set_inheritable(lifeline, False)
+    try:
+        child = subprocess.Popen(command, close_fds=False)
+    except OSError as error:
+        print(f"cannot start {command[0]}: {error.strerror}")
+        return CANNOT_START
+
+    while child.poll() is None and not told_to_stop:
+        if _closes_within(lifeline, WATCH_INTERVAL_S):
+            break
+        _cut_if_too_long(Path(f"/proc/{child.pid}/fd/1"))  # wherever its output goes by now
+
+    if grace_s:
+        child.terminate()
+        with suppress(subprocess.TimeoutExpired):
+            child.wait(grace_s)
+    returncode = child.poll()
+    _kill_descendants()
+    _cut_if_too_long(Path("/proc/self/fd/1"))
+    return _as_exit_status(returncode)
+
+
+def _closes_within(lifeline: int, seconds: float) -> bool:
+    """Waits for the other end to close. Nothing is ever written to the lifeline, so only that makes it readable."""
+    readable, _, _ = select.select([lifeline], [], [], seconds)
+    return bool(readable)
+
+
+def _kill_descendants() -> None:
+    """Kills and reaps until no descendant is left, since one may start another before it dies."""
+    while descendants := psutil.Process().children(recursive=True):
+        for process in descendants:
+            with suppress(psutil.Error):
+                process.kill()
+        time.sleep(KILL_INTERVAL_S)
+        _reap_ended_children()
+
+
+def _reap_ended_children() -> None:
+    with suppress(ChildProcessError):
+        while True:
+            pid, _ = os.waitpid(-1, os.WNOHANG)
+            if pid == 0:
+                return
+
+
+def _as_exit_status(returncode: int | None) -> int:
+    """Turns Popen's return code into a shell's exit status. None is for a command that ran until it was killed."""
+    if returncode is None:
+        return SIGNAL_BASE + signal.SIGKILL
+    if returncode < 0:
+        return SIGNAL_BASE + abs(returncode)
+    return returncode
+
+
+def _cut_if_too_long(log: Path) -> None:
+    """Cuts the middle out of a long log.
+
+    Its writers append, so they go on at the new end. They are paused, since what they wrote meanwhile would be lost.
+    """
+    with suppress(OSError):
+        if log.stat().st_size <= LOG_BYTES:
+            return
+        with _descendants_paused(), log.open("r+b") as stream:
+            stream.seek(-KEPT_BYTES, os.SEEK_END)
+            tail = stream.read()
+            stream.seek(KEPT_BYTES)
+            stream.write(b"\n[The middle of this log is cut out.]\n" + tail)
+            stream.truncate()
+
 
 @contextmanager
-def _writers_paused() -> Iterator[None]:
-    """A process stops only after the write that it is in. One that is stuck in the driver gets a second."""
-    paused, end = [], time.monotonic() + 1
+def _descendants_paused() -> Iterator[None]:
+    """Pauses every descendant for the block. It waits for each, since a process first finishes the write it is in."""
+    paused = []
+    deadline = time.monotonic() + PAUSING_S
     for process in psutil.Process().children(recursive=True):
         with suppress(psutil.Error):
-            if process.status() not in AT_REST:
-                process.suspend()
-                paused.append(process)
-                while process.status() not in AT_REST and time.monotonic() < end:
-                    time.sleep(0.001)
+            if process.status() in AT_REST:
+                continue
+            process.suspend()
+            paused.append(process)
+            while process.status() not in AT_REST and time.monotonic() < deadline:
+                time.sleep(PAUSE_INTERVAL_S)
     try:
         yield
     finally:
@@ -107,47 +220,5 @@ def _writers_paused() -> Iterator[None]:
                 process.resume()
 
 
-def _cap(log: Path) -> None:
-    """Cut the middle out. Writers append, so they go on at the new end. What they wrote meanwhile would be lost."""
-    with suppress(OSError):
-        if log.stat().st_size > LOG_BYTES:
-            with _writers_paused(), log.open("r+b") as stream:
-                stream.seek(-KEPT_BYTES, os.SEEK_END)
-                tail = stream.read()
-                stream.seek(KEPT_BYTES)
-                stream.write(b"\n[The middle of this log is cut out.]\n" + tail)
-                stream.truncate()
-
-
-def _guard(lifeline: int, grace_s: float, command: Sequence[str]) -> int:
-    ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
-    told_to_stop = []
-    signal.signal(signal.SIGTERM, lambda *_: told_to_stop.append(True))
-    os.set_inheritable(lifeline, False)
-    try:
-        child = subprocess.Popen(command, close_fds=False)
-    except OSError as error:
-        print(f"cannot start {command[0]}: {error.strerror}")
-        return 127
-    while child.poll() is None and not told_to_stop and not select.select([lifeline], [], [], 0.05)[0]:
-        _cap(Path(f"/proc/{child.pid}/fd/1"))  # wherever its output goes by now
-    if grace_s:
-        child.terminate()
-        with suppress(subprocess.TimeoutExpired):
-            child.wait(grace_s)
-    status = child.poll()
-    while descendants := psutil.Process().children(recursive=True):
-        for process in descendants:
-            with suppress(psutil.Error):
-                process.kill()
-        time.sleep(0.02)
-        with suppress(ChildProcessError):
-            while os.waitpid(-1, os.WNOHANG)[0]:
-                pass
-    _cap(Path("/proc/self/fd/1"))
-    status = -signal.SIGKILL if status is None else status
-    return status if status >= 0 else 128 - status
-
-
 if __name__ == "__main__":
-    sys.exit(_guard(int(sys.argv[1]), float(sys.argv[2]), sys.argv[3:]))
+    sys.exit(_run_guard(lifeline=int(sys.argv[1]), grace_s=float(sys.argv[2]), command=sys.argv[3:]))

@@ -1,8 +1,21 @@
-"""Users' text, made safe to show."""
+"""Makes users' text safe to show."""
 
 import re
 
+UNSHOWABLE = re.compile(
+    r"[\x00-\x08\x0b-\x1f\x7f-\x9f"  # control characters, but for tab and newline
+    r"\ud800-\udfff"  # surrogates, by which Python holds the bytes of a file name that is not UTF-8
+    r"\ufffe\uffff]"  # code points that are no characters
+)
+
 
 def inert(text: str) -> str:
-    """Control characters would steer a terminal, and XML cannot hold them."""
-    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]", lambda found: ascii(found[0])[1:-1], text)
+    r"""Returns the text with each character that cannot be shown spelled as its escape, such as `\x1b`.
+
+    Control characters would steer a terminal, and XML cannot hold them.
+    """
+    return UNSHOWABLE.sub(_escape, text)
+
+
+def _escape(match: re.Match[str]) -> str:
+    return match[0].encode("unicode_escape").decode()

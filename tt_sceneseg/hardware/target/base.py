@@ -1,0 +1,119 @@
+"""Defines what every target can be asked, and the CPU, which gives the default answer to all of it."""
+
+import os
+import shlex
+from dataclasses import dataclass
+from typing import Any, ClassVar, NamedTuple
+
+from tt_sceneseg.hardware import card, card_setup
+from tt_sceneseg.system.errors import InputError
+
+RESET_VARIABLE = "TT_SCENESEG_RESET_COMMAND"
+
+
+class Pace(NamedTuple):
+    """How calls are timed. Times are in the target's unit."""
+
+    quick: float  # A call that is shorter than this is timed ten at a time.
+    slow: float  # A case with a call that is longer than this gets `few` samples, and no warm-up.
+    samples: int
+    few: int
+    warm_up: int  # replays that do not count; a simulator has no caches to fill
+
+
+@dataclass(frozen=True)
+class Target:
+    """One device of some kind. The class says what holds for the kind, and the fields say which device it is."""
+
+    index: int = 0  # the N of `--device N`
+    address: str = ""  # a card's, on the PCI bus
+    printing: bool = False  # The kernels' DPRINT goes to DPRINT_FILE in the worker's folder.
+
+    name: ClassVar[str]  # of its backend
+    pace: ClassVar[Pace]
+    on_device: ClassVar[bool] = False  # It runs Tensix programs, be it a card or a simulator.
+    simulated: ClassVar[bool] = False
+    has_watcher: ClassVar[bool] = False
+    time_unit: ClassVar[str] = "ns"
+    time_source: ClassVar[str | None] = None  # Times of different sources are different series.
+    repeats: ClassVar[int] = 20  # calls of the `repeat` check
+    patience: ClassVar[int] = 1  # An expensive case gets this many times the time limit.
+    default_reset: ClassVar[str] = ""  # A new worker is all the reset that a simulator or the CPU needs.
+
+    @property
+    def has_traces(self) -> bool:
+        """Says whether calls can be recorded and replayed."""
+        return True
+
+    @property
+    def gates_prediction(self) -> bool:
+        """Says whether an output that is not as predicted fails its case."""
+        return self.simulated
+
+    @property
+    def lock_name(self) -> str:
+        return f"{self.name}{self.index}"
+
+    def located(self) -> "Target":
+        """Returns the target with whatever names its device for good, such as a card's address."""
+        return self
+
+    def ticks_per_unit(self) -> float:
+        """Returns how many ticks of the device's clock make one `time_unit` at this moment."""
+        return 1
+
+    def require(self) -> None:
+        """Raises InputError unless the device can be opened and reset."""
+        self.reset_command()
+
+    def ttnn_defaults(self) -> dict[str, str]:
+        """Returns the environment that ttnn needs here. The user's own settings go before these."""
+        return {}
+
+    def selection(self) -> dict[str, str]:
+        """Returns the environment that makes ttnn open this device and no other."""
+        return {}
+
+    def environment(self, watcher: bool) -> dict[str, str]:
+        """Returns the whole environment of a worker, with or without the watcher."""
+        env = dict(os.environ)
+        env.setdefault("OMP_WAIT_POLICY", "PASSIVE")  # Spinning threads make torch 50 times slower on a busy host.
+        return env
+
+    def identity(self) -> dict[str, Any]:
+        """Returns the result columns that say which board this is."""
+        return {}
+
+    def holders(self) -> list[card.Holder]:
+        """Returns the processes that have the device open, whether or not they took our lock.
+
+        Where that cannot be known, the list has a holder with pid 0 that says why. Never reset a device under one.
+        """
+        return []
+
+    def reset_command(self) -> list[str]:
+        """Returns the words of the command that resets the device, or no words if it needs no reset."""
+        try:
+            template = shlex.split(os.environ.get(RESET_VARIABLE) or self.default_reset)
+        except ValueError as error:
+            raise InputError(f"{RESET_VARIABLE} is not a command: {error}") from None
+        if not template:
+            return []
+        number = str(self._current_number())
+        words = [word.replace("{device}", number).replace("{address}", self.address) for word in template]
+        program, *arguments = words
+        return [card_setup.find_program(program) or program, *arguments]
+
+    def _current_number(self) -> int:
+        """Returns the device's number at this moment. An earlier reset may have given a card another than `index`."""
+        if not self.address:
+            return self.index
+        number = card.number_of(self.address)
+        return self.index if number is None else number
+
+
+class Cpu(Target):
+    """Ordinary torch on the host."""
+
+    name = "cpu"
+    pace = Pace(quick=1e6, slow=2e8, samples=15, few=2, warm_up=1)

@@ -1,0 +1,69 @@
+"""Defines the targets that simulate a card."""
+
+import os
+import sys
+from pathlib import Path
+from typing import Any
+
+from tt_sceneseg.hardware.target.base import Pace
+from tt_sceneseg.hardware.target.with_ttnn import SIMULATOR, SLOW_DISPATCH, Tensix
+from tt_sceneseg.system.errors import InputError
+
+
+class Simulator(Tensix):
+    """The simulator that TT_METAL_SIMULATOR names. Its times are simulated clocks, and not those of a card."""
+
+    name = "sim"
+    pace = Pace(quick=1e4, slow=1e4, samples=3, few=1, warm_up=0)
+    simulated = True
+    time_unit = "sim_clocks"
+    operation_timeout_s = 300
+    repeats = 4
+    patience = 4  # An expensive case has hundreds of programs to compile on its first night.
+
+    @property
+    def path(self) -> Path:
+        return Path(os.environ[SIMULATOR]).absolute()
+
+    def require(self) -> None:
+        given = os.environ.get(SIMULATOR)
+        if not given or not self.path.exists():
+            raise InputError(f"backend sim: {SIMULATOR} must name a simulator, and is {given or 'not set'}")
+        if self.path.is_file() and not self.path.with_name("soc_descriptor.yaml").exists():
+            raise InputError(f"backend sim: there is no soc_descriptor.yaml beside {self.path}")
+        super().require()
+
+    def ttnn_defaults(self) -> dict[str, str]:
+        return super().ttnn_defaults() | {
+            "TT_METAL_DISABLE_SFPLOADMACRO": "1",
+            # The watcher trips on a dispatch core, and on ttnn's own reads from a DRAM bank that it does not know.
+            "TT_METAL_WATCHER_DISABLE_DISPATCH": "1",
+            "TT_METAL_WATCHER_DISABLE_SANITIZE_NOC": "1",
+        }
+
+    def environment(self, watcher: bool) -> dict[str, str]:
+        env = super().environment(watcher)
+        env[SIMULATOR] = str(self.path)  # It is made absolute, since the worker runs in a folder of its own.
+        return env
+
+    def identity(self) -> dict[str, Any]:
+        """Returns the simulator's name as the board, so that each simulator has a history of its own."""
+        return {"board_id": type(self).__name__.lower()}
+
+
+class Ttsim(Simulator):
+    """Tenstorrent's own simulator, which is a shared library."""
+
+
+class Wolfpine(Simulator):
+    """The simulator from the package wolfpine, which is a folder. It has slow dispatch only, and so no traces."""
+
+    has_watcher = False
+
+    def ttnn_defaults(self) -> dict[str, str]:
+        return super().ttnn_defaults() | {
+            SLOW_DISPATCH: "1",
+            "TT_SIMULATOR_LOCALHOST": "1",
+            "WOLFPINE_PYTHON": sys.executable,
+            "TT_METAL_MOCK_CLUSTER_DESC_PATH": str(self.path / "cluster_descriptor.yaml"),
+        }
