@@ -1,9 +1,10 @@
-"""Fit the estimate to Tenstorrent's published op timings, and test it on each network left out in turn.
+"""Fit the estimate to Tenstorrent's published op timings, and test it on each network by leaving that one out.
 
 FOLDER holds the profiler's CSV files, as in tests/data of tenstorrent/tt-perf-report.
 """
 
 import argparse
+import itertools
 import json
 import re
 from pathlib import Path
@@ -14,77 +15,110 @@ from common import print_heading, print_row
 from scipy.optimize import nnls
 
 from tt_sceneseg.cost import timing
-from tt_sceneseg.cost.work import Operand, stock_work
+from tt_sceneseg.cost.work import PRODUCT_KINDS, Operand, stock_work
 
-NETWORKS = {
+NETWORK_BY_FILE = {
     "bh_p100_dlv3": "DeepLabV3",
     "bh20_oft": "OFT",
     "ops_perf_results_2025_09_18_11_39_20": "OFT",
     "bh_8xp150_deepseek_v3_d_p": "DeepSeek layer",
 }
 SOURCE = "tests/data of github.com/tenstorrent/tt-perf-report at 00b7324, Apache-2.0"
+DURATION = "DEVICE KERNEL DURATION [ns]"
+REWEIGHTINGS = 10
 
 
 def operands(row: pd.Series, side: str) -> list[Operand]:
-    found = []
-    while pd.notna(row.get(f"{(name := f'{side}_{len(found)}')}_DATATYPE")):
-        shape = tuple(int(re.match(r"\d+", row[f"{name}_{axis}_PAD[LOGICAL]"])[0]) for axis in "WZYX")
-        found.append(Operand(shape, row[f"{name}_DATATYPE"], row[f"{name}_LAYOUT"] == "TILE", row[f"{name}_MEMORY"]))
-    return found
+    """Read a program's tensors from its row. `side` is INPUT or OUTPUT."""
+    tensors = []
+    for index in itertools.count():
+        name = f"{side}_{index}"
+        dtype = row.get(f"{name}_DATATYPE")
+        if pd.isna(dtype):
+            break
+        sizes = (row[f"{name}_{axis}_PAD[LOGICAL]"] for axis in "WZYX")  # each is written as "padded[logical]"
+        padded_shape = tuple(int(re.match(r"\d+", size)[0]) for size in sizes)
+        is_tiled = row[f"{name}_LAYOUT"] == "TILE"
+        tensors.append(Operand(padded_shape, dtype, is_tiled, row[f"{name}_MEMORY"]))
+    return tensors
 
 
 def programs(folder: Path) -> pd.DataFrame:
-    found = []
-    for stem, network in NETWORKS.items():
-        table = pd.read_csv(next(folder.glob(f"{stem}.csv*")))
-        for _, row in table[table["DEVICE KERNEL DURATION [ns]"] > 0].iterrows():
-            tensors = operands(row, "INPUT"), operands(row, "OUTPUT")
-            work = stock_work(row["OP CODE"], *tensors, row["MATH FIDELITY"], int(row["CORE COUNT"]))
-            found.append((network, stem, work.kind, work, row["DEVICE KERNEL DURATION [ns]"]))
-    return pd.DataFrame(found, columns=["network", "file", "kind", "work", "ns"])
+    """Return a row for each program that the files have a time for, with its counted work."""
+    records = []
+    for file, network in NETWORK_BY_FILE.items():
+        table = pd.read_csv(next(folder.glob(f"{file}.csv*")))
+        for _, row in table[table[DURATION] > 0].iterrows():
+            inputs = operands(row, "INPUT")
+            outputs = operands(row, "OUTPUT")
+            work = stock_work(row["OP CODE"], inputs, outputs, row["MATH FIDELITY"], int(row["CORE COUNT"]))
+            records.append({"network": network, "file": file, "kind": work.kind, "work": work, "ns": row[DURATION]})
+    return pd.DataFrame(records)
 
 
 def fit(measured: pd.DataFrame) -> dict[str, dict[str, float]]:
-    """Non-negative weights that make the relative error least. Each file counts the same, and each shape once."""
-    fitted = {}
-    for kind, rows in measured.groupby("kind"):
-        rows = rows.groupby(["file", "work"], sort=False, as_index=False)["ns"].median()
-        terms = pd.DataFrame(map(timing.terms, rows["work"]))
-        share = rows.groupby("file")["ns"].transform("size") ** -0.5
-        scale = rows["ns"]
-        for _ in range(10):  # over the geometric mean of the two times, so that too high and too low cost alike
-            weights = nnls(terms.mul(share / scale, axis=0), rows["ns"] * share / scale, maxiter=1000)[0]
-            scale = np.sqrt(rows["ns"] * (terms @ weights).clip(lower=1))
-        fitted[kind] = {name: float(f"{weight:.4g}") for name, weight in zip(terms, weights, strict=True)}
-    return fitted
+    """Return the weights of the terms for each kind of op."""
+    return {kind: fit_kind(rows) for kind, rows in measured.groupby("kind")}
 
 
-if __name__ == "__main__":
+def fit_kind(measured: pd.DataFrame) -> dict[str, float]:
+    """Find the non-negative weights that make the relative error least.
+
+    Each file counts the same, and in a file each shape counts once.
+    """
+    shapes = measured.groupby(["file", "work"], sort=False, as_index=False)["ns"].median()
+    terms = pd.DataFrame(map(timing.terms, shapes["work"]))
+    importance = shapes.groupby("file")["ns"].transform("size") ** -0.5
+    # Each error is divided by the geometric mean of the measured and the estimated time, so that too high and too low
+    # cost alike. That depends on the weights, so the fit is repeated.
+    scale = shapes["ns"]
+    for _ in range(REWEIGHTINGS):
+        scaled_terms = terms.mul(importance / scale, axis=0)
+        weights, _residual = nnls(scaled_terms, shapes["ns"] * importance / scale, maxiter=1000)
+        estimated_ns = (terms @ weights).clip(lower=1)
+        scale = np.sqrt(shapes["ns"] * estimated_ns)
+    return {name: float(f"{weight:.4g}") for name, weight in zip(terms, weights, strict=True)}
+
+
+def print_errors_when_left_out(measured: pd.DataFrame) -> None:
+    """Print for each network how well it is estimated by a fit to the others."""
+    print_heading(["left out", "its time in covered ops", "estimated over measured", "median factor: conv", "matmul"])
+    for network, rows in measured.groupby("network"):
+        weights = fit(measured[measured["network"] != network])
+        covered = rows[rows["kind"].isin(list(weights))]
+        estimated = pd.Series([timing.kernel_ns(work, weights[work.kind]) for work in covered["work"]], covered.index)
+        factors = np.exp(np.abs(np.log(estimated / covered["ns"])))  # 2 for twice the time, and for half of it
+        median_factors = factors.groupby(covered["kind"]).median()
+        print_row(
+            network,
+            f"{covered['ns'].sum() / rows['ns'].sum():.0%}",
+            f"{estimated.sum() / covered['ns'].sum():.2f}",
+            *(f"{median_factors[kind]:.2f}" if kind in median_factors else "" for kind in PRODUCT_KINDS),
+        )
+
+
+def print_programs_below_their_floor(measured: pd.DataFrame) -> None:
+    """Print the programs that took less time than their work allows, with the times of all rows of the same shapes."""
+    too_fast = measured[measured["ns"] < measured["work"].map(timing.kernel_floor_ns)]
+    print(f"{len(too_fast)} of {len(measured)} programs are faster than their compute or DRAM floor:")
+    for (file, work), rows in too_fast.groupby(["file", "work"], sort=False):
+        alike_ns = measured.loc[(measured["file"] == file) & (measured["work"] == work), "ns"]
+        spread = f"rows of these shapes take {alike_ns.min():.0f} to {alike_ns.max():.0f}"
+        print(f"  {file}: {len(rows)} {work.op}, floor {timing.kernel_floor_ns(work):.0f} ns; {spread}")
+
+
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--write", action="store_true", help="replace the figures that the product ships")
     arguments = parser.parse_args()
     measured = programs(arguments.folder)
-    print_heading(["left out", "its time in covered ops", "estimated over measured", "median factor: conv", "matmul"])
-    for network, rows in measured.groupby("network"):
-        fitted = fit(measured[measured["network"] != network])
-        covered = rows[rows["kind"].isin(list(fitted))]
-        estimated = pd.Series([timing.kernel_ns(work, fitted[work.kind]) for work in covered["work"]], covered.index)
-        factors = np.exp(np.abs(np.log(estimated / covered["ns"]))).groupby(covered["kind"]).median()
-        print_row(
-            network,
-            f"{covered['ns'].sum() / rows['ns'].sum():.0%}",
-            f"{estimated.sum() / covered['ns'].sum():.2f}",
-            *(f"{factors[kind]:.2f}" if kind in factors else "" for kind in ("conv", "matmul")),
-        )
-    floor = measured["work"].map(timing.kernel_floor_ns)
-    faster = measured[measured["ns"] < floor]
-    print(f"{len(faster)} of {len(measured)} programs are faster than their compute or DRAM floor:")
-    for (file, work), rows in faster.groupby(["file", "work"], sort=False):
-        alike = measured.loc[(measured["file"] == file) & (measured["work"] == work), "ns"]
-        spread = f"rows of these shapes take {alike.min():.0f} to {alike.max():.0f}"
-        print(f"  {file}: {len(rows)} {work.op}, floor {timing.kernel_floor_ns(work):.0f} ns; {spread}")
+    print_errors_when_left_out(measured)
+    print_programs_below_their_floor(measured)
     if arguments.write:
-        timing.FITTED.write_text(
-            json.dumps({"source": SOURCE, "files": list(NETWORKS), "kinds": fit(measured)}, indent=1) + "\n"
-        )
+        fitted = {"source": SOURCE, "files": list(NETWORK_BY_FILE), "kinds": fit(measured)}
+        timing.FITTED.write_text(json.dumps(fitted, indent=1) + "\n")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,12 +1,15 @@
-// cb::in x the first row of its column's tile in cb::gate -> cb::out.
+// Multiplies each tile of cb::in by the first row of the gate's tile for its column, and packs it into cb::out.
 
 #include "api/compute/bcast.h"
 
 void kernel_main() {
-    const uint32_t first_row = argument(0), end_row = argument(1), columns = argument(2);
+    const uint32_t first_row = argument(0);
+    const uint32_t end_row = argument(1);
+    const uint32_t columns = argument(2);
+
     compute_kernel_hw_startup(cb::in, cb::gate, cb::out);
     mul_bcast_rows_init_short(cb::in, cb::gate);
-    cb_wait_front(cb::gate, columns);
+    cb_wait_front(cb::gate, columns);  // it is never popped, since every row needs it
 
     for (uint32_t tile = first_row * columns; tile < end_row * columns; ++tile) {
         cb_wait_front(cb::in, 1);

@@ -1,4 +1,4 @@
-// cb::in -> squared on the vector unit -> cb::out.
+// Squares each tile of cb::in on the vector unit, and packs it into cb::out.
 
 #include "api/compute/compute_kernel_api.h"
 #include "api/compute/compute_kernel_hw_startup.h"
@@ -6,7 +6,7 @@
 
 void kernel_main() {
     compute_kernel_hw_startup(cb::in, cb::out);
-    copy_init(cb::in);
+    copy_init(cb::in);  // ttnn 0.76 calls this copy_tile_init; Program makes both names work
     square_tile_init();
     for (uint32_t tile = 0; tile < TILES; ++tile) {
         cb_wait_front(cb::in, 1);

@@ -1,4 +1,4 @@
-// DRAM -> cb::in, a tile at a time.
+// Reads the tensor x from DRAM into cb::in, one tile at a time.
 
 void kernel_main() {
     for (uint32_t tile = 0; tile < TILES; ++tile) {

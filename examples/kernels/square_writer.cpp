@@ -1,4 +1,4 @@
-// cb::out -> DRAM, a tile at a time.
+// Writes cb::out to the tensor y in DRAM, one tile at a time.
 
 void kernel_main() {
     for (uint32_t tile = 0; tile < TILES; ++tile) {

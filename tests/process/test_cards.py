@@ -16,7 +16,7 @@ from support.cards import Host
 from typer.testing import CliRunner
 
 from flows.cli import app
-from tt_sceneseg.backends.base import ticks_of_work
+from tt_sceneseg.backends.traces import ticks_of_work
 from tt_sceneseg.hardware import card, card_setup, ttnn_release
 from tt_sceneseg.hardware.target import RESET_VARIABLE, Card, choose_target
 from tt_sceneseg.harness import supervisor

@@ -1,4 +1,4 @@
-"""Counted work, the floor, the estimate, and their place in the report."""
+"""Counted work, the floor and the estimate."""
 
 import pytest
 from typer.testing import CliRunner
@@ -18,12 +18,16 @@ def matmul(size, fidelity="HiFi4", memory="DRAM_INTERLEAVED"):
 
 
 def test_padding_is_work_but_not_useful():
-    work = stock_work("Matmul", [tiles(1, 40), tiles(40, 8, memory="L1_INTERLEAVED")], [tiles(1, 8)], "LoFi", 1)
-    assert (work.macs, work.useful_macs, work.dram_bytes) == (2 * 32**3, 320, 3 * 2048)
+    inputs = [tiles(1, 40), tiles(40, 8, memory="L1_INTERLEAVED")]
+    work = stock_work("Matmul", inputs, [tiles(1, 8)], "LoFi", cores=1)
+    assert work.macs == 2 * 32**3
+    assert work.useful_macs == 40 * 8
+    assert work.dram_bytes == 3 * 2048
 
 
 def test_a_slice_counts_by_its_own_size():
-    assert stock_work("PaddedSliceDeviceOperation", [tiles(3200, 32)], [tiles(32, 32)], None, 1).dram_bytes == 2 * 2048
+    work = stock_work("PaddedSliceDeviceOperation", [tiles(3200, 32)], [tiles(32, 32)], None, cores=1)
+    assert work.dram_bytes == 2 * 2048
 
 
 @pytest.mark.parametrize(
@@ -35,11 +39,13 @@ def test_a_slice_counts_by_its_own_size():
     ],
 )
 def test_the_floor_is_the_slowest_resource_and_the_estimate_is_above_it(work, bound, floor):
-    found = timing.columns([work, work], 100)
-    assert (found["bound"], found["floor_ns"]) == (bound, pytest.approx(2 * floor))
-    assert found["floor_ns"] < found["estimated_ns"] < 10 * found["floor_ns"]
+    columns = timing.columns([work, work], grid_cores=100)
+    assert columns["bound"] == bound
+    assert columns["floor_ns"] == pytest.approx(2 * floor)
+    assert columns["floor_ns"] < columns["estimated_ns"] < 10 * columns["floor_ns"]
 
 
 def test_without_ttnn_profile_says_what_it_needs():
     result = CliRunner().invoke(app, ["profile", "--backend", "cpu"])
-    assert result.exit_code == 2 and "needs ttnn" in result.output
+    assert result.exit_code == 2
+    assert "needs ttnn" in result.output

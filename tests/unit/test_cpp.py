@@ -20,7 +20,8 @@ def test_a_header_with_pragma_once_is_guarded_by_one_name_wherever_it_is_include
     (tmp_path / "k.cpp").write_text('#include "a.h"\n#include "b.h"\n#include "./a.h"\n')
     lines = source(tmp_path / "k.cpp").splitlines()
     guards = [line for line in lines if line.startswith("#ifndef")]
-    assert len(guards) == lines.count("int a;") + lines.count("int b;") == 6 and len(set(guards)) == 2
+    assert len(guards) == lines.count("int a;") + lines.count("int b;") == 6
+    assert len(set(guards)) == 2
     assert "#pragma once" not in lines
 
 
@@ -50,19 +51,29 @@ def test_calls_are_marked_with_their_lines_and_nothing_else_is():
     void async_read(int); int n = get_tile_size(a);
     if (n) cb_wait_front(a, 1); else noc.async_read<X>(b);
     noc_inline_dw_write(a, 1); uint32_t noc_async_count = 0;"""
-    marked, found = sites.marked(text, "reader")
-    assert [str(site) for site in found] == ["k.cpp:9"] * 2 and marked.count("\n") == text.count("\n")
-    assert f"if (n) watch::At{{{found[0].number}u}}, cb_wait_front" in marked
+    marked = sites.marked(text, "reader")
+    assert [str(site) for site in marked.sites] == ["k.cpp:9", "k.cpp:9"]
+    assert marked.text.count("\n") == text.count("\n")
+    assert f"if (n) watch::At{{{marked.sites[0].number}u}}, cb_wait_front" in marked.text
     assert sites.unfollowed(text) == ["noc_inline_dw_write"]
 
 
+def watcher_line(core, waypoints, launcher="D"):
+    """Return a line of the watcher's log. A core is launched by the dispatcher, D, or by the host, H."""
+    place = f"Device 0 worker core(x= {core},y= 0) virtual(x= 1,y= 2)"
+    return f"{place}: {waypoints}  rmsg:{launcher}0G|BNT h_id:  0 smsg:GGGG k_ids:  1|  2\n"
+
+
 def test_a_hang_is_explained_from_the_watchers_latest_lines(tmp_path):
-    line = "Device 0 worker core(x= {},y= 0) virtual(x= 1,y= 2): {}  rmsg:D0G|BNT h_id:  0 smsg:GGGG k_ids:  1|  2\n"
-    states = [(0, "NRBW,   K,   K,   K,   K"), (2, "  GW,   W,   W,   W,   W")]
-    states += [(core, "@a-c, NSW,   W,   W,   W") for core in (0, 1)]
+    lines = [
+        watcher_line(0, "NRBW,   K,   K,   K,   K"),  # a later line supersedes this one
+        watcher_line(2, "  GW,   W,   W,   W,   W"),  # an idle core
+        watcher_line(0, "@a-c, NSW,   W,   W,   W"),
+        watcher_line(1, "@a-c, NSW,   W,   W,   W"),
+        watcher_line(9, "R, R, K, K, W", launcher="H"),  # the dispatcher's own core
+    ]
     (tmp_path / stuck.LOG).parent.mkdir(parents=True)
-    dispatcher = line.format(9, "R, R, K, K, W").replace("rmsg:D", "rmsg:H")
-    (tmp_path / stuck.LOG).write_text("".join(line.format(*state) for state in states) + dispatcher)
+    (tmp_path / stuck.LOG).write_text("".join(lines))
     (tmp_path / "sites.json").write_text('{"@a-c": "w.cpp:5: cb_wait_front(cb::out, 2)"}')
     assert stuck.explain(tmp_path) == (
         "on cores (0,0) (1,0), the writer waits at w.cpp:5: cb_wait_front(cb::out, 2), the reader waits for a semaphore"

@@ -1,3 +1,5 @@
+"""The host's model of the matrix unit."""
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -10,14 +12,16 @@ from tt_sceneseg.tt.stem.kernel import limb_terms
 
 @pytest.mark.parametrize(("depth", "fidelity"), CASES)
 def test_it_has_the_bits_that_ttsim_gave(depth, fidelity):
-    assert np.array_equal(tensix.matmul(*operands(depth), fidelity), np.load(RECORDED)[f"{depth}_{fidelity}"])
+    recorded = np.load(RECORDED)[f"{depth}_{fidelity}"]
+    assert np.array_equal(tensix.matmul(*operands(depth), fidelity), recorded)
 
 
 @given(st.integers(0, 2**32), st.integers(-20, 5))
 def test_pixels_times_limbs_lose_nothing(seed, exponent):
     rng = np.random.default_rng(seed)
     pixels = rng.integers(0, 256, (16, 27)) >> rng.integers(0, 8, (16, 27))
-    for limb in limb_terms(rng.standard_normal((27, 8)) * 2.0**exponent)[1:]:
+    weights = rng.standard_normal((27, 8)) * 2.0**exponent
+    for limb in limb_terms(weights)[1:]:
         assert np.array_equal(tensix.matmul(pixels, limb), pixels @ limb.astype(np.float64))
 
 

@@ -2,6 +2,7 @@
 
 import gc
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, ClassVar, cast
 
 import numpy as np
@@ -10,7 +11,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from tt_sceneseg.backends.base import EXACT, QUICKEST, Constant, Conv, Fused, Precision
-from tt_sceneseg.backends.rounding import stored
+from tt_sceneseg.backends.rounding import Multiply, stored
 from tt_sceneseg.backends.torch_trace import TorchTrace
 from tt_sceneseg.hardware.formats import Dtype, Fidelity, Layout, Memory, Place
 
@@ -21,10 +22,14 @@ ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
     "relu": F.relu,
     "square": torch.square,
 }
+SOILED_BLOCKS = 4  # so that a call's temporaries get soiled memory too, and not only its output
 
 
 class TorchBackend:
-    """Tiles, cores and L1 do not exist here, so the ops that only concern them return their input."""
+    """Runs each op of `Backend` in torch.
+
+    Tiles, cores and L1 do not exist here, so the ops that only concern them return their input.
+    """
 
     on_device: ClassVar[bool] = False
     cores = 0
@@ -40,7 +45,9 @@ class TorchBackend:
         return self.cast(torch.from_numpy(np.array(array, order="C")), dtype)
 
     def download(self, x: Tensor) -> np.ndarray:
-        return (x.float() if x.dtype == torch.bfloat16 else x).numpy().copy()
+        if x.dtype == torch.bfloat16:
+            x = x.float()
+        return x.numpy().copy()
 
     def overwrite(self, x: Tensor, array: np.ndarray) -> None:
         x.copy_(torch.from_numpy(np.array(array)))
@@ -49,17 +56,20 @@ class TorchBackend:
         return cast(Dtype, str(x.dtype).removeprefix("torch."))
 
     def require(self, x: Tensor, dtype: Dtype, layout: Layout, what: str) -> None:
-        if x.dtype != getattr(torch, dtype, torch.float32):
+        wanted = getattr(torch, dtype, torch.float32)  # float32 stands in for bfloat8_b
+        if x.dtype != wanted:
             raise ValueError(f"{what} must be {dtype}, not {x.dtype}")
 
     def soil(self, size: int) -> None:
-        blocks = [torch.full((size // 4,), torch.nan) for _ in range(4)]
-        del blocks
+        values = size // torch.float32.itemsize
+        blocks = [torch.full((values,), torch.nan) for _ in range(SOILED_BLOCKS)]
+        del blocks  # the allocator hands these out next
 
     def memory_in_use(self) -> int:
         gc.collect()
         storages = (item.untyped_storage() for item in gc.get_objects() if type(item) is Tensor)
-        return sum({storage.data_ptr(): storage.nbytes() for storage in storages}.values())
+        bytes_by_address = {storage.data_ptr(): storage.nbytes() for storage in storages}  # views count once
+        return sum(bytes_by_address.values())
 
     def trace(self, call: Callable[[], Tensor], calls: int, clocked: bool = False) -> TorchTrace:
         return TorchTrace(call, calls)
@@ -71,24 +81,20 @@ class TorchBackend:
         return self
 
     def constant(self, constant: Constant) -> Tensor:
-        if type(self) not in constant.resident:
-            values = self.upload(constant.array, "float32" if constant.fidelity else constant.dtype)
-            kept = self.weights(values, constant.dtype, constant.fidelity) if constant.fidelity else values
-            constant.resident[type(self)] = kept
-        return constant.resident[type(self)]
+        key = type(self)  # an emulation keeps other values than plain torch does
+        if key not in constant.resident:
+            if constant.fidelity:
+                constant.resident[key] = self.weights(self.upload(constant.array), constant.dtype, constant.fidelity)
+            else:
+                constant.resident[key] = self.upload(constant.array, constant.dtype)
+        return constant.resident[key]
 
     def weights(self, weights: Tensor, dtype: Dtype, fidelity: Fidelity) -> Tensor:
-        """With their outputs along the last axis."""
+        """Round weights, whose outputs lie along the last axis, to their format. An emulation overrides this."""
         return stored(weights, dtype).float()
 
-    def affine(
-        self,
-        multiply: Callable[[Tensor, Tensor], Tensor],
-        x: Tensor,
-        weight: Tensor,
-        bias: Tensor | None,
-        fidelity: Fidelity,
-    ) -> Tensor:
+    def affine(self, multiply: Multiply, x: Tensor, weight: Tensor, bias: Tensor | None, fidelity: Fidelity) -> Tensor:
+        """Return `multiply(x, weight) + bias` in float32. An emulation overrides this."""
         y = multiply(x.float(), weight.float())
         return y if bias is None else y.add_(bias)
 
@@ -124,23 +130,20 @@ class TorchBackend:
         return self.cast(self.activate(y, activation), precision.activations)
 
     def conv2d(self, x: Tensor, conv: Conv, batch: int, hw: tuple[int, int]) -> Tensor:
-        dtype, fidelity = conv.precision.weights, conv.precision.fidelity
-        if type(self) not in conv.resident:
-            weight = self.weights(self.upload(conv.weight).permute(1, 2, 3, 0), dtype, fidelity).permute(3, 0, 1, 2)
-            bias = None if conv.bias is None else self.upload(conv.bias, dtype).float()
-            conv.resident[type(self)] = weight.contiguous(memory_format=torch.channels_last), bias
-        top, bottom, left, right = conv.padding
-
-        def convolve(x: Tensor, weight: Tensor) -> Tensor:
-            image, padding = x.reshape(batch, *hw, -1).permute(0, 3, 1, 2), (top, left)
-            if (top, left) != (bottom, right):
-                image, padding = F.pad(image, (left, right, top, bottom)), (0, 0)
-            y = F.conv2d(image, weight, None, conv.stride, padding, conv.dilation, conv.groups)
-            return y.permute(0, 2, 3, 1).reshape(1, 1, -1, len(weight))
-
-        weight, bias = conv.resident[type(self)]
-        y = self.affine(convolve, x, weight, bias, fidelity)
+        key = type(self)
+        if key not in conv.resident:
+            conv.resident[key] = self._prepared(conv)
+        weight, bias = conv.resident[key]
+        y = self.affine(partial(_convolve, conv, batch, hw), x, weight, bias, conv.precision.fidelity)
         return self.cast(self.activate(y, conv.activation), conv.precision.activations)
+
+    def _prepared(self, conv: Conv) -> tuple[Tensor, Tensor | None]:
+        """Return a convolution's weight and bias, rounded to its precision."""
+        precision = conv.precision
+        outputs_last = self.upload(conv.weight).permute(1, 2, 3, 0)
+        weight = self.weights(outputs_last, precision.weights, precision.fidelity).permute(3, 0, 1, 2)
+        bias = None if conv.bias is None else self.upload(conv.bias, precision.weights).float()
+        return weight.contiguous(memory_format=torch.channels_last), bias
 
     def mean_of_rows(self, x: Tensor) -> Tensor:
         return x.mean(-2, keepdim=True)
@@ -169,7 +172,21 @@ class TorchBackend:
         return x[tuple(map(slice, start, stop, step))]
 
     def pad(self, x: Tensor, padding: Sequence[tuple[int, int]]) -> Tensor:
-        return F.pad(x, [side for axis in reversed(padding) for side in axis])
+        last_axis_first = [side for sides in reversed(padding) for side in sides]
+        return F.pad(x, last_axis_first)
 
     def move(self, x: Tensor, memory: Memory) -> Tensor:
         return x
+
+
+def _convolve(conv: Conv, batch: int, hw: tuple[int, int], x: Tensor, weight: Tensor) -> Tensor:
+    """Convolve a feature map with `weight`, by the stride and padding of `conv`, and with no bias or activation."""
+    image = x.reshape(batch, *hw, -1).permute(0, 3, 1, 2)
+    top, bottom, left, right = conv.padding
+    if (top, left) == (bottom, right):
+        padding = (top, left)
+    else:  # torch's convolution can only pad opposite sides alike
+        image = F.pad(image, (left, right, top, bottom))
+        padding = (0, 0)
+    y = F.conv2d(image, weight, None, conv.stride, padding, conv.dilation, conv.groups)
+    return y.permute(0, 2, 3, 1).reshape(1, 1, -1, len(weight))

@@ -1,34 +1,74 @@
-"""What one program does. Stock ops are counted by the same rules from a graph capture and from published timings."""
+"""Counts what one program does.
+
+A stock op is counted from its tensors alone, by the same rules for a graph capture and for published timings.
+"""
 
 import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
-from tt_sceneseg.hardware.tensix import PASSES, TILE
+from tt_sceneseg.hardware.formats import TILE
+from tt_sceneseg.hardware.tensix import PASSES
 
-ITEM_BYTES = {"FLOAT32": 4, "UINT32": 4, "INT32": 4, "BFLOAT16": 2, "UINT16": 2, "UINT8": 1}
-ITEM_BYTES_SHARED = {"BFLOAT8_B": 1088 / 1024, "BFLOAT4_B": 576 / 1024}  # with their shared exponents
-CUSTOM = "custom"
-KINDS = {
-    "conv": "Conv2d|OptimizedConvNew",
-    "matmul": "Matmul",
-    "elementwise": "Binary|BinaryNg|Unary|UnaryNg|Ternary|Typecast|Reduce|FastReduceNC|LayerNorm",
-    "halo": "Halo",
-    "copy": "InterleavedToSharded|ShardedToInterleaved|Reshard|Move|Copy|Concat|Slice|FillPad|Pad",
-    "slice": "PaddedSlice|SliceWrite",
-    "tilize": "Tilize|TilizeWithValPadding|Untilize|UntilizeWithUnpadding",
-    "permute": "Permute|Transpose",
-    "reshape": "Reshape|ReshapeView",
+ITEM_BYTES = {
+    "FLOAT32": 4,
+    "UINT32": 4,
+    "INT32": 4,
+    "BFLOAT16": 2,
+    "UINT16": 2,
+    "UINT8": 1,
+    # These two are a tile's bytes over its values, since each 16 values have one exponent in common.
+    "BFLOAT8_B": 1088 / 1024,
+    "BFLOAT4_B": 576 / 1024,
 }
+# ttnn's ops by their kind. The estimate has one set of weights for each kind.
+KINDS = {
+    "conv": ("Conv2d", "OptimizedConvNew"),
+    "matmul": ("Matmul",),
+    "elementwise": (
+        "Binary",
+        "BinaryNg",
+        "Unary",
+        "UnaryNg",
+        "Ternary",
+        "Typecast",
+        "Reduce",
+        "FastReduceNC",
+        "LayerNorm",
+    ),
+    "halo": ("Halo",),
+    "copy": (
+        "InterleavedToSharded",
+        "ShardedToInterleaved",
+        "Reshard",
+        "Move",
+        "Copy",
+        "Concat",
+        "Slice",
+        "FillPad",
+        "Pad",
+    ),
+    "slice": ("PaddedSlice", "SliceWrite"),
+    "tilize": ("Tilize", "TilizeWithValPadding", "Untilize", "UntilizeWithUnpadding"),
+    "permute": ("Permute", "Transpose"),
+    "reshape": ("Reshape", "ReshapeView"),
+}
+KIND_OF_OP = {op: kind for kind, ops in KINDS.items() for op in ops}
+PRODUCT_KINDS = ("conv", "matmul")
+CUSTOM = "custom"  # the kind of a `Program`
+SLICING_OPS = ("Slice", "PaddedSlice", "SliceWrite")
 
 
 @dataclass(frozen=True)
 class Operand:
+    """A tensor that a stock op reads or writes."""
+
     shape: tuple[int, ...]
     dtype: str  # as ttnn spells it
     tiled: bool
-    memory: str  # likewise, such as DRAM_INTERLEAVED or L1_HEIGHT_SHARDED
+    memory: str  # as ttnn spells it, such as DRAM_INTERLEAVED or L1_HEIGHT_SHARDED
 
     @property
     def in_dram(self) -> bool:
@@ -36,75 +76,128 @@ class Operand:
 
     @property
     def padded(self) -> tuple[int, ...]:
+        """The shape as it is stored: with at least two axes, and in whole tiles if it is tiled."""
         *outer, height, width = (1, 1, *self.shape)
-        return (*outer, *(TILE * math.ceil(size / TILE) if self.tiled else size for size in (height, width)))
+        if self.tiled:
+            return (*outer, _in_whole_tiles(height), _in_whole_tiles(width))
+        return (*outer, height, width)
 
     @property
     def size(self) -> int:
+        """The number of stored values, padding included."""
         return math.prod(self.padded)
 
     @property
     def item_bytes(self) -> float:
-        return (ITEM_BYTES | ITEM_BYTES_SHARED)[self.dtype]
+        return ITEM_BYTES[self.dtype]
 
     @property
     def pages(self) -> float:
-        return self.size / (TILE * TILE if self.tiled else self.shape[-1])
+        """The number of its tiles, or of its rows if it is not tiled."""
+        page_size = TILE * TILE if self.tiled else self.shape[-1]
+        return self.size / page_size
 
 
 @dataclass(frozen=True)
 class Work:
+    """What one program does."""
+
     op: str
-    kind: str | None  # of KINDS, or CUSTOM; None if no published timing is of its like
+    kind: str | None  # a key of KINDS, or CUSTOM; None if no published timing is of its like
     cores: int
     macs: int  # multiply-adds of the matrix unit, with the zeros of padding
-    phases: int  # of its fidelity
+    passes: int  # of its fidelity
     dram_bytes: int
-    bytes: int  # wherever they lie
+    bytes: int  # all that it moves, wherever they lie
     pages: float  # tiles, or the rows of a row-major tensor: each is a transfer
-    useful_macs: int = 0
-    fed_bytes: float = 0  # of the two matrices, what one core takes in
+    # Only a stock convolution or matmul has these.
+    useful_macs: int = 0  # without the zeros
+    fed_bytes: float = 0  # what one core takes in of the two matrices
     output_tiles: float = 0
+
+
+class Touched(NamedTuple):
+    """The part of a tensor that an op reads or writes."""
+
+    operand: Operand
+    fraction: float
+
+    @property
+    def bytes(self) -> float:
+        return self.fraction * self.operand.size * self.operand.item_bytes
+
+    @property
+    def pages(self) -> float:
+        return self.fraction * self.operand.pages
 
 
 def stock_work(
     op: str, inputs: Sequence[Operand], outputs: Sequence[Operand], fidelity: str | None, cores: int
 ) -> Work:
-    """Each tensor counts once, and one that is sliced by the size of the slice."""
+    """Count the work of one of ttnn's own programs.
+
+    Each tensor counts once, so the bytes are a lower bound: an op that reads a tensor twice moves more.
+    """
     op = re.sub("(Device)?Operation$", "", op)
-    kind = next((kind for kind, names in KINDS.items() if re.fullmatch(names, op)), None)
-    touched = [(each, 1.0) for each in (*inputs, *outputs)]
-    if op in ("Slice", "PaddedSlice", "SliceWrite") or op.endswith("Partial"):
-        piece = min(inputs[0].size, outputs[0].size)
-        touched = [(each, piece / each.size) for each in (inputs[0], outputs[0])]
-    elif op == "FillPad":
-        touched = [(inputs[0], 1 - math.prod(inputs[0].shape) / inputs[0].size)]
+    touched = _touched(op, inputs, outputs)
     work = Work(
-        op,
-        kind,
-        cores,
+        op=op,
+        kind=KIND_OF_OP.get(op),
+        cores=cores,
         macs=0,
-        phases=PASSES.get(fidelity or "", 1),
-        dram_bytes=round(sum(share * each.size * each.item_bytes for each, share in touched if each.in_dram)),
-        bytes=round(sum(share * each.size * each.item_bytes for each, share in touched)),
-        pages=sum(share * each.pages for each, share in touched),
+        passes=PASSES.get(fidelity or "", 1),
+        dram_bytes=round(sum(part.bytes for part in touched if part.operand.in_dram)),
+        bytes=round(sum(part.bytes for part in touched)),
+        pages=sum(part.pages for part in touched),
     )
-    return _with_product(work, inputs[0], inputs[1], outputs[0]) if kind in ("conv", "matmul") else work
+    if work.kind in PRODUCT_KINDS:
+        return _with_product(work, x=inputs[0], weights=inputs[1], y=outputs[0])
+    return work
+
+
+def _touched(op: str, inputs: Sequence[Operand], outputs: Sequence[Operand]) -> list[Touched]:
+    """Return how much of each tensor an op touches. That is all of it, unless the op slices it or fills its padding."""
+    if op in SLICING_OPS or op.endswith("Partial"):
+        ends = (inputs[0], outputs[0])
+        slice_size = min(operand.size for operand in ends)
+        return [Touched(operand, slice_size / operand.size) for operand in ends]
+    if op == "FillPad":
+        tensor = inputs[0]
+        padding_fraction = 1 - math.prod(tensor.shape) / tensor.size
+        return [Touched(tensor, padding_fraction)]
+    return [Touched(operand, 1.0) for operand in (*inputs, *outputs)]
 
 
 def _with_product(work: Work, x: Operand, weights: Operand, y: Operand) -> Work:
-    """A convolution's prepared weights are a matrix of taps by channels, zeros and all."""
-    rows, (depth, columns) = TILE * math.ceil(y.size / y.padded[-1] / TILE), weights.padded[-2:]
-    left, right = rows * depth * x.item_bytes, depth * columns * weights.item_bytes
-    by_split = {
-        "HEIGHT": left / work.cores + right,
-        "WIDTH": left + right / work.cores,
-        "BLOCK": (left + right) / math.sqrt(work.cores),
-    }
+    """Add the counts of the product `y = x @ weights`.
+
+    That serves a convolution too: its prepared weights are a matrix of taps by channels, zeros and all.
+    """
+    rows = _in_whole_tiles(y.size / y.padded[-1])
+    depth, columns = weights.padded[-2:]
+    left_bytes = rows * depth * x.item_bytes
+    right_bytes = depth * columns * weights.item_bytes
     return replace(
         work,
         macs=rows * depth * columns,
         useful_macs=math.prod(y.shape) * x.shape[-1],
-        fed_bytes=next((fed for split, fed in by_split.items() if split in y.memory), min(by_split.values())),
+        fed_bytes=_fed_bytes(left_bytes, right_bytes, work.cores, y.memory),
         output_tiles=y.size / TILE**2,
     )
+
+
+def _fed_bytes(left_bytes: float, right_bytes: float, cores: int, output_memory: str) -> float:
+    """Return what one core takes in of the two matrices, which depends on how the output is split among the cores."""
+    by_split = {
+        "HEIGHT": left_bytes / cores + right_bytes,
+        "WIDTH": left_bytes + right_bytes / cores,
+        "BLOCK": (left_bytes + right_bytes) / math.sqrt(cores),
+    }
+    for split, fed_bytes in by_split.items():
+        if split in output_memory:
+            return fed_bytes
+    return min(by_split.values())  # an interleaved output does not show the split, so the best one is assumed
+
+
+def _in_whole_tiles(size: float) -> int:
+    return TILE * math.ceil(size / TILE)

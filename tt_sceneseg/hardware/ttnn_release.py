@@ -1,20 +1,34 @@
-"""All that depends on which release of ttnn is installed. Nothing here imports ttnn."""
+"""What we read from the installed release of ttnn: its version, its files, and its names for the compute calls.
+
+Nothing here imports ttnn. docs/setup.md lists the other code that depends on the release.
+"""
 
 import importlib.metadata
 import importlib.util
 import re
 import subprocess
-from contextlib import suppress
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 TESTED = ("0.76.0", "0.81.1")
 SYSTEM_SFPI = Path("/opt/tenstorrent/sfpi")
-# Our kernels use the newest names. For each: the header in api/compute that has it, and what older releases call it.
-RENAMED = {"copy_init": ("tile_move_copy.h", "copy_tile_init")}
+COMPILER_TIMEOUT_SECONDS = 20
+
+
+class Renamed(NamedTuple):
+    """A compute call that has another name in older releases."""
+
+    header: str  # in api/compute
+    old: str
+    new: str
+
+
+RENAMED = [Renamed("tile_move_copy.h", old="copy_tile_init", new="copy_init")]  # our kernels use the new names
 
 
 def version(package: str = "ttnn") -> str | None:
+    """Return the installed version of a package, or None if it is not installed."""
     try:
         return importlib.metadata.version(package)
     except importlib.metadata.PackageNotFoundError:
@@ -22,56 +36,79 @@ def version(package: str = "ttnn") -> str | None:
 
 
 def folder() -> Path | None:
+    """Return the folder of the ttnn package, or None if it is not installed."""
     spec = importlib.util.find_spec("ttnn")
-    return Path(spec.origin).parent if spec and spec.origin else None
+    if not spec or not spec.origin:
+        return None
+    return Path(spec.origin).parent
 
 
-def _text(relative: str) -> str:
-    with suppress(OSError):
-        return (package / relative).read_text() if (package := folder()) else ""
-    return ""
+def _text_of(relative_path: str) -> str:
+    """Return the text of a file in the ttnn package, or nothing if it cannot be read."""
+    package = folder()
+    if not package:
+        return ""
+    try:
+        return (package / relative_path).read_text()
+    except OSError:
+        return ""
 
 
 def sfpi_folder() -> Path | None:
-    places = [package / "runtime" / "sfpi"] if (package := folder()) else []
-    return next((place for place in [*places, SYSTEM_SFPI] if (place / "compiler").is_dir()), None)
-
-
-def sfpi_version() -> str | None:
-    with suppress(OSError, subprocess.SubprocessError):
-        if sfpi := sfpi_folder():
-            compiler = sfpi / "compiler" / "bin" / "riscv-tt-elf-g++"
-            found = re.search(
-                r"sfpi[:\-]([\d.]+\d)", subprocess.check_output([compiler, "--version"], text=True, timeout=20)
-            )
-            return found[1] if found else None
+    """Return the SFPI that ttnn will compile with: the one inside its package, or else the system's."""
+    package = folder()
+    places = [package / "runtime" / "sfpi", SYSTEM_SFPI] if package else [SYSTEM_SFPI]
+    for place in places:
+        if (place / "compiler").is_dir():
+            return place
     return None
 
 
+def sfpi_version() -> str | None:
+    """Ask SFPI's compiler for its version. Return None if it is missing or does not say."""
+    try:
+        sfpi = sfpi_folder()
+        if not sfpi:
+            return None
+        compiler = sfpi / "compiler" / "bin" / "riscv-tt-elf-g++"
+        banner = subprocess.check_output([compiler, "--version"], text=True, timeout=COMPILER_TIMEOUT_SECONDS)
+    except (OSError, subprocess.SubprocessError):
+        return None
+    match = re.search(r"sfpi[:\-]([\d.]+\d)", banner)
+    return match[1] if match else None
+
+
 def wanted_sfpi() -> str | None:
-    found = re.search(r"sfpi_version='(.+)'", _text("tt_metal/sfpi-version"))
-    return found[1] if found else None
+    """Return the version of SFPI that this release of ttnn asks for."""
+    match = re.search(r"sfpi_version='(.+)'", _text_of("tt_metal/sfpi-version"))
+    return match[1] if match else None
 
 
 def single_chip_descriptor() -> Path | None:
-    """One chip of a p300 opens only if it is described as a p150."""
+    """Return ttnn's description of a p150. One chip of a p300 opens only if it is described as that."""
     package = folder()
-    return package and package / "tt_metal/fabric/mesh_graph_descriptors/p150_mesh_graph_descriptor.textproto"
+    if not package:
+        return None
+    return package / "tt_metal/fabric/mesh_graph_descriptors/p150_mesh_graph_descriptor.textproto"
 
 
 def triage_script() -> Path | None:
-    """The wheel has it beside the package, and installs no command for it."""
-    script = (package := folder()) and package.parent / "triage" / "triage.py"
-    return script if script and script.is_file() else None
+    """Return ttnn's script that examines a hung card. The wheel has it beside the package, with no command for it."""
+    package = folder()
+    if not package:
+        return None
+    script = package.parent / "triage" / "triage.py"
+    return script if script.is_file() else None
 
 
 @cache
 def compute_preamble() -> str:
-    """Both names of each renamed call work, whichever of them this release has."""
-    lines = []
-    for new, (header, old) in RENAMED.items():
-        text = _text(f"tt_metal/hw/inc/api/compute/{header}")
-        lines += [
-            f"#define {name} {other}\n" for name, other in ((new, old), (old, new)) if f"void {name}(" not in text
-        ]
-    return "".join(lines)
+    """Return the `#define`s by which both names of each renamed call work, whichever of them this release has."""
+    defines = []
+    for call in RENAMED:
+        header = _text_of(f"tt_metal/hw/inc/api/compute/{call.header}")
+        if f"void {call.new}(" not in header:
+            defines.append(f"#define {call.new} {call.old}\n")
+        if f"void {call.old}(" not in header:
+            defines.append(f"#define {call.old} {call.new}\n")
+    return "".join(defines)

@@ -1,4 +1,4 @@
-"""C++ text: a kernel's source with its headers, and constants."""
+"""Makes C++ text: a kernel's source with its headers written in, and declarations of constants."""
 
 import hashlib
 import re
@@ -8,52 +8,79 @@ from typing import Any
 
 import numpy as np
 
-INCLUDE = re.compile(r'(?m)^[ \t]*#[ \t]*include[ \t]*"(.+?)"[ \t]*(//.*|/\*.*\*/[ \t]*)?$')
+INCLUDE = re.compile(r'(?m)^[ \t]*#[ \t]*include[ \t]*"(?P<header>.+?)"[ \t]*(//.*|/\*.*\*/[ \t]*)?$')
 PRAGMA_ONCE = re.compile(r"(?m)^[ \t]*#[ \t]*pragma[ \t]+once\b")
+INT32_MIN = -(2**31)
+INT32_END = 2**31
+UINT32_END = 2**32
 
 
 @cache
 def source(path: str | Path) -> str:
-    """A C++ file with the headers beside it written in, so that an edit to any of them changes ttnn's cache key."""
-    return _written_out(Path(path), ())
+    """Read a C++ file, and write in the headers that lie beside it.
+
+    ttnn caches a kernel by its text, so an edit to any of these headers then compiles it anew.
+    """
+    return _with_headers(Path(path), includers=())
 
 
-def _written_out(path: Path, within: tuple[Path, ...]) -> str:
-    def include(match: re.Match[str]) -> str:
-        header, resume = path.parent / match[1], match.string.count("\n", 0, match.end()) + 2
-        if not header.is_file():
-            return match[0]
-        return f'{_written_out(header, (*within, path.resolve()))}\n#line {resume} "{path.name}"'
-
-    if path.resolve() in within:  # headers that include each other
+def _with_headers(path: Path, includers: tuple[Path, ...]) -> str:
+    """Return a file's text with its headers in place. `#line` directives keep the compiler's messages true."""
+    if path.resolve() in includers:  # headers that include each other
         return ""
-    text, once = PRAGMA_ONCE.subn("", path.read_text(encoding="utf-8-sig", errors="replace"))
-    whole = f'#line 1 "{path.name}"\n{INCLUDE.sub(include, text)}'
+
+    def write_in(include: re.Match[str]) -> str:
+        header = path.parent / include["header"]
+        if not header.is_file():  # one of ttnn's, which the compiler will find
+            return include[0]
+        header_text = _with_headers(header, (*includers, path.resolve()))
+        line_of_include = include.string.count("\n", 0, include.end()) + 1
+        return f'{header_text}\n#line {line_of_include + 1} "{path.name}"'
+
+    text, pragma_count = PRAGMA_ONCE.subn("", path.read_text(encoding="utf-8-sig", errors="replace"))
+    whole_text = f'#line 1 "{path.name}"\n{INCLUDE.sub(write_in, text)}'
+    if not pragma_count:
+        return whole_text
+    # `#pragma once` means nothing in text that is written in, so a guard takes its place.
     guard = f"ONCE_{hashlib.sha256(text.encode()).hexdigest()[:16]}"
-    return f"#ifndef {guard}\n#define {guard}\n{whole}\n#endif" if once else whole
+    return f"#ifndef {guard}\n#define {guard}\n{whole_text}\n#endif"
 
 
 def constant(name: str, value: Any) -> str:
-    """Whole numbers are uint32_t, or int32_t if one is negative. Anything else is float."""
-    several = np.ndim(value) > 0
-    numbers = [float(each) for each in (value if several else [value])]
-    if all(each.is_integer() and 0 <= each < 2**32 for each in numbers):
-        kind, texts = "uint32_t", [str(int(each)) for each in numbers]
-    elif all(each.is_integer() and -(2**31) <= each < 2**31 for each in numbers):
-        kind, texts = "int32_t", [str(int(each)) for each in numbers]
-    elif np.asarray(value).dtype.kind != "f":
-        raise ValueError(f"constant {name} does not fit 32 bits: {value}")
+    """Declare a number, or an array of numbers, as a C++ constant.
+
+    Whole numbers are uint32_t, or int32_t if one is negative. Anything else is float, given by its exact bits.
+    """
+    is_array = np.ndim(value) > 0
+    numbers = [float(number) for number in value] if is_array else [float(value)]
+    cpp_type = _integer_type(numbers)
+    if cpp_type:
+        literals = [str(int(number)) for number in numbers]
+    elif np.asarray(value).dtype.kind == "f":
+        cpp_type = "float"
+        literals = [f"__builtin_bit_cast(float, {word(number):#x}u)" for number in numbers]
     else:
-        kind, texts = "float", [f"__builtin_bit_cast(float, {word(each):#x}u)" for each in numbers]
-    return (
-        f"constexpr {kind} {name}[] = {{{', '.join(texts)}}};" if several else f"constexpr {kind} {name} = {texts[0]};"
-    )
+        raise ValueError(f"constant {name} does not fit 32 bits: {value}")
+    if is_array:
+        return f"constexpr {cpp_type} {name}[] = {{{', '.join(literals)}}};"
+    return f"constexpr {cpp_type} {name} = {literals[0]};"
+
+
+def _integer_type(numbers: list[float]) -> str | None:
+    """Return the 32-bit integer type that holds all these numbers, if there is one."""
+    if not all(number.is_integer() for number in numbers):
+        return None
+    if all(0 <= number < UINT32_END for number in numbers):
+        return "uint32_t"
+    if all(INT32_MIN <= number < INT32_END for number in numbers):
+        return "int32_t"
+    return None
 
 
 def word(value: Any) -> int:
-    """The 32 bits of a whole number, or those of a float."""
+    """Return the 32 bits of a whole number, or those of a float."""
     if isinstance(value, float | np.floating):
         return int(np.float32(value).view(np.uint32))
-    if not -(2**31) <= value < 2**32:
+    if not INT32_MIN <= value < UINT32_END:
         raise ValueError(f"the argument {value} does not fit 32 bits")
-    return int(value) % 2**32
+    return int(value) % UINT32_END

@@ -1,25 +1,36 @@
-"""Launch a Tensix program of our own through `ttnn.generic_op`, with names in place of argument positions.
+"""Launches a Tensix program of our own through `ttnn.generic_op`, with names in place of argument positions.
 
-docs/programs.md lists what the generated preamble declares.
+docs/programs.md is its manual. ttnn is optional, so it is imported only for a launch.
 """
 
 from collections.abc import Mapping, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal
-
-import numpy as np
+from typing import Any, Literal, NamedTuple
 
 from tt_sceneseg.hardware import ttnn_release
 from tt_sceneseg.hardware.formats import TILE_BYTES, Dtype, Fidelity, Tensor
 from tt_sceneseg.hardware.tensix import PASSES
-from tt_sceneseg.program import cpp
+from tt_sceneseg.program import preamble
 from tt_sceneseg.program.instrument import builds
 from tt_sceneseg.program.memory import first_cores, grid_of
 
+# The API's main header for each role that a kernel can have.
 HEADERS = {"reader": "dataflow/dataflow_api", "writer": "dataflow/dataflow_api", "compute": "compute/common"}
-# While this is a list, it gets each launch's program, arguments and tensor specs, so that it can be made again.
-NOTED: ContextVar[list[Any] | None] = ContextVar("noted", default=None)
+PAGE_ALIGNMENT = 16  # bytes
+MAX_BUFFERS = 64  # that a core could have
+
+
+class NotedLaunch(NamedTuple):
+    """All that is needed to make a launch again, on other tensors of the same form."""
+
+    program: "Program"
+    arguments: preamble.Arguments
+    specs: dict[str, Any]  # ttnn's description of each tensor
+
+
+# While this holds a list, each launch is added to it.
+NOTED: ContextVar[list[NotedLaunch] | None] = ContextVar("noted", default=None)
 
 
 @dataclass(frozen=True)
@@ -28,18 +39,22 @@ class Buffer:
 
     dtype: Dtype
     tiles: int = 2
-    # For float32. `dest` takes all its bits to the destination registers, by `copy_tile` alone.
+    # Where float32 values go. `dest` takes all their bits to the destination registers, by `copy_tile` alone.
     # `source` feeds the matrix unit, which keeps 11 of them.
     unpack: Literal["dest", "source"] = "dest"
-    tensor: str | None = None  # it is this sharded tensor's own shard, whatever `tiles` says
-    # In bytes, if not a tile's. Pages are what is pushed and indexed, so a tile may then start at any of them.
+    # The name of a sharded tensor. The buffer is then that tensor's own shard, whatever `tiles` says.
+    tensor: str | None = None
+    # A page's bytes, if not a tile's. Pages are what is pushed and indexed, so a tile may then start at any of them.
     page: int | None = None
 
     def __post_init__(self) -> None:
         if self.dtype not in TILE_BYTES or self.unpack not in ("dest", "source") or self.tiles < 1:
             raise ValueError(f"a Buffer has tiles of {', '.join(TILE_BYTES)}, and unpacks to dest or source: {self}")
-        if self.page is not None and (self.page < 16 or self.page % 16 or TILE_BYTES[self.dtype] % self.page):
-            raise ValueError(f"a Buffer's page is a multiple of 16 bytes that divides its tile: {self}")
+        if self.page is None:
+            return
+        is_aligned = self.page > 0 and self.page % PAGE_ALIGNMENT == 0
+        if not is_aligned or TILE_BYTES[self.dtype] % self.page != 0:
+            raise ValueError(f"a Buffer's page is a multiple of {PAGE_ALIGNMENT} bytes that divides its tile: {self}")
 
     @property
     def page_bytes(self) -> int:
@@ -57,11 +72,11 @@ class Program:
     constants: Mapping[str, float | Sequence[float]] = field(default_factory=dict)
     cores: int = 1
     semaphores: int = 0
-    whole_dest: bool = False  # all the destination tiles at once, in place of two alternating halves
+    whole_dest: bool = False  # use all the destination tiles at once, in place of two alternating halves
     columns: int | None = None  # use only this many of the grid's columns
     fidelity: Fidelity = "HiFi4"
-    dest: Literal["float32", "bfloat16"] = "float32"
-    approximate: bool = False  # the vector unit's quick forms of its functions
+    dest: Literal["float32", "bfloat16"] = "float32"  # the format of the destination registers
+    approximate: bool = False  # use the vector unit's quick forms of its functions
     outputs: Sequence[str] = ()  # the tensors that `launch` returns, if not the last alone
 
     def __post_init__(self) -> None:
@@ -69,115 +84,139 @@ class Program:
             raise ValueError(f"fidelity is one of {', '.join(PASSES)}, and dest float32 or bfloat16")
 
     def launch(self, arguments: Sequence[float | Sequence[float]] = (), **tensors: Tensor) -> Any:
-        """Run on the named tensors. `argument(i)` reads `arguments[i]`, or this core's item if that is a list."""
+        """Run the program on the named tensors, and return its output, or a tuple of several.
+
+        In the kernels, `argument(i)` reads `arguments[i]`, or this core's item if that is a list.
+        """
+        self._require_named_tensors(tensors)
+        noted = NOTED.get()
+        if noted is not None:
+            specs = {name: tensor.spec for name, tensor in tensors.items()}
+            noted.append(NotedLaunch(replace(self), arguments, specs))
+
+        _Launch(self, arguments, tensors).run()
+
+        outputs = [tensors[name] for name in self.outputs] or list(tensors.values())[-1:]
+        return outputs[0] if len(outputs) == 1 else tuple(outputs)
+
+    def _require_named_tensors(self, tensors: Mapping[str, Tensor]) -> None:
+        sharded = [buffer.tensor for buffer in self.buffers.values() if buffer.tensor]
+        for name in (*self.outputs, *sharded):
+            if name not in tensors:
+                raise ValueError(f"the program names the tensor {name}, and launch() was not given it")
+
+
+class _Launch:
+    """One launch of a program, which turns it and its tensors into ttnn's descriptors."""
+
+    def __init__(self, program: Program, arguments: preamble.Arguments, tensors: Mapping[str, Tensor]) -> None:
         import ttnn
 
-        if unknown := {*self.outputs, *(each.tensor for each in self.buffers.values() if each.tensor)} - set(tensors):
-            raise ValueError(f"the program names the tensor {unknown.pop()}, and launch() was not given it")
-        if (noted := NOTED.get()) is not None:
-            noted.append((replace(self), arguments, {name: tensor.spec for name, tensor in tensors.items()}))
-        ordered = list(tensors.values())
-        device = ordered[0].device()
-        cores = first_cores(device, self.cores, self.columns)
-        width = min(grid_of(device)[0], self.columns or self.cores)
-        places = [ttnn.CoreCoord(core % width, core // width) for core in range(self.cores)]
-        circular = self._circular_buffers(cores, tensors)
-        texts = {role: text for role in HEADERS if (text := getattr(self, role))}
-        pages = {name: each.total_size // self.buffers[name].page_bytes for name, each in circular.items()}
-        # Addresses are run-time arguments: ttnn caches the program, and later calls bring other buffers.
-        common = [
-            *(tensor.buffer_address() for tensor in ordered),
-            *(0 if np.ndim(x) else cpp.word(x) for x in arguments),
-        ]
-        build = builds.choose(
-            builds.Facts(texts, pages, tensors, len(common), self.cores, self.columns, self.semaphores, self.fidelity)
-        )
-        accessors, accessor_arguments = _accessors(tensors)
-        preamble = self._preamble(device, places, width) + _argument_reader(arguments, len(ordered))
-        own = [(place, self._own_arguments(arguments, core)) for core, place in enumerate(places)]
+        self._program = program
+        self._arguments = arguments
+        self._tensors = tensors
+        self._texts = {role: getattr(program, role) for role in HEADERS if getattr(program, role)}
 
-        def kernel(role: str) -> Any:
-            moves, (before, text) = role != "compute", build.source(role)
-            particular = accessors if moves else ttnn_release.compute_preamble()
-            return ttnn.KernelDescriptor(
-                kernel_source=f'{before}#include "api/{HEADERS[role]}.h"\n{preamble}{particular}{text}',
-                source_type=ttnn.KernelDescriptor.SourceType.SOURCE_CODE,
-                core_ranges=cores,
-                config=getattr(ttnn, f"{role.title()}ConfigDescriptor")() if moves else self._compute_config(),
-                compile_time_args=accessor_arguments if moves else [],
-                common_runtime_args=common + build.arguments if moves or len(arguments) or build.arguments else [],
-                runtime_args=[(place, words) for place, words in own if words],
-            )
+        first_tensor, *_others = tensors.values()
+        device = first_tensor.device()
+        self._core_set = first_cores(device, program.cores, program.columns)
+        grid_width, _grid_height = grid_of(device)
+        width = min(grid_width, program.columns or program.cores)
+        cores = [ttnn.CoreCoord(index % width, index // width) for index in range(program.cores)]
+        noc_cores = [device.worker_core_from_logical_core(core) for core in cores]
 
+        self._buffers = {
+            name: self._buffer_descriptor(index, buffer) for index, (name, buffer) in enumerate(program.buffers.items())
+        }
+        self._common_words = preamble.common_words(tensors.values(), arguments)
+        own_words = preamble.words_by_core(arguments, program.cores)
+        self._own_words = [(core, words) for core, words in zip(cores, own_words, strict=True) if words]
+        self._accessors = preamble.accessors(tensors)
+        self._preamble = preamble.declarations(program.buffers, program.constants, noc_cores, width)
+        self._preamble += preamble.argument_function(arguments, len(tensors))
+
+    def run(self) -> None:
+        """Hand the launch to ttnn, in whichever build is wanted now."""
+        import ttnn
+
+        build = builds.choose(self._facts())
+        kernels = [self._kernel_descriptor(role, build) for role in self._texts]
         semaphores = [
-            ttnn.SemaphoreDescriptor(id=i, core_ranges=cores, initial_value=0) for i in range(self.semaphores)
+            ttnn.SemaphoreDescriptor(id=index, core_ranges=self._core_set, initial_value=0)
+            for index in range(self._program.semaphores)
         ]
-        descriptor = ttnn.ProgramDescriptor(list(map(kernel, texts)), semaphores, list(circular.values()))
-        ttnn.generic_op(ordered if len(ordered) > 1 else ordered * 2, descriptor)  # it insists on an input
+        descriptor = ttnn.ProgramDescriptor(kernels, semaphores, list(self._buffers.values()))
+        tensors = list(self._tensors.values())
+        if len(tensors) == 1:  # ttnn insists on an input beside the output
+            tensors.append(tensors[0])
+        ttnn.generic_op(tensors, descriptor)
         build.launched()
-        outputs = tuple(tensors[name] for name in self.outputs) or (ordered[-1],)
-        return outputs if len(outputs) > 1 else outputs[0]
 
-    def _own_arguments(self, arguments: Sequence[Any], core: int) -> list[int]:
-        lists = [each for each in arguments if np.ndim(each)]
-        if any(len(each) != self.cores for each in lists):
-            raise ValueError(f"an argument that is a list needs a value for each of the {self.cores} cores")
-        return [cpp.word(each[core]) for each in lists]
+    def _facts(self) -> builds.Facts:
+        program = self._program
+        pages = {name: self._buffers[name].total_size // buffer.page_bytes for name, buffer in program.buffers.items()}
+        return builds.Facts(
+            texts=self._texts,
+            pages=pages,
+            tensors=self._tensors,
+            argument_count=len(self._common_words),
+            cores=program.cores,
+            columns=program.columns,
+            semaphores=program.semaphores,
+            fidelity=program.fidelity,
+        )
 
-    def _preamble(self, device: Any, places: list[Any], width: int) -> str:
-        on_noc = [device.worker_core_from_logical_core(place) for place in places]
-        where = {"CORES": self.cores, "CORE_X": [core.x for core in on_noc], "CORE_Y": [core.y for core in on_noc]}
-        index = f"get_absolute_logical_y() * {width} + get_absolute_logical_x()" if self.cores > 1 else "0"
-        lines = [
-            *(f"namespace cb {{ constexpr uint32_t {name} = {index}; }}" for index, name in enumerate(self.buffers)),
-            *(cpp.constant(name, value) for name, value in {**self.constants, **where}.items()),
-            f"inline uint32_t core_index() {{ return {index}; }}",
-        ]
-        return "\n".join(lines) + "\n"
-
-    def _circular_buffers(self, cores: Any, tensors: Mapping[str, Tensor]) -> dict[str, Any]:
+    def _buffer_descriptor(self, index: int, buffer: Buffer) -> Any:
         import ttnn
 
-        descriptors = {}
-        for index, (name, buffer) in enumerate(self.buffers.items()):
-            formats = [ttnn.CBFormatDescriptor(index, getattr(ttnn, buffer.dtype), buffer.page_bytes)]
-            if buffer.tensor:
-                descriptors[name] = ttnn.cb_descriptor_from_sharded_tensor(index, tensors[buffer.tensor])
-                descriptors[name].format_descriptors = formats
-            else:
-                descriptors[name] = ttnn.CBDescriptor(TILE_BYTES[buffer.dtype] * buffer.tiles, cores, formats)
-        return descriptors
+        formats = [ttnn.CBFormatDescriptor(index, getattr(ttnn, buffer.dtype), buffer.page_bytes)]
+        if not buffer.tensor:
+            return ttnn.CBDescriptor(TILE_BYTES[buffer.dtype] * buffer.tiles, self._core_set, formats)
+        descriptor = ttnn.cb_descriptor_from_sharded_tensor(index, self._tensors[buffer.tensor])
+        descriptor.format_descriptors = formats
+        return descriptor
+
+    def _kernel_descriptor(self, role: str, build: builds.Plain) -> Any:
+        import ttnn
+
+        common_words = self._common_words + build.arguments
+        if role == "compute":
+            names_for_role = ttnn_release.compute_preamble()
+            config = self._compute_config()
+            compile_time_arguments = []
+            if len(self._arguments) == 0 and not build.arguments:
+                common_words = []  # only the addresses are left, and a compute kernel has no use for them
+        else:
+            names_for_role = self._accessors.text
+            config = ttnn.ReaderConfigDescriptor() if role == "reader" else ttnn.WriterConfigDescriptor()
+            compile_time_arguments = self._accessors.compile_time_arguments
+
+        source = build.source(role)
+        api_header = f'#include "api/{HEADERS[role]}.h"\n'
+        return ttnn.KernelDescriptor(
+            kernel_source=source.before_api + api_header + self._preamble + names_for_role + source.body,
+            source_type=ttnn.KernelDescriptor.SourceType.SOURCE_CODE,
+            core_ranges=self._core_set,
+            config=config,
+            compile_time_args=compile_time_arguments,
+            common_runtime_args=common_words,
+            runtime_args=self._own_words,
+        )
 
     def _compute_config(self) -> Any:
         import ttnn
 
+        program = self._program
+        has_float32_dest = program.dest == "float32"
         config = ttnn.ComputeConfigDescriptor(
-            math_fidelity=getattr(ttnn.MathFidelity, self.fidelity),
-            fp32_dest_acc_en=self.dest == "float32",
-            dst_full_sync_en=self.whole_dest,
-            math_approx_mode=self.approximate,
+            math_fidelity=getattr(ttnn.MathFidelity, program.fidelity),
+            fp32_dest_acc_en=has_float32_dest,
+            dst_full_sync_en=program.whole_dest,
+            math_approx_mode=program.approximate,
         )
-        modes = [ttnn.UnpackToDestMode.Default] * 64  # one for each buffer that a core could have
-        for index, buffer in enumerate(self.buffers.values()):
-            if buffer.dtype == self.dest == "float32" and buffer.unpack == "dest":
-                modes[index] = ttnn.UnpackToDestMode.UnpackToDestFp32
-        config.unpack_to_dest_mode = modes
+        unpack_modes = [ttnn.UnpackToDestMode.Default] * MAX_BUFFERS
+        for index, buffer in enumerate(program.buffers.values()):
+            if has_float32_dest and buffer.dtype == "float32" and buffer.unpack == "dest":
+                unpack_modes[index] = ttnn.UnpackToDestMode.UnpackToDestFp32
+        config.unpack_to_dest_mode = unpack_modes
         return config
-
-
-def _argument_reader(arguments: Sequence[Any], first: int) -> str:
-    own = [index for index, each in enumerate(arguments) if np.ndim(each)]
-    choices = "".join(f"i == {index} ? get_arg_val<uint32_t>({place}) : " for place, index in enumerate(own))
-    return f"inline uint32_t argument(uint32_t i) {{ return {choices}get_common_arg_val<uint32_t>({first} + i); }}\n"
-
-
-def _accessors(tensors: Mapping[str, Tensor]) -> tuple[str, list[int]]:
-    import ttnn
-
-    lines = []
-    arguments: list[int] = []
-    for index, (name, tensor) in enumerate(tensors.items()):
-        accessor = f"TensorAccessor(TensorAccessorArgs<{len(arguments)}>(), get_common_arg_val<uint32_t>({index}))"
-        lines.append(f"namespace tensor {{ FORCE_INLINE auto {name}() {{ return {accessor}; }} }}\n")
-        arguments += ttnn.TensorAccessorArgs(tensor).get_compile_time_args()
-    return "".join(lines), arguments

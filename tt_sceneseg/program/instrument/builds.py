@@ -1,117 +1,172 @@
-"""The ways in which one launch can be built. The plain build, which is the one that is timed, adds nothing."""
+"""The three ways in which one launch can be built, and the choice between them."""
 
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from tt_sceneseg.hardware.formats import Sharded, Tensor
 from tt_sceneseg.program import cpp
 from tt_sceneseg.program.instrument import sites
-from tt_sceneseg.program.instrument.inspection import ACTIVE, MAX_NAMES, PAGE, PROCESSORS, Inspection, Launched
+from tt_sceneseg.program.instrument.inspection import ACTIVE, Inspection, Launched, bit_mask
+from tt_sceneseg.program.instrument.report import MAX_NAMES, PAGE, PROCESSORS
 from tt_sceneseg.program.memory import memory_config
 
 SITES_FILE = "sites.json"
-_named_waits: dict[str, str] | None = None
+_named_waits: dict[str, str] | None = None  # each waypoint's line; None unless the process runs under the watcher
 
 
 @dataclass(frozen=True)
 class Facts:
     """What a build needs to know of a launch."""
 
-    texts: Mapping[str, str]  # by processor
-    pages: Mapping[str, int]  # by buffer
+    texts: Mapping[str, str]  # each kernel's source, by its role: reader, writer or compute
+    pages: Mapping[str, int]  # how many pages each buffer holds
     tensors: Mapping[str, Tensor]
-    arguments: int
+    argument_count: int  # of the program's common run-time arguments
     cores: int
     columns: int | None
     semaphores: int
     fidelity: str
 
 
+class Source(NamedTuple):
+    """A kernel's source in two pieces. The API's header and the program's preamble go between them."""
+
+    before_api: str
+    body: str
+
+
 class Plain:
+    """The build that is timed. It adds nothing to the kernels."""
+
     def __init__(self, facts: Facts) -> None:
         self.facts = facts
-        self.arguments: list[int] = []  # common ones of the build's own, after the program's
+        self.arguments: list[int] = []  # the build's own common run-time arguments, which follow the program's
 
-    def source(self, role: str) -> tuple[str, str]:
-        """What goes before the API's header, and the kernel's text."""
-        return "", f'#line 1 "{role}"\n{self.facts.texts[role]}'
+    def source(self, role: str) -> Source:
+        """Return the source of one kernel in this build."""
+        return Source("", _numbered(self.facts.texts[role], role))
 
     def launched(self) -> None:
-        pass
+        """Collect what the launch has left for the host. A plain launch leaves nothing."""
 
 
 class NamingWaits(Plain):
-    def source(self, role: str) -> tuple[str, str]:
-        assert _named_waits is not None
-        text, marked = sites.marked(self.facts.texts[role], role)
-        if new := {site.name: f"{site}: {site.code}" for site in marked if site.name not in _named_waits}:
-            _named_waits.update(new)
-            Path(SITES_FILE).write_text(json.dumps(_named_waits))
-        return "", f'{cpp.source(sites.HERE / "waits.h")}\n#line 1 "{role}"\n{text}'
+    """The build for the watcher, in which a stuck processor's waypoint names its line."""
+
+    def __init__(self, facts: Facts, named_waits: dict[str, str]) -> None:
+        super().__init__(facts)
+        self._named_waits = named_waits
+
+    def source(self, role: str) -> Source:
+        marked = sites.marked(self.facts.texts[role], role)
+        new = {site.name: f"{site}: {site.code}" for site in marked.sites if site.name not in self._named_waits}
+        if new:
+            self._named_waits.update(new)
+            Path(SITES_FILE).write_text(json.dumps(self._named_waits))
+        header = cpp.source(sites.HERE / "waits.h")
+        return Source("", f"{header}\n{_numbered(marked.text, role)}")
 
 
 class Inspected(Plain):
+    """The build that watches each transfer and buffer. Each core reports in its own shard of one tensor."""
+
     def __init__(self, facts: Facts, inspection: Inspection) -> None:
         import torch
         import ttnn
 
         super().__init__(facts)
+        self._inspection = inspection
         device = next(iter(facts.tensors.values())).device()
-        pages = torch.from_numpy(np.tile(inspection.turn.page().view(np.int32), (facts.cores, 1)))
-        place = memory_config(device, Sharded(facts.cores, columns=facts.columns), pages.shape, "row_major")
-        self._pages, self._inspection = (
-            ttnn.from_torch(pages, ttnn.uint32, device=device, memory_config=place),
-            inspection,
+        pages = np.tile(inspection.delays.page().view(np.int32), (facts.cores, 1))
+        one_on_each_core = memory_config(device, Sharded(facts.cores, columns=facts.columns), pages.shape, "row_major")
+        self._pages = ttnn.from_torch(
+            torch.from_numpy(pages), ttnn.uint32, device=device, memory_config=one_on_each_core
         )
         self.arguments = [self._pages.buffer_address()]
 
-    def source(self, role: str) -> tuple[str, str]:
+    def source(self, role: str) -> Source:
+        header = "compute_calls.h" if role == "compute" else "dataflow_calls.h"
+        lines = [
+            "#include <stdint.h>",
+            f"#define WATCH_ONLY_COUNTS {int(self._inspection.delays.only_counts)}",
+            *(cpp.constant(name, value) for name, value in self._constants(role).items()),
+            cpp.source(sites.HERE / header),
+        ]
+        marked = sites.marked(self.facts.texts[role], role)
+        # dataflow_calls.h renames the kernel's main function, and the firmware must call the one in that header.
+        body = f"{_numbered(marked.text, role)}\n#undef kernel_main\n"
+        return Source("\n".join(lines) + "\n", body)
+
+    def _constants(self, role: str) -> dict[str, Any]:
+        """Return what the headers need to know of this launch."""
         facts = self.facts
-        in_dram = [tensor.memory_config().buffer_type.name == "DRAM" for tensor in facts.tensors.values()]
+        in_dram = [
+            index
+            for index, tensor in enumerate(facts.tensors.values())
+            if tensor.memory_config().buffer_type.name == "DRAM"
+        ]
+        pages = list(facts.pages.values()) or [0]  # a C++ array cannot be empty
         constants = {
-            "WATCH_ARGUMENT": facts.arguments,
-            "WATCH_BUFFERS": len(facts.pages) or 1,
-            "WATCH_PAGES": list(facts.pages.values()) or [0],
-            "WATCH_TENSORS": len(in_dram),
-            "WATCH_IN_DRAM": sum(dram << index for index, dram in enumerate(in_dram)),
-            **({} if role == "compute" else {"WATCH_PROCESSOR": PROCESSORS.index(role)}),
+            "WATCH_ARGUMENT": facts.argument_count,
+            "WATCH_BUFFERS": len(pages),
+            "WATCH_PAGES": pages,
+            "WATCH_TENSORS": len(facts.tensors),
+            "WATCH_IN_DRAM": bit_mask(in_dram),
         }
-        calls = cpp.source(sites.HERE / f"{'compute' if role == 'compute' else 'dataflow'}_calls.h")
-        start = f"#include <stdint.h>\n#define WATCH_ONLY_COUNTS {int(self._inspection.turn.only_counts)}"
-        before = "\n".join([start, *map(cpp.constant, constants, constants.values()), calls, ""])
-        return before, f'#line 1 "{role}"\n{sites.marked(facts.texts[role], role)[0]}\n#undef kernel_main\n'
+        if role != "compute":  # compute_calls.h defines it for each of that kernel's processors
+            constants["WATCH_PROCESSOR"] = PROCESSORS.index(role)
+        return constants
 
     def launched(self) -> None:
+        """Wait for the launch, and add its reports to the inspection."""
         import ttnn
 
-        facts, pages = self.facts, ttnn.to_torch(self._pages).numpy().reshape(-1).view(PAGE)
-        marked = {role: sites.marked(text, role)[1] for role, text in facts.texts.items()}
-        self._inspection.launches.append(
-            Launched(
-                pages["reports"], list(facts.pages), list(facts.tensors), marked, facts.semaphores > 0, facts.fidelity
-            )
+        facts = self.facts
+        pages = ttnn.to_torch(self._pages).numpy().reshape(-1).view(PAGE)
+        launch = Launched(
+            reports=pages["reports"],
+            buffers=list(facts.pages),
+            tensors=list(facts.tensors),
+            sites={role: sites.marked(text, role).sites for role, text in facts.texts.items()},
+            has_semaphores=facts.semaphores > 0,
+            fidelity=facts.fidelity,
         )
+        self._inspection.launches.append(launch)
 
 
 def name_waits() -> None:
-    """For a process under the watcher: each waypoint names a line, which SITES_FILE in the working directory spells."""
+    """Build this process's launches for the watcher. SITES_FILE, in the working directory, spells each waypoint."""
     global _named_waits
     _named_waits = {}
 
 
 def choose(facts: Facts) -> Plain:
-    if inspection := ACTIVE.get():
-        unfollowed = [
-            f"the {role} kernel uses {name}" for role, text in facts.texts.items() for name in sites.unfollowed(text)
-        ]
-        unfollowed += [f"it has over {MAX_NAMES} buffers or tensors"] * (
-            max(len(facts.pages), len(facts.tensors)) > MAX_NAMES
-        )
-        inspection.unfollowed += unfollowed
-        if not unfollowed:
+    """Return the build for a launch. If an inspection is active and cannot follow the launch, it is told why."""
+    inspection = ACTIVE.get()
+    if inspection:
+        reasons = _reasons_not_to_inspect(facts)
+        if not reasons:
             return Inspected(facts, inspection)
-    return Plain(facts) if _named_waits is None else NamingWaits(facts)
+        inspection.unfollowed += reasons
+    if _named_waits is not None:
+        return NamingWaits(facts, _named_waits)
+    return Plain(facts)
+
+
+def _reasons_not_to_inspect(facts: Facts) -> list[str]:
+    reasons = []
+    for role, text in facts.texts.items():
+        reasons += [f"the {role} kernel uses {name}" for name in sites.unfollowed(text)]
+    if len(facts.pages) > MAX_NAMES or len(facts.tensors) > MAX_NAMES:
+        reasons.append(f"it has over {MAX_NAMES} buffers or tensors")
+    return reasons
+
+
+def _numbered(text: str, role: str) -> str:
+    """Make the compiler count the kernel's lines from 1, and call it by its role until it names a file."""
+    return f'#line 1 "{role}"\n{text}'

@@ -1,6 +1,6 @@
-"""Programs launched in a build that watches each transfer and buffer, and what their processors report."""
+"""Launches programs in the build that watches each transfer and buffer, and reads what their processors report."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
@@ -11,108 +11,148 @@ import numpy as np
 from tt_sceneseg.cost.work import CUSTOM, Work
 from tt_sceneseg.hardware.formats import TILE, TILE_BYTES
 from tt_sceneseg.hardware.tensix import PASSES
+from tt_sceneseg.program.instrument.report import MAX_NAMES, PAGE, PROCESSORS, RACES
 from tt_sceneseg.program.instrument.sites import Site
 
-PROCESSORS = ("reader", "writer", "compute", "compute")  # the last two are its unpacker and its packer
-MAX_NAMES = 32  # buffers or tensors, each a bit of a word
-WORDS = "race site earlier_site buffer pushed unwaited announced read_after_signal announced_site"
-COUNTS = "dram_bytes noc_bytes tile_products tile_passes"
-REPORT = np.dtype([*((name, "u4") for name in f"{WORDS} {COUNTS}".split()), ("unwaited_site", "u4", MAX_NAMES)])
-PAGE = np.dtype({"names": ["turn", "reports"], "formats": [("u4", 4), (REPORT, 4)], "itemsize": 768})  # see report.h
-RACES = [
-    None,
-    "pushes {buffer}{at} before the read{of} has landed: no read barrier lies between",
-    "sends data on{at} before the read{of} has landed: no read barrier lies between",
-    "reads{at} what the write{of} may not have delivered yet: no write barrier lies between",
-    "pushes {buffer}{at} before the write{of} has landed in it: no write barrier lies between",
-    "pops {buffer}{at} before the write{of} has left it: no flush or write barrier lies between",
-    "lets the source of the write{of} change before it has left: a flush is missing after it, or a wait before",
-    "ends before the read{of} has landed: no read barrier follows it",
-    "ends before the transfer{of} is acknowledged: no write or atomic barrier follows it",
-    "fills {buffer}{at} without having reserved the pages",
-    "signals a semaphore{at} that can overtake the write{of}: that needs a write barrier, or a flush on the same path",
-    "signals a semaphore{at} to a core that the read{of} is still reading: no read barrier lies between",
-]
+COLOURS = (0, 1)  # of the cores, as on a chessboard
 
 
 class Delays(NamedTuple):
-    """How one launch is made hard."""
+    """What is held up in an inspected launch, so that a race shows."""
 
-    slow: tuple[str, ...] = ()  # processors
-    slow_cores: tuple[int, ...] = (0, 1)  # colours of a chessboard
-    late: tuple[str, ...] = ("reader", "writer")  # whose reads land only at their barrier
-    late_site: Site | None = None
+    slow: tuple[str, ...] = ()  # the kernels that are slowed
+    slow_cores: tuple[int, ...] = COLOURS  # the colours of the cores on which they are slowed
+    late: tuple[str, ...] = ("reader", "writer")  # the kernels whose reads land only at their barrier
+    late_site: Site | None = None  # only the reads on this line are late
     only_counts: bool = False  # quicker: no race is looked for, and the vector unit's functions are left out
 
     def page(self) -> np.ndarray:
+        """Return the words that a core's page holds at the start: these delays, and empty reports."""
         page = np.zeros(1, PAGE)
-        slow, late = (
-            sum(1 << i for i, name in enumerate(PROCESSORS) if name in each) for each in (self.slow, self.late)
-        )
-        page["turn"] = slow, sum(1 << i for i in self.slow_cores), late, self.late_site.number if self.late_site else 0
+        delays = page["delays"]
+        delays["slow_processors"] = _processor_mask(self.slow)
+        delays["slow_cores"] = bit_mask(self.slow_cores)
+        delays["late_processors"] = _processor_mask(self.late)
+        delays["late_site"] = self.late_site.number if self.late_site else 0
         return page.view(np.uint32)
 
 
 @dataclass(frozen=True)
 class Launched:
-    """One inspected launch."""
+    """One inspected launch: its processors' reports, and the names that make sense of them."""
 
-    reports: np.ndarray  # of REPORT, by core and processor
+    reports: np.ndarray  # of dtype REPORT, by core and processor
     buffers: Sequence[str]
     tensors: Sequence[str]
-    sites: Mapping[str, Sequence[Site]]  # by processor
+    sites: Mapping[str, Sequence[Site]]  # by kernel
     has_semaphores: bool
     fidelity: str
 
+    @property
+    def cores(self) -> int:
+        return len(self.reports)
+
     def work(self) -> Work:
-        """What its processors really did. A multicast counts once."""
-        dram, noc, products, passes = (int(self.reports[name].sum(dtype=np.uint64)) for name in COUNTS.split())
-        pages = max((dram + noc) / TILE_BYTES["bfloat16"], passes)
+        """Add up what its processors really did. A multicast counts once."""
+        dram_bytes = self._total("dram_bytes")
+        all_bytes = dram_bytes + self._total("noc_bytes")
         return Work(
-            "Program", CUSTOM, len(self.reports), products * TILE**3, PASSES[self.fidelity], dram, dram + noc, pages
+            op="Program",
+            kind=CUSTOM,
+            cores=self.cores,
+            macs=self._total("tile_products") * TILE**3,
+            passes=PASSES[self.fidelity],
+            dram_bytes=dram_bytes,
+            bytes=all_bytes,
+            pages=max(all_bytes / TILE_BYTES["bfloat16"], self._total("tile_passes")),
         )
 
+    def _total(self, count: str) -> int:
+        return int(self.reports[count].sum(dtype=np.uint64))
+
     def races(self) -> Iterator[str]:
-        for (core, processor), report in np.ndenumerate(self.reports):
-            who = f"the {PROCESSORS[processor]} kernel" + (f" on core {core}" if len(self.reports) > 1 else "")
-            pushed_by_others = np.bitwise_or.reduce(self.reports[core]["pushed"]) & ~report["pushed"]
-            for index in _bits(report["unwaited"] & pushed_by_others):
-                at = self._at(report["unwaited_site"][index])
-                yield f"{who} uses cb::{self.buffers[index]}{at} without having waited for the pages"
-            if race := RACES[report["race"]]:
-                buffer = f"cb::{self.buffers[report['buffer']]}" if report["buffer"] < len(self.buffers) else ""
-                at, of = (self._at(report[name]) for name in ("site", "earlier_site"))
-                yield f"{who} {race.format(buffer=buffer, at=at, of=of)}"
-            others = np.delete(self.reports["read_after_signal"].ravel(), core * len(PROCESSORS) + processor)
-            for index in _bits(report["announced"] & np.bitwise_or.reduce(others)):
-                yield (
-                    f"{who} signals a semaphore{self._at(report['announced_site'])} that can overtake its write to"
-                    f" {self.tensors[index]}, which another processor then reads: no write barrier lies between"
-                )
+        """Yield a sentence for each race in the reports, core by core."""
+        for core, processor in np.ndindex(self.reports.shape):
+            culprit = f"the {PROCESSORS[processor]} kernel"
+            if self.cores > 1:
+                culprit += f" on core {core}"
+            for find_faults in (self._missing_waits, self._own_race, self._early_signals):
+                for fault in find_faults(core, processor):
+                    yield f"{culprit} {fault}"
 
-    def _at(self, number: int) -> str:
-        return next((f" at {site}" for sites in self.sites.values() for site in sites if site.number == number), "")
+    def _missing_waits(self, core: int, processor: int) -> Iterator[str]:
+        """Yield a fault for each buffer that this processor used without a wait, and that another pushes to."""
+        report = self.reports[core, processor]
+        pushed_on_core = np.bitwise_or.reduce(self.reports[core]["pushed"])
+        pushed_by_others = pushed_on_core & ~report["pushed"]
+        for buffer in _set_bits(report["unwaited"] & pushed_by_others):
+            place = self._place(report["unwaited_site"][buffer])
+            yield f"uses cb::{self.buffers[buffer]}{place} without having waited for the pages"
 
+    def _own_race(self, core: int, processor: int) -> Iterator[str]:
+        """Yield the race that this processor saw in its own calls, if there is one."""
+        report = self.reports[core, processor]
+        sentence = RACES[report["race"]]
+        if sentence is None:
+            return
+        names_a_buffer = report["buffer"] < len(self.buffers)
+        yield sentence.format(
+            buffer=f"cb::{self.buffers[report['buffer']]}" if names_a_buffer else "",
+            at=self._place(report["site"]),
+            of=self._place(report["earlier_site"]),
+        )
 
-def _bits(mask: int) -> list[int]:
-    return [index for index in range(MAX_NAMES) if int(mask) >> index & 1]
+    def _early_signals(self, core: int, processor: int) -> Iterator[str]:
+        """Yield a fault for each tensor that this processor announced too early, and that another then reads."""
+        report = self.reports[core, processor]
+        own_index = core * len(PROCESSORS) + processor
+        reads_of_others = np.delete(self.reports["read_after_signal"].ravel(), own_index)
+        for tensor in _set_bits(report["announced"] & np.bitwise_or.reduce(reads_of_others)):
+            yield (
+                f"signals a semaphore{self._place(report['announced_site'])} that can overtake its write to"
+                f" {self.tensors[tensor]}, which another processor then reads: no write barrier lies between"
+            )
+
+    def _place(self, site_number: int) -> str:
+        """Return " at FILE:LINE", or nothing for a call that was not marked."""
+        for kernel_sites in self.sites.values():
+            for site in kernel_sites:
+                if site.number == site_number:
+                    return f" at {site}"
+        return ""
 
 
 @dataclass
 class Inspection:
-    turn: Delays
+    """What `inspecting` collects."""
+
+    delays: Delays
     launches: list[Launched] = field(default_factory=list)
-    unfollowed: list[str] = field(default_factory=list)  # why a launch could not be inspected
+    unfollowed: list[str] = field(default_factory=list)  # the reasons why a launch could not be inspected
 
 
 ACTIVE: ContextVar[Inspection | None] = ContextVar("inspection", default=None)
 
 
 @contextmanager
-def inspecting(turn: Delays) -> Iterator[Inspection]:
-    """Each `Program` that is launched inside runs in the inspected build, and is waited for."""
-    token = ACTIVE.set(inspection := Inspection(turn))
+def inspecting(delays: Delays) -> Iterator[Inspection]:
+    """Run each `Program` that is launched inside in the inspected build, and wait for it."""
+    inspection = Inspection(delays)
+    token = ACTIVE.set(inspection)
     try:
         yield inspection
     finally:
         ACTIVE.reset(token)
+
+
+def bit_mask(indices: Iterable[int]) -> int:
+    """Return the word in which these bits are set."""
+    return sum(1 << index for index in indices)
+
+
+def _set_bits(mask: int) -> list[int]:
+    return [index for index in range(MAX_NAMES) if int(mask) & (1 << index)]
+
+
+def _processor_mask(kernels: Sequence[str]) -> int:
+    return bit_mask(index for index, kernel in enumerate(PROCESSORS) if kernel in kernels)
