@@ -3,115 +3,138 @@
 from dataclasses import dataclass, replace
 from functools import partial
 
-import numpy as np
-
 from tt_sceneseg.backends import backend_of
 from tt_sceneseg.backends.base import Backend, Precision, Tiling
-from tt_sceneseg.hardware.formats import Memory, Tensor
+from tt_sceneseg.hardware.formats import Tensor
 from tt_sceneseg.reference.config import CONTEXT_HW, Block
-from tt_sceneseg.reference.parameters import Weights
-from tt_sceneseg.tt.fold import FoldedStep, fold
-from tt_sceneseg.tt.layers import FeatureMap, Linear
+from tt_sceneseg.reference.parameters import LayerWeights, Weights
+from tt_sceneseg.tt.common.feature_map import FeatureMap
+from tt_sceneseg.tt.fold import FoldedUpsampling, fold
+from tt_sceneseg.tt.form import Form
 from tt_sceneseg.tt.precision_plan import PrecisionPlan
 from tt_sceneseg.tt.se.kernel import SEKernel
-from tt_sceneseg.tt.slots import Slots
+from tt_sceneseg.tt.slots import Operation, Slots
 from tt_sceneseg.tt.stock.layers import stock_layer
+from tt_sceneseg.tt.stock.se import se_layers
 from tt_sceneseg.tt.tilings import TILINGS, fits_on_chip, tiling_of
 
 
 @dataclass(frozen=True)
-class Form:
-    """What all of a model's blocks are built from."""
+class Parts:
+    """Holds what all of a model's blocks are built from."""
 
     weights: Weights
     plan: PrecisionPlan
+    form: Form
     slots: Slots
-    memory: Memory  # of the activations
     se_kernel: bool
-    folded: bool
-
-
-def se_layers(w1: np.ndarray, b1: np.ndarray, w2: np.ndarray, b2: np.ndarray) -> tuple[Linear, Linear]:
-    """The stock squeeze-and-excitation MLP: two terms for weights and activations, and a float32 epilogue."""
-    fc1 = Linear(w1.reshape(len(w1), -1), b1, "silu", weight_terms=2, act_terms=2, name="fc1", epi=True)
-    return fc1, Linear(w2.reshape(len(w2), -1), b2, "sigmoid", weight_terms=2, act_terms=2, name="fc2", epi=True)
 
 
 class TtBlock:
-    """Its layers, one after another."""
+    """Runs a block's convolutions one after another. It is also the base of the blocks that do more."""
 
-    def __init__(self, block: Block, form: Form, own: tuple[str, ...] = ()) -> None:
-        """A subclass builds the layers of the roles in `own` itself."""
-        self._block, self._form = block, form
+    # The roles whose layers a subclass builds itself. The others become stock layers.
+    OWN_ROLES: tuple[str, ...] = ()
+
+    def __init__(self, block: Block, parts: Parts) -> None:
+        self._block = block
+        self._parts = parts
         self._layers = {
-            role: stock_layer(layer, form.weights[layer.key], self._precision(role), form.memory, self._tiling(role))
+            role: stock_layer(layer, self._weights(role), self._precision(role), parts.form.memory, self._tiling(role))
             for role, layer in block.layers.items()
-            if role not in own
+            if role not in self.OWN_ROLES
         }
 
     def __call__(self, x: FeatureMap, skip: FeatureMap | None = None) -> FeatureMap:
-        return self._chain("conv", x)
+        return self._run_layers("conv", x)
+
+    def _weights(self, role: str) -> LayerWeights:
+        return self._parts.weights[self._block.layers[role].key]
 
     def _precision(self, role: str) -> Precision:
-        """The upsampling and the skip link go into the first convolution, and so take after it."""
-        plan, layers = self._form.plan, self._block.layers
+        """Return a layer's precision. The upsampling and the skip link go into conv0, and so take after it."""
+        if role == "upsample":
+            return self._precision("conv0")
+        planned = self._parts.plan[self._block.layers[role].key]
         if role == "skip":
-            return replace(plan[layers[role].key], activations=self._precision("conv0").activations)
-        return plan[layers["conv0" if role == "upsample" else role].key]
+            return replace(planned, activations=self._precision("conv0").activations)
+        return planned
 
     def _tiling(self, role: str) -> Tiling | None:
-        convolutions = [each for each, layer in self._block.layers.items() if layer.key in TILINGS]
-        if role in convolutions and self._form.memory == "l1" and fits_on_chip(map(self._precision, convolutions)):
-            return tiling_of(self._block.layers[role].key, self._precision(role))
-        return None
+        """Return how a layer lies on the grid, or None if that is left to ttnn."""
+        tiled_roles = [name for name, layer in self._block.layers.items() if layer.key in TILINGS]
+        if role not in tiled_roles or self._parts.form.memory != "l1":
+            return None
+        if not fits_on_chip(map(self._precision, tiled_roles)):
+            return None
+        return tiling_of(self._block.layers[role].key, self._precision(role))
 
     def _ops(self, x: Tensor) -> Backend:
-        return backend_of(x).placed(None, self._form.memory)
+        """Return the ops of a tensor's backend, with their outputs in the model's memory."""
+        return backend_of(x).placed(None, self._parts.form.memory)
 
-    def _step(self, role: str, x: FeatureMap) -> FeatureMap:
-        """A layer that is a slot, if this block has it."""
+    def _run_slot(self, slot: str, stock: Operation, *tensors: Tensor, hw: tuple[int, int]) -> Tensor:
+        return self._parts.slots.run(slot, stock, *tensors, block=self._block, hw=hw)
+
+    def _run_slot_layer(self, role: str, x: FeatureMap) -> FeatureMap:
+        """Run a layer whose role is also a slot. A block that has no such layer passes `x` on."""
         if role not in self._layers:
             return x
-        layer, hw = self._layers[role], x.hw
-        y = self._form.slots.run(
-            role, lambda tensor: layer(FeatureMap(tensor, hw)).tensor, x.tensor, block=self._block, hw=hw
-        )
+        layer = self._layers[role]
+        hw = x.hw  # the site keeps `stock`, which must not keep `x` and its memory
+
+        def stock(tensor: Tensor) -> Tensor:
+            return layer(FeatureMap(tensor, hw)).tensor
+
+        y = self._run_slot(role, stock, x.tensor, hw=hw)
         return FeatureMap(y, self._block.layers[role].output_hw(hw))
 
-    def _chain(self, roles: str, x: FeatureMap) -> FeatureMap:
+    def _run_layers(self, prefix: str, x: FeatureMap) -> FeatureMap:
+        """Run the stock layers whose roles start with `prefix`, in their order."""
         for role, layer in self._layers.items():
-            if role.startswith(roles):
+            if role.startswith(prefix):
                 x = layer(x)
         return x
 
 
 class Mbconv(TtBlock):
-    def __init__(self, block: Block, form: Form) -> None:
-        super().__init__(block, form, own=("fc1", "fc2"))
-        fc1, fc2 = se_layers(*form.weights[block.layers["fc1"].key], *form.weights[block.layers["fc2"].key])
-        self._excite = SEKernel(fc1, fc2) if form.se_kernel else lambda row: fc2(fc1(row))
+    """Runs an encoder block: expansion, depthwise convolution, squeeze and excitation, projection and residual."""
+
+    OWN_ROLES = ("fc1", "fc2")
+
+    def __init__(self, block: Block, parts: Parts) -> None:
+        super().__init__(block, parts)
+        fc1, fc2 = se_layers(*self._weights("fc1"), *self._weights("fc2"))
+        self._excite = SEKernel(fc1, fc2) if parts.se_kernel else lambda row: fc2(fc1(row))
 
     def __call__(self, x: FeatureMap, skip: FeatureMap | None = None) -> FeatureMap:
-        hw, slot = self._block.layers["depthwise"].output_hw(x.hw), partial(self._form.slots.run, block=self._block)
-        y, mean = slot(
-            "depthwise_squeeze", partial(self._depthwise_squeeze, x.hw), self._step("expand", x).tensor, hw=x.hw
-        )
-        gate = slot("gate", self._gate, mean, hw=hw)
-        residual = [x.tensor] * self._block.residual
-        return FeatureMap(slot("scale_project", partial(self._scale_project, hw), y, gate, *residual, hw=hw), hw)
+        output_hw = self._block.layers["depthwise"].output_hw(x.hw)
+        wide = self._run_slot_layer("expand", x).tensor
+        # The result takes the same name, so that the expansion's memory is free for what follows.
+        wide, mean = self._run_slot("depthwise_squeeze", partial(self._depthwise_squeeze, x.hw), wide, hw=x.hw)
+        gate = self._run_slot("gate", self._gate, mean, hw=output_hw)
 
-    def _gate(self, mean: Tensor) -> Tensor:
-        return self._excite(backend_of(mean).cast(mean, "float32"))
+        inputs = (wide, gate, x.tensor) if self._block.residual else (wide, gate)
+        y = self._run_slot("scale_project", partial(self._scale_project, output_hw), *inputs, hw=output_hw)
+        return FeatureMap(y, output_hw)
 
     def _depthwise_squeeze(self, hw: tuple[int, int], x: Tensor) -> tuple[Tensor, Tensor]:
-        y = self._step("depthwise", FeatureMap(x, hw))
-        squeeze = self._form.slots.run("squeeze", _squeeze, y.tensor, block=self._block, hw=y.hw)
-        return y.tensor, squeeze
+        """Return the depthwise convolution's output and its mean, each from its own slot."""
+        y = self._run_slot_layer("depthwise", FeatureMap(x, hw))
+        mean = self._run_slot("squeeze", _squeeze, y.tensor, hw=y.hw)
+        return y.tensor, mean
+
+    def _gate(self, mean: Tensor) -> Tensor:
+        """Return the factor of each channel, from the row of the channels' means."""
+        return self._excite(backend_of(mean).cast(mean, "float32"))
 
     def _scale_project(self, hw: tuple[int, int], x: Tensor, gate: Tensor, residual: Tensor | None = None) -> Tensor:
-        scaled = self._form.slots.run("scale", _scale, x, gate, block=self._block, hw=hw)
-        y = self._step("project", FeatureMap(scaled, hw)).tensor
-        return y if residual is None else self._ops(y).add(residual, y)
+        """Scale the map by the gate and project it, each in its own slot, and add the residual."""
+        scaled = self._run_slot("scale", _scale, x, gate, hw=hw)
+        y = self._run_slot_layer("project", FeatureMap(scaled, hw)).tensor
+        if residual is None:
+            return y
+        return self._ops(y).add(residual, y)
 
 
 def _squeeze(x: Tensor) -> Tensor:
@@ -123,41 +146,58 @@ def _scale(x: Tensor, gate: Tensor) -> Tensor:
 
 
 class ContextBlock(TtBlock):
+    """Makes a map of factors from the mean of its input, and returns `x * factors + x`."""
+
     def __call__(self, x: FeatureMap, skip: FeatureMap | None = None) -> FeatureMap:
         if x.hw != CONTEXT_HW:
             raise ValueError(f"the context block takes a {CONTEXT_HW} map, from a 320x640 frame, not {x.hw}")
         ops = self._ops(x.tensor)
-        row = self._chain("fc", FeatureMap(ops.mean_of_rows(x.tensor), (1, 1))).tensor
-        y = self._chain("conv", FeatureMap(ops.permute(row, (0, 1, 3, 2)), CONTEXT_HW))
-        return FeatureMap(ops.add(ops.multiply(y.tensor, x.tensor), x.tensor), x.hw)
+        row = self._run_layers("fc", FeatureMap(ops.mean_of_rows(x.tensor), (1, 1))).tensor
+        # The row has a value for each pixel. As a column, it is a map of one channel.
+        factors = self._run_layers("conv", FeatureMap(ops.permute(row, (0, 1, 3, 2)), CONTEXT_HW))
+        return FeatureMap(ops.add(ops.multiply(factors.tensor, x.tensor), x.tensor), x.hw)
 
 
 class Decoder(TtBlock):
+    """Runs a decoder block layer by layer: the upsampling, the skip link, and the convolutions."""
+
     def __call__(self, x: FeatureMap, skip: FeatureMap | None = None) -> FeatureMap:
-        x = self._step("upsample", x)
+        x = self._run_slot_layer("upsample", x)
         if skip is not None:
-            x = FeatureMap(backend_of(x.tensor).add(x.tensor, self._chain("skip", skip).tensor), x.hw)
-        return self._chain("conv", x)
+            x = self._with_skip_link(x, skip)
+        return self._run_layers("conv", x)
+
+    def _with_skip_link(self, x: FeatureMap, skip: FeatureMap) -> FeatureMap:
+        linked = self._run_layers("skip", skip)
+        return FeatureMap(backend_of(x.tensor).add(x.tensor, linked.tensor), x.hw)
 
     def _tiling(self, role: str) -> None:
-        """Unfolded, its maps are too large to stay on chip."""
+        """Leave every layer to ttnn. Without the fold, the maps are too large to stay on chip."""
 
 
 class FoldedDecoder(TtBlock):
-    def __init__(self, block: Block, form: Form) -> None:
-        super().__init__(block, form, own=("upsample", "skip", "conv0"))
-        weights = {role: form.weights[layer.key] for role, layer in block.layers.items()}
-        self._first = FoldedStep(
-            fold(weights["upsample"], weights.get("skip"), weights["conv0"]),
-            self._precision("conv0"),
-            self._precision("skip" if block.skip else "conv0"),
-            *map(self._tiling, ("conv0", "skip", "conv1")),
+    """Runs a decoder block whose upsampling and skip link are folded into its first convolution."""
+
+    OWN_ROLES = ("upsample", "skip", "conv0")
+
+    def __init__(self, block: Block, parts: Parts) -> None:
+        super().__init__(block, parts)
+        skip_weights = self._weights("skip") if block.skip else None
+        self._upsampling = FoldedUpsampling(
+            fold(self._weights("upsample"), skip_weights, self._weights("conv0")),
+            precision=self._precision("conv0"),
+            skip_precision=self._precision("skip" if block.skip else "conv0"),
+            tiling=self._tiling("conv0"),
+            skip_tiling=self._tiling("skip"),
+            following=self._tiling("conv1"),
         )
 
     def __call__(self, x: FeatureMap, skip: FeatureMap | None = None) -> FeatureMap:
-        return self._chain("conv", self._first(x, skip))
+        return self._run_layers("conv", self._upsampling(x, skip))
 
 
-def build(block: Block, form: Form) -> TtBlock:
-    kinds = {"conv": TtBlock, "mbconv": Mbconv, "context": ContextBlock}
-    return kinds.get(block.kind, FoldedDecoder if form.folded else Decoder)(block, form)
+def build(block: Block, parts: Parts) -> TtBlock:
+    """Build a block of the class that its kind and the model's form call for."""
+    decoder = FoldedDecoder if parts.form.folded else Decoder
+    class_of_kind = {"conv": TtBlock, "mbconv": Mbconv, "context": ContextBlock, "decoder": decoder}
+    return class_of_kind[block.kind](block, parts)

@@ -3,7 +3,9 @@
 import math
 from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
+from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -14,32 +16,46 @@ from tt_sceneseg.backends import backend_of, emulating
 from tt_sceneseg.graph.core import Rewrite
 from tt_sceneseg.graph.phases import Liveness
 from tt_sceneseg.graph.phasing import Phasing
-from tt_sceneseg.hardware.formats import Memory, Tensor
+from tt_sceneseg.hardware.formats import Tensor
 from tt_sceneseg.reference.config import BLOCKS, INPUT_HW, STEM_KEY, Block, size_after, stages_of
 from tt_sceneseg.reference.parameters import Weights
-from tt_sceneseg.tt.blocks import Form, TtBlock, build
+from tt_sceneseg.tt.blocks import Parts, TtBlock, build
 from tt_sceneseg.tt.canvas.kernel import CanvasRows
 from tt_sceneseg.tt.class_map.kernel import ClassMapKernel
-from tt_sceneseg.tt.layers import FeatureMap, stem_fold
-from tt_sceneseg.tt.precision_plan import ACCURATE, PrecisionPlan, load_plan
+from tt_sceneseg.tt.common.feature_map import FeatureMap
+from tt_sceneseg.tt.common.stem_fold import stem_fold
+from tt_sceneseg.tt.form import LAYER_BY_LAYER
+from tt_sceneseg.tt.precision_plan import PrecisionPlan, Preset, load_preset
 from tt_sceneseg.tt.slots import Fill, Slots, with_fused_kernels
 from tt_sceneseg.tt.stem.kernel import StemKernel
 from tt_sceneseg.tt.stock.stem import StockStem
 
 __all__ = ["STEM_KEY", "TtSceneSeg"]
 
-SKIPPED = {block.skip for block in BLOCKS}
+CHANNELS = 3  # of a frame
+LAST_BLOCK = BLOCKS[-1].name
+SKIPPED = {block.skip for block in BLOCKS}  # the blocks whose output a skip link reads later
+
+
+class _Rewritten(NamedTuple):
+    """The model's graph after its rewrites, and the size of that graph's output."""
+
+    graph: fx.Graph
+    output_hw: tuple[int, int]
 
 
 class TtSceneSeg:
-    """A frame is uint8 and row-major: row pages (1, 1, H, W * 3), or the pixel-stick canvas (1, 1, H * W, 3).
+    """Runs the network on a frame, wherever that frame is. An array of numpy's runs on the CPU.
 
-    An array of numpy's runs on the CPU.
-    Weights go to the device on the first call. After that a call stays on the device, and can be captured in a trace.
-    `conv_taps`, `layout` and `phases` turn on the graph rewrites of those names; `phases=True` is a phase a stage.
-    `slots` puts functions of your own in place of its steps.
-    `preset` is `accurate`, `fast` or a plan. All but the first fold the decoder, fuse the encoder's blocks and stay on
-    chip, and on the CPU they round as a device would. `fold` folds the decoder of `accurate` too.
+    A frame is uint8 and row-major: row pages (1, 1, H, W * 3), or the pixel-stick canvas (1, 1, H * W, 3). The weights
+    go to the device on the first call. After that a call stays on the device, and can be captured in a trace.
+
+    - `preset` is `accurate`, `fast`, a plan file, a plan or a `Preset`. It gives each layer its precision, and the
+      model its `Form`. A plan always has the form of `fast`.
+    - `fold` folds the decoder even if the preset's form does not.
+    - `conv_taps`, `layout` and `phases` turn on the graph rewrites of those names. `phases=True` makes a phase of each
+      stage.
+    - `slots` puts functions of your own in place of the model's operations.
     """
 
     def __init__(
@@ -55,60 +71,74 @@ class TtSceneSeg:
         phases: bool | Phasing = False,
         liveness: Liveness = "on_chip",
         slots: Mapping[str, Fill] | None = None,
-        preset: str | Path | PrecisionPlan = "accurate",
+        preset: str | Path | PrecisionPlan | Preset = "accurate",
         fold: bool = False,
     ) -> None:
-        plan, fills = load_plan(preset), slots or {}
-        planned = plan is not ACCURATE
-        if (conv_taps or layout or phases) and (planned or fold or "depthwise_squeeze" in fills):
+        chosen = load_preset(preset)
+        plan = chosen.plan
+        form = replace(chosen.form, folded=True) if fold else chosen.form
+        fills = slots or {}
+        has_rewrites = conv_taps or layout or phases
+        if has_rewrites and (form != LAYER_BY_LAYER or "depthwise_squeeze" in fills):
             raise ValueError("the graph rewrites take the preset accurate, with no fold and no depthwise_squeeze slot")
-        memory: Memory = "l1" if planned else "dram"
-        self._slots = Slots(with_fused_kernels(fills) if planned else fills, weights, plan, memory)
-        self._form = Form(weights, plan, self._slots, memory, se_kernel, (planned or fold) and "upsample" not in fills)
-        self._hw, self._rounding = input_hw, emulating if planned else nullcontext
-        w_u8, bias_map = stem_fold(*weights[STEM_KEY], order, input_hw)
-        self._stem = (
-            StemKernel(w_u8, input_hw, compact_bias=bias_map, dtype=plan[STEM_KEY].activations, memory=memory)
-            if stem_kernel
-            else StockStem(w_u8, bias_map, input_hw)
-        )
-        self._blocks: dict[str, TtBlock] = {}
-        self._rewrites: list[Rewrite] = [*[graph.conv_taps] * conv_taps, *[graph.layout] * layout]
-        self._phases, self._liveness = phases, liveness
-        self._graphs: dict[tuple, tuple[fx.Graph, tuple[int, int]]] = {}
+        if "upsample" in fills:  # the fold would leave no upsampling for the user's function to do
+            form = replace(form, folded=False)
+        if form.fused:
+            fills = with_fused_kernels(fills)
 
-    def __call__(self, frame: Tensor, until: str = BLOCKS[-1].name) -> FeatureMap:
-        """The logits as (1, 1, pixels, 3), or the output of block `until`. The encoder takes any `input_hw`."""
-        y = self._forward(frame, until)
+        self._form = form
+        self._input_hw = input_hw
+        self._slots = Slots(fills, weights, plan, form.memory)
+        self._parts = Parts(weights, plan, form, self._slots, se_kernel)
+        self._blocks: dict[str, TtBlock] = {}  # each is built when it is first called
+
+        w_u8, bias_map = stem_fold(*weights[STEM_KEY], order, input_hw)
+        self._stem: StemKernel | StockStem
+        if stem_kernel:
+            dtype = plan[STEM_KEY].activations
+            self._stem = StemKernel(w_u8, input_hw, compact_bias=bias_map, dtype=dtype, memory=form.memory)
+        else:
+            self._stem = StockStem(w_u8, bias_map, input_hw)
+
+        self._rewrites: list[Rewrite] = []
+        if conv_taps:
+            self._rewrites.append(graph.conv_taps)
+        if layout:
+            self._rewrites.append(graph.layout)
+        self._phases = phases
+        self._liveness = liveness
+        self._graphs: dict[tuple[tuple[int, ...], str], _Rewritten] = {}  # by the frame's shape and the last block
+
+    def __call__(self, frame: Tensor, until: str = LAST_BLOCK) -> FeatureMap:
+        """Return the logits as (1, 1, pixels, 3), or the output of the block `until`, in DRAM.
+
+        The encoder takes any `input_hw`, but the blocks after it need the full size.
+        """
+        output = self._forward(frame, until)
         if self._form.memory == "l1":  # a result that is kept there would leave the next frame no room
-            return FeatureMap(backend_of(y.tensor).move(y.tensor, "dram"), y.hw)
-        return y
+            return _in_dram(output)
+        return output
 
     def classes(self, frame: Tensor) -> Tensor:
-        """The class of each pixel, as uint8 of shape (1, 1, H, W)."""
+        """Return the class of each pixel of a frame, as uint8 of shape (1, 1, H, W)."""
         return self.class_map(self._forward(frame))
 
     def class_map(self, logits: FeatureMap) -> Tensor:
+        """Return the class of each pixel of the logits, as uint8 of shape (1, 1, H, W)."""
         return ClassMapKernel(logits.hw)(logits.tensor)
 
     def stem(self, frame: Tensor) -> FeatureMap:
-        frame = torch.tensor(frame) if isinstance(frame, np.ndarray) else frame
-        height, width = self._hw
-        ops, rows = backend_of(frame), (1, 1, height, width * 3)
-        if math.prod(frame.shape) != math.prod(rows) or frame.shape[-1] not in (3, width * 3):
-            raise ValueError(
-                f"expected a frame of shape {rows} or {(1, 1, height * width, 3)}, not {tuple(frame.shape)}"
-            )
-        if tuple(frame.shape) != rows:
-            frame = ops.fused(CanvasRows(height, width), frame)
-        return FeatureMap(
-            self._slots.run("stem", self._stem, frame, block=BLOCKS[0], hw=self._hw), (height // 2, width // 2)
-        )
+        """Run only the stem."""
+        rows = self._row_pages(_as_tensor(frame))
+        output = self._slots.run("stem", self._stem, rows, block=BLOCKS[0], hw=self._input_hw)
+        height, width = self._input_hw
+        return FeatureMap(output, (height // 2, width // 2))
 
     def block(self, block: Block, x: FeatureMap, skip: FeatureMap | None = None) -> FeatureMap:
+        """Run one of the blocks after the stem."""
         if block.name not in self._blocks:
-            self._blocks[block.name] = build(block, self._form)
-        with self._rounding():
+            self._blocks[block.name] = build(block, self._parts)
+        with emulating() if self._form.emulated else nullcontext():
             return self._blocks[block.name](x, skip)
 
     def release(self) -> None:
@@ -118,43 +148,72 @@ class TtSceneSeg:
         self._blocks.clear()
         self._graphs.clear()
 
-    def _forward(self, frame: Tensor, until: str = BLOCKS[-1].name) -> FeatureMap:
-        frame = torch.tensor(frame) if isinstance(frame, np.ndarray) else frame
-        names = [block.name for block in BLOCKS]
-        if until not in names:
-            raise ValueError(f"there is no block {until!r}; the blocks are {', '.join(names)}")
-        blocks = BLOCKS[: names.index(until) + 1]
-        if not (self._rewrites or self._phases):
+    def _row_pages(self, frame: Tensor) -> Tensor:
+        """Return a frame as row pages, whichever of its two shapes it came in."""
+        height, width = self._input_hw
+        rows_shape = (1, 1, height, width * CHANNELS)
+        canvas_shape = (1, 1, height * width, CHANNELS)
+        shape = tuple(frame.shape)
+        if shape == rows_shape:
+            return frame
+        if math.prod(shape) != math.prod(rows_shape) or shape[-1] not in (CHANNELS, width * CHANNELS):
+            raise ValueError(f"expected a frame of shape {rows_shape} or {canvas_shape}, not {shape}")
+        return backend_of(frame).fused(CanvasRows(height, width), frame)
+
+    def _forward(self, frame: Tensor, until: str = LAST_BLOCK) -> FeatureMap:
+        """Run the blocks up to `until`: directly, or as a rewritten graph."""
+        frame = _as_tensor(frame)
+        blocks = _blocks_up_to(until)
+        if not self._rewrites and not self._phases:
             return self._run(frame, blocks)
-        if (key := (tuple(frame.shape), until)) not in self._graphs:
-            self._graphs[key] = self._rewritten(key[0], blocks)
-        rewritten, hw = self._graphs[key]
-        return FeatureMap(graph.run(rewritten, frame), hw)
+
+        shape = tuple(frame.shape)
+        if (shape, until) not in self._graphs:
+            self._graphs[shape, until] = self._rewrite(shape, blocks)
+        rewritten = self._graphs[shape, until]
+        return FeatureMap(graph.run(rewritten.graph, frame), rewritten.output_hw)
 
     def _run(self, frame: Tensor, blocks: Sequence[Block]) -> FeatureMap:
+        """Run the blocks one after another, and keep each skip link until its block has read it."""
         with graph.block(STEM_KEY):
             x = self.stem(frame)
-        skips = {STEM_KEY: self._kept(x)}
+        skip_links = {STEM_KEY: self._as_skip_link(x)}
         for block in blocks[1:]:
             with graph.block(block.name):
-                x = self.block(block, x, skips.pop(block.skip) if block.skip else None)
+                # The skip link gets no name here, so that its memory is free as soon as the block ends.
+                x = self.block(block, x, skip_links.pop(block.skip) if block.skip else None)
             if block.name in SKIPPED:
-                skips[block.name] = self._kept(x)
+                skip_links[block.name] = self._as_skip_link(x)
         return x
 
-    def _kept(self, skip: FeatureMap) -> FeatureMap:
-        """The decoder leaves L1 no room for a skip link in float32."""
-        ops = backend_of(skip.tensor)
-        if self._form.memory == "l1" and ops.dtype_of(skip.tensor) == "float32":
-            return FeatureMap(ops.move(skip.tensor, "dram"), skip.hw)
-        return skip
+    def _as_skip_link(self, x: FeatureMap) -> FeatureMap:
+        """Return a map in the place where it waits for the decoder, which leaves L1 no room for one in float32."""
+        if self._form.memory == "l1" and backend_of(x.tensor).dtype_of(x.tensor) == "float32":
+            return _in_dram(x)
+        return x
 
-    def _rewritten(self, shape: tuple[int, ...], blocks: Sequence[Block]) -> tuple[fx.Graph, tuple[int, int]]:
-        recorded = graph.record(lambda frame: self._run(frame, blocks).tensor, (shape, "row_major"))
+    def _rewrite(self, frame_shape: tuple[int, ...], blocks: Sequence[Block]) -> _Rewritten:
+        """Record the blocks as a graph, and apply the chosen rewrites to it."""
+        recorded = graph.record(lambda frame: self._run(frame, blocks).tensor, (frame_shape, "row_major"))
         for rewrite in self._rewrites:
             recorded = rewrite(recorded)
         if self._phases:
-            recorded = graph.phases(
-                recorded, stages_of(blocks) if self._phases is True else self._phases, self._liveness
-            )
-        return recorded, size_after(blocks, self._hw)
+            phasing = stages_of(blocks) if self._phases is True else self._phases
+            recorded = graph.phases(recorded, phasing, self._liveness)
+        return _Rewritten(recorded, size_after(blocks, self._input_hw))
+
+
+def _as_tensor(frame: Tensor) -> Tensor:
+    return torch.tensor(frame) if isinstance(frame, np.ndarray) else frame
+
+
+def _in_dram(x: FeatureMap) -> FeatureMap:
+    return FeatureMap(backend_of(x.tensor).move(x.tensor, "dram"), x.hw)
+
+
+def _blocks_up_to(name: str) -> Sequence[Block]:
+    """Return the blocks from the stem to the one of this name, with both included."""
+    names = [block.name for block in BLOCKS]
+    if name not in names:
+        raise ValueError(f"there is no block {name!r}; the blocks are {', '.join(names)}")
+    return BLOCKS[: names.index(name) + 1]

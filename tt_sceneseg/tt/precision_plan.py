@@ -1,8 +1,12 @@
-"""A plan gives each layer its weight type, the type of its output, and its fidelity."""
+"""Precision plans, the files that hold them, and the presets.
+
+A plan gives each layer the type of its weights, the type of its output, and its fidelity. A preset is a plan together
+with the form of the model that runs it.
+"""
 
 import json
 from collections.abc import Mapping
-from dataclasses import asdict, replace
+from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
@@ -13,72 +17,125 @@ from tt_sceneseg.hardware.tensix import PASSES
 from tt_sceneseg.reference.config import BLOCKS, LAYERS, STEM_KEY, Block, blocks_before
 from tt_sceneseg.system import files
 from tt_sceneseg.system.errors import InputError
+from tt_sceneseg.tt.form import LAYER_BY_LAYER, ON_CHIP, Form
 
 PrecisionPlan = Mapping[str, Precision]  # by layer key
-MAX_BYTES = 1 << 20
-# An upsampling is folded into its step's conv0, and the squeeze-and-excitation kernel has its own two terms.
-PLANNED = [key for key in LAYERS if not any(fnmatchcase(key, each) for each in ("*.upsample", "mbconv*.fc?"))]
+
+MEGABYTE = 1 << 20
+MAX_BYTES = MEGABYTE  # of a plan file
+WIDE_TYPES = ("float32", "bfloat16")
+ALL_TYPES = (*WIDE_TYPES, "bfloat8_b")
+
+# These layers have no precision of their own. An upsampling is folded into its block's conv0, and the
+# squeeze-and-excitation kernel has its own two terms.
+UNPLANNED_PATTERNS = ("*.upsample", "mbconv*.fc?")
+PLANNED = [key for key in LAYERS if not any(fnmatchcase(key, pattern) for pattern in UNPLANNED_PATTERNS)]
+
 FAST_RULES: dict[str, dict[str, str]] = {
     "*": {"weights": "bfloat16", "activations": "bfloat16", "fidelity": "HiFi4"},
     "decoder*": {"weights": "bfloat8_b", "fidelity": "HiFi2"},
 }
 
 
+@dataclass(frozen=True)
+class Preset:
+    """Holds a plan, and the form of the model that runs it."""
+
+    plan: PrecisionPlan
+    form: Form
+
+
 def choices(key: str) -> dict[str, list[str]]:
-    """Our own kernels address single rows of a tile, which bfloat8_b has no way to give."""
-    wide, role = ["float32", "bfloat16"], key.rpartition(".")[2]
-    if key == STEM_KEY:  # its weights are two bf16 terms
-        return {"activations": wide}
-    only_stock_ops_read_it = role in ("project", "top") or fnmatchcase(key, "decoder[0-3].conv1")
-    return {
-        "weights": wide + ["bfloat8_b"] * (role != "depthwise"),
-        **({} if role == "skip" else {"activations": wide + ["bfloat8_b"] * only_stock_ops_read_it}),
-        "fidelity": list(PASSES),
-    }
+    """Return the settings that a layer has, each with the values that it may take.
+
+    Our own kernels address single rows of a tile, which bfloat8_b has no way to give. So that type is not offered for
+    the depthwise weights, nor for an output that one of our kernels reads or writes row by row.
+    """
+    if key == STEM_KEY:  # its weights are always two bf16 terms
+        return {"activations": list(WIDE_TYPES)}
+
+    role = key.rpartition(".")[2]
+    settings = {"weights": list(WIDE_TYPES if role == "depthwise" else ALL_TYPES)}
+    if role != "skip":  # a skip link's output has the type of its block's conv0
+        only_stock_ops_read_it = role in ("project", "top") or fnmatchcase(key, "decoder[0-3].conv1")
+        settings["activations"] = list(ALL_TYPES if only_stock_ops_read_it else WIDE_TYPES)
+    settings["fidelity"] = list(PASSES)
+    return settings
 
 
 def with_rules(plan: PrecisionPlan, rules: Any) -> dict[str, Precision]:
-    """Each rule is a layer's key or a pattern, with some settings. Later ones win."""
-    if not (isinstance(rules, dict) and all(isinstance(each, dict) for each in rules.values())):
+    """Return a copy of a plan with some rules applied. The rules may be anything that a user's file held.
+
+    Each rule maps a layer's key, or a pattern of keys, to some settings. Later rules win.
+    """
+    if not isinstance(rules, dict) or not all(isinstance(settings, dict) for settings in rules.values()):
         raise InputError('it must map layers to settings, as in {"decoder*": {"fidelity": "HiFi2"}}')
-    chosen = dict(plan)
+
+    changed = dict(plan)
     for pattern, settings in rules.items():
-        if not (keys := [key for key in PLANNED if fnmatchcase(key, pattern)]):
+        keys = [key for key in PLANNED if fnmatchcase(key, pattern)]
+        if not keys:
             raise InputError(f"{pattern!r} names no layer with a precision of its own, such as {PLANNED[1]}")
-        for name, value in settings.items():
-            if not (having := [key for key in keys if name in choices(key)]):
-                raise InputError(f"{pattern!r} has no setting {name!r}; it has {', '.join(choices(keys[-1]))}")
-            for key in having:
-                if value not in choices(key)[name]:
-                    raise InputError(f"the {name} of {key} cannot be {value!r}, only {', '.join(choices(key)[name])}")
-                chosen[key] = replace(chosen[key], **{name: value})
-    return chosen
+        for setting, value in settings.items():
+            keys_with_setting = [key for key in keys if setting in choices(key)]
+            if not keys_with_setting:
+                raise InputError(f"{pattern!r} has no setting {setting!r}; it has {', '.join(choices(keys[-1]))}")
+            for key in keys_with_setting:
+                _require_choice(key, setting, value)
+                changed[key] = replace(changed[key], **{setting: value})
+    return changed
+
+
+def _require_choice(key: str, setting: str, value: Any) -> None:
+    allowed = choices(key)[setting]
+    if value not in allowed:
+        raise InputError(f"the {setting} of {key} cannot be {value!r}, only {', '.join(allowed)}")
 
 
 ACCURATE = dict.fromkeys(PLANNED, EXACT)
 FAST = with_rules(ACCURATE, FAST_RULES)
-PRESETS = {"accurate": ACCURATE, "fast": FAST}
+PRESETS = {"accurate": Preset(ACCURATE, LAYER_BY_LAYER), "fast": Preset(FAST, ON_CHIP)}
 
 
 def input_types(plan: PrecisionPlan, block: Block) -> list[Dtype]:
-    """Of the block before this one, and of its skip link if it has one."""
-    sources = [blocks_before(block)[-1], *(b for b in BLOCKS if b.name == block.skip)]
-    return [plan[list(source.layers.values())[-1].key].activations for source in sources]
+    """Return the types of a block's inputs: the output of the block before it, and its skip link if it has one."""
+    previous = blocks_before(block)[-1]
+    linked = [source for source in BLOCKS if source.name == block.skip]
+    return [_output_type(plan, source) for source in (previous, *linked)]
 
 
-def load_plan(preset: str | Path | PrecisionPlan) -> PrecisionPlan:
-    """A preset's name, or a file of rules that apply on top of `fast`."""
-    if isinstance(preset, Mapping):
+def _output_type(plan: PrecisionPlan, block: Block) -> Dtype:
+    *_, last_layer = block.layers.values()
+    return plan[last_layer.key].activations
+
+
+def load_preset(preset: str | Path | PrecisionPlan | Preset) -> Preset:
+    """Return the plan and the form that a preset's name, a plan file or a plan stands for.
+
+    A plan that comes alone, in a file or as a mapping, has the form of `fast` whatever its values are.
+    """
+    if isinstance(preset, Preset):
         return preset
     if isinstance(preset, str) and preset in PRESETS:
         return PRESETS[preset]
-    path = Path(preset).expanduser().absolute()
+    plan = preset if isinstance(preset, Mapping) else _read_plan(Path(preset).expanduser().absolute())
+    return replace(PRESETS["fast"], plan=plan)
+
+
+def load_plan(preset: str | Path | PrecisionPlan | Preset) -> PrecisionPlan:
+    """Return only the plan of `load_preset`."""
+    return load_preset(preset).plan
+
+
+def _read_plan(path: Path) -> PrecisionPlan:
+    """Read a plan file, whose rules apply on top of `fast`."""
     if not path.is_file():
         raise InputError(f"the preset must be {', '.join(PRESETS)} or a plan file, and {path} is no file")
     if path.stat().st_size > MAX_BYTES:
-        raise InputError(f"plan file {path} is over the limit of {MAX_BYTES >> 20} MB")
+        raise InputError(f"plan file {path} is over the limit of {MAX_BYTES // MEGABYTE} MB")
     try:
-        return with_rules(FAST, json.loads(path.read_bytes(), object_pairs_hook=_without_repeats))
+        rules = json.loads(path.read_bytes(), object_pairs_hook=_without_repeats)
+        return with_rules(FAST, rules)
     except InputError as error:
         raise InputError(f"plan file {path}: {error}") from None
     except (ValueError, RecursionError) as error:
@@ -86,14 +143,23 @@ def load_plan(preset: str | Path | PrecisionPlan) -> PrecisionPlan:
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    names = [name for name, _ in pairs]
-    if len(set(names)) < len(names):
-        raise InputError(f"{next(name for name in names if names.count(name) > 1)!r} is given twice")
-    return dict(pairs)
+    """Make a dict of a JSON object, and refuse a name that it has twice, since `json` would keep only the last."""
+    members: dict[str, Any] = {}
+    for name, value in pairs:
+        if name in members:
+            raise InputError(f"{name!r} is given twice")
+        members[name] = value
+    return members
 
 
 def save_plan(plan: PrecisionPlan, path: Path) -> None:
-    """Every setting, a layer to a line, so that the file means the same whatever `fast` becomes."""
-    lines = (f' "{key}": {json.dumps({name: asdict(plan[key])[name] for name in choices(key)})}' for key in PLANNED)
+    """Write a plan file with a line for each layer.
+
+    It holds every setting, so that it means the same whatever `fast` becomes.
+    """
+    lines = []
+    for key in PLANNED:
+        settings = {setting: getattr(plan[key], setting) for setting in choices(key)}
+        lines.append(f' "{key}": {json.dumps(settings)}')
     with files.replacing(path) as draft:
         draft.write_text("{\n" + ",\n".join(lines) + "\n}\n", encoding="utf-8")

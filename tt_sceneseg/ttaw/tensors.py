@@ -1,4 +1,4 @@
-"""Tensors back on the host."""
+"""Brings tensors back to the host."""
 
 import numpy as np
 
@@ -7,5 +7,5 @@ from tt_sceneseg.hardware.formats import Tensor
 
 
 def to_numpy(tensor: Tensor) -> np.ndarray:
-    """A copy of a ttnn or torch tensor, without tile padding. bfloat16 comes back as float32."""
+    """Return a copy of a ttnn or torch tensor, without its tile padding. bfloat16 comes back as float32."""
     return backend_of(tensor).download(tensor)

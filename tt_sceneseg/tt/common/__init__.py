@@ -1,1 +1,1 @@
-"""What the model's kernels have in common, in Python and in C++."""
+"""What the model's kernels and stock layers have in common, in Python and in C++."""

@@ -1,34 +1,41 @@
-// For each tile: cb::rows times each tap, summed in float32 -> bias, SiLU -> cb::out.
-// Then cb::out -> the band's sum, and on the plane's first core, all its bands' sums -> the mean.
+// Makes each tile of the band: it multiplies cb::rows by each tap, sums the products in float32, adds the bias, and
+// applies SiLU. Then it sums the band's output. The plane's first core also turns all the bands' sums into the mean.
 
 #include "api/compute/bcast.h"
 #include "api/compute/eltwise_binary.h"
 #include "depthwise_layout.h"
 #include "../common/vectors.h"
 
-constexpr uint32_t BIAS = 2;  // the destination tile after the sums
+// Destination tiles. At stride 2, the sums fill tile 1 as well until their even positions have been picked.
+constexpr uint32_t RESULT = 0;
+constexpr uint32_t BIAS = 2;
 
 #ifdef TRISC_MATH
-// A flat tile is 16 quads of four positions. A quad is two vectors: its even channels, and its odd ones.
-constexpr uint32_t QUADS = POSITIONS / 4;
+// A quad is four consecutive positions. It is two vectors: its even channels, and its odd ones.
+constexpr uint32_t QUAD_POSITIONS = VECTOR_ROWS;
+constexpr uint32_t QUADS = POSITIONS / QUAD_POSITIONS;  // in a tile
 constexpr uint32_t vector(uint32_t quad, uint32_t odd) { return 2 * quad + odd; }
 
+// Returns one vector of a quad with only its first `count` positions. The others are zero.
 sfpi_inline vFloat first_positions(vFloat quad, uint32_t count) {
-    v_if (sfpi::vInt(sfpi::vConstTileId) >= int32_t(16 * count)) {  // which is twice the lane's number
+    // vConstTileId is twice the lane's number.
+    v_if (sfpi::vInt(sfpi::vConstTileId) >= int32_t(2 * ROW_LANES * count)) {
         quad = 0.0f;
     }
     v_endif;
     return quad;
 }
 
-struct Four {
+struct FourQuads {
     uint32_t a, b, c, d;
 };
 
-// Result i has position i of each of the four quads.
-sfpi_inline void transpose(uint32_t odd, Four from, Four to) {
-    vFloat a = dst_reg[vector(from.a, odd)], b = dst_reg[vector(from.b, odd)];
-    vFloat c = dst_reg[vector(from.c, odd)], d = dst_reg[vector(from.d, odd)];
+// Transposes the even or the odd channels of four quads: quad i of `to` gets position i of each quad of `from`.
+sfpi_inline void transpose(uint32_t odd, FourQuads from, FourQuads to) {
+    vFloat a = dst_reg[vector(from.a, odd)];
+    vFloat b = dst_reg[vector(from.b, odd)];
+    vFloat c = dst_reg[vector(from.c, odd)];
+    vFloat d = dst_reg[vector(from.d, odd)];
     sfpi::subvec_transp(a, b, c, d);
     dst_reg[vector(to.a, odd)] = a;
     dst_reg[vector(to.b, odd)] = b;
@@ -36,22 +43,37 @@ sfpi_inline void transpose(uint32_t odd, Four from, Four to) {
     dst_reg[vector(to.d, odd)] = d;
 }
 
-// At stride 2: the even positions of two tiles, as one tile.
+// Packs the even positions of two tiles into the first, for stride 2.
+// Each run of eight quads, which starts at quad q and has 32 positions, becomes four quads.
 sfpi_inline void keep_even_positions() {
+    constexpr uint32_t RUN_QUADS = 8;
+    constexpr uint32_t RUNS = 2 * QUADS / RUN_QUADS;
 #pragma GCC unroll 8
-    for (uint32_t step = 0; step < 8; ++step) {
-        const uint32_t q = step / 2 * 8, odd = step % 2;
-        const Four evens{q, q + 2, q + 4, q + 6}, odds{q + 1, q + 3, q + 5, q + 7};
-        transpose(odd, evens, evens);  // q now has positions 0, 8, 16 and 24 of the 32; q + 4 has 2, 10, 18 and 26
-        transpose(odd, odds, odds);    // q + 1 has 4, 12, 20 and 28; q + 5 has 6, 14, 22 and 30
-        transpose(odd, {q, q + 4, q + 1, q + 5}, {q / 2, q / 2 + 1, q / 2 + 2, q / 2 + 3});
+    for (uint32_t half_run = 0; half_run < 2 * RUNS; ++half_run) {
+        const uint32_t q = half_run / 2 * RUN_QUADS;
+        const uint32_t odd = half_run % 2;
+
+        // Afterwards, quad q has positions 0, 8, 16 and 24 of the run, and quad q + 4 has 2, 10, 18 and 26.
+        const FourQuads even_quads{q, q + 2, q + 4, q + 6};
+        transpose(odd, even_quads, even_quads);
+
+        // Afterwards, quad q + 1 has positions 4, 12, 20 and 28, and quad q + 5 has 6, 14, 22 and 30.
+        const FourQuads odd_quads{q + 1, q + 3, q + 5, q + 7};
+        transpose(odd, odd_quads, odd_quads);
+
+        const FourQuads even_positions{q, q + 4, q + 1, q + 5};
+        const FourQuads packed{q / 2, q / 2 + 1, q / 2 + 2, q / 2 + 3};
+        transpose(odd, even_positions, packed);
     }
 }
 
+// Adds the bias to a tile of a band of `rows` rows, and applies SiLU.
 // Spare positions hold sums of whatever lay beside the image. They become zero, and so stay out of the mean.
 sfpi_inline void activate(uint32_t tile, uint32_t rows) {
+    constexpr uint32_t IN_LAST_QUAD = OUT_WIDTH % QUAD_POSITIONS;  // a row's pixels beyond its whole quads
     for (uint32_t quad = 0; quad < QUADS; ++quad) {
-        const uint32_t position = tile * POSITIONS + 4 * quad, x = position % PITCH;
+        const uint32_t position = tile * POSITIONS + QUAD_POSITIONS * quad;
+        const uint32_t x = position % PITCH;
         const bool is_spare = position / PITCH >= rows || x >= OUT_WIDTH;
 #pragma GCC unroll 2
         for (uint32_t odd = 0; odd < 2; ++odd) {
@@ -62,33 +84,40 @@ sfpi_inline void activate(uint32_t tile, uint32_t rows) {
             const vFloat sum = vFloat(dst_reg[vector(quad, odd)]) + vFloat(dst_reg[BIAS * TILE_VECTORS + odd]);
             const vFloat y = sum * logistic(sum);
             dst_reg[vector(quad, odd)] = y;
-            if (OUT_WIDTH % 4 && x + 4 > OUT_WIDTH) {
-                dst_reg[vector(quad, odd)] = first_positions(y, OUT_WIDTH % 4);
+            if (IN_LAST_QUAD > 0 && x + QUAD_POSITIONS > OUT_WIDTH) {
+                dst_reg[vector(quad, odd)] = first_positions(y, IN_LAST_QUAD);
             }
         }
     }
 }
 
-// The sum of the first COUNT positions, times `scale`, into the first.
+// Adds up the first COUNT positions of the result, and puts that sum times `scale` into its first position.
 template <uint32_t COUNT>
 sfpi_inline void sum_positions(float scale) {
+    constexpr uint32_t WHOLE_QUADS = COUNT / QUAD_POSITIONS;
+    constexpr uint32_t IN_LAST_QUAD = COUNT % QUAD_POSITIONS;
 #pragma GCC unroll 2
     for (uint32_t odd = 0; odd < 2; ++odd) {
         vFloat a = 0.0f;
 #pragma GCC unroll 16
-        for (uint32_t quad = 0; quad < COUNT / 4; ++quad) {
+        for (uint32_t quad = 0; quad < WHOLE_QUADS; ++quad) {
             a += vFloat(dst_reg[vector(quad, odd)]);
         }
-        if constexpr (COUNT % 4) {
-            a += first_positions(dst_reg[vector(COUNT / 4, odd)], COUNT % 4);
+        if constexpr (IN_LAST_QUAD > 0) {
+            a += first_positions(dst_reg[vector(WHOLE_QUADS, odd)], IN_LAST_QUAD);
         }
-        vFloat b = a, c = a, d = a;
+
+        // The four rows of `a` remain to be added. Transposing four copies gives each row a vector of its own.
+        vFloat b = a;
+        vFloat c = a;
+        vFloat d = a;
         sfpi::subvec_transp(a, b, c, d);
-        dst_reg[odd] = (a + b + c + d) * scale;
+        dst_reg[vector(0, odd)] = (a + b + c + d) * scale;
     }
 }
 #endif
 
+// Sums the products of all the taps for one output tile, into STRIDE destination tiles.
 // The matrix unit adds each elementwise product to its destination.
 ALWI void convolve(uint32_t tile) {
     reconfig_data_format(cb::rows, cb::weights);
@@ -97,12 +126,13 @@ ALWI void convolve(uint32_t tile) {
         for (uint32_t ky = 0; ky < SIZE; ++ky) {
             const uint32_t start = input_position(ky) + (STRIDE * tile + half) * POSITIONS;
             for (uint32_t kx = 0; kx < SIZE; ++kx) {
-                mul_tiles_bcast_rows(cb::rows, cb::weights, start + kx, weight_position(ky * SIZE + kx), half);
+                mul_tiles_bcast_rows(cb::rows, cb::weights, start + kx, weight_position(ky * SIZE + kx), RESULT + half);
             }
         }
     }
 }
 
+// Sums all the positions in cb::out into cb::sum.
 ALWI void sum_band(uint32_t tiles) {
     reconfig_data_format(cb::out, cb::out);
     pack_reconfig_data_format(cb::sum);
@@ -110,27 +140,30 @@ ALWI void sum_band(uint32_t tiles) {
     cb_wait_front(cb::out, tiles);
     tile_regs_acquire();
     for (uint32_t tile = 0; tile < tiles; ++tile) {
-        add_tiles(cb::out, cb::out, tile, tile, 0);
+        add_tiles(cb::out, cb::out, tile, tile, RESULT);
     }
     ON_VECTORS(sum_positions<POSITIONS>(0.5f));  // each tile was added twice
     pack_first_tile(cb::sum);
 }
 
+// Turns cb::sums, which has a position for each band, into the plane's mean in cb::mean.
 ALWI void average_bands() {
     cb_wait_front(cb::sums, 1);
     tile_regs_acquire();
-    copy_from(cb::sums, 0, 0);
+    copy_from(cb::sums, 0, RESULT);
     ON_VECTORS(sum_positions<BANDS>(1.0f / (OUT_HEIGHT * OUT_WIDTH)));
     pack_first_tile(cb::mean);
 }
 
 void kernel_main() {
-    const uint32_t rows = band_rows(), tiles = band_tiles();
+    const uint32_t rows = band_rows();
+    const uint32_t tiles = band_tiles();
     compute_kernel_hw_startup(cb::rows, cb::weights, cb::out);
     sigmoid_tile_init();
     cb_wait_front(cb::weights, POSITIONS);
     cb_wait_front(cb::bias, 1);
     cb_wait_front(cb::rows, ROW_PAGES);
+
     for (uint32_t tile = 0; tile < tiles; ++tile) {
         tile_regs_acquire();
         convolve(tile);
@@ -141,6 +174,7 @@ void kernel_main() {
         ON_VECTORS(activate(tile, rows));
         pack_first_tile(cb::out);
     }
+
     sum_band(tiles);
     if (band() == 0) {
         average_bands();

@@ -1,8 +1,12 @@
-"""The depthwise convolution with its bias, SiLU and the squeeze's mean, as one Tensix program."""
+"""The depthwise convolution with its bias, its SiLU and the squeeze's mean, as one Tensix program.
+
+depthwise_layout.h says what a plane, a band, a position and the pitch are.
+"""
 
 import math
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -13,30 +17,63 @@ from tt_sceneseg.backends.base import Constant, Precision
 from tt_sceneseg.hardware.formats import TILE, TILE_BYTES, Dtype, Tensor
 from tt_sceneseg.program.memory import empty
 from tt_sceneseg.program.program import Buffer, Program
-from tt_sceneseg.tt.common.programs import FACE, bias_vectors, item_bytes, program_of, require_map
+from tt_sceneseg.tt.common.programs import (
+    FACE,
+    VECTOR_ROWS,
+    bias_vectors,
+    fewest_parts,
+    item_bytes,
+    program_of,
+    require_map,
+    round_up,
+)
 
-POSITIONS = 64  # in a flat tile; see kernels/depthwise_layout.h. The bands' sums must fit one too.
-ROOM = 800 << 10  # of a core's L1, for a band's input and output
+WEIGHT_SHAPES = ((1, 3, 3), (1, 5, 5))  # of one channel
+STRIDES = (1, 2)
+POSITIONS = 64  # in a flat tile
+MAX_BANDS = POSITIONS  # the bands' sums must fit one tile
+BAND_BYTES = 800 * 1024  # of a core's L1, for a band's input and output
+BF16_BITS = 8  # significant ones
+
+
+class _Bands(NamedTuple):
+    """How a plane is cut into bands, and how much room the tallest takes in L1."""
+
+    count: int
+    pitch: int
+    input_rows_per_parity: int
+    input_tiles: int
+    output_tiles: int
 
 
 class DepthwiseKernel:
-    """`kernel(x)` gives the output map, and the float32 mean of its pixels as one row. Both are in L1."""
+    """Computes the output map and the float32 mean of its pixels, which is one row: `y, mean = kernel(x)`.
+
+    Both are in L1.
+    """
 
     def __init__(
         self, weight: np.ndarray, bias: np.ndarray, hw: tuple[int, int], stride: int, precision: Precision
     ) -> None:
-        self._channels, self._size = len(weight), weight.shape[-1]
-        if weight.shape[1:] not in ((1, 3, 3), (1, 5, 5)) or stride not in (1, 2) or self._channels % FACE:
+        self._channels = len(weight)
+        self._size = weight.shape[-1]
+        if weight.shape[1:] not in WEIGHT_SHAPES or stride not in STRIDES or self._channels % FACE:
             raise ValueError(
                 f"DepthwiseKernel cannot run weights of shape {weight.shape} at stride {stride}: it takes 3 x 3 or"
                 f" 5 x 5, stride 1 or 2, and a multiple of {FACE} channels"
             )
         if "bfloat8_b" in (precision.weights, precision.activations):
             raise ValueError("DepthwiseKernel takes no bfloat8_b, whose rows cannot be addressed one by one")
-        self._hw, self._stride, self._precision = hw, stride, precision
-        self.output_hw = math.ceil(hw[0] / stride), math.ceil(hw[1] / stride)
-        self._weight, self._bias = self._kept(torch.tensor(weight, dtype=torch.float32)), bias_vectors(bias)
+
+        height, width = hw
+        self._hw = hw
+        self.output_hw = (math.ceil(height / stride), math.ceil(width / stride))
+        self._planes = self._channels // FACE
+        self._stride = stride
+        self._precision = precision
+        self._weight = self._rounded(torch.tensor(weight, dtype=torch.float32))
         self._taps = Constant(self._tap_pages(), precision.weights, "row_major")
+        self._bias = bias_vectors(bias)
         self.program = replace(
             program_of(Path(__file__).with_name("depthwise_*.cpp")),
             fidelity=precision.fidelity,
@@ -48,71 +85,124 @@ class DepthwiseKernel:
         return backend_of(x).placed(None, "l1").fused(self, x)
 
     def on_tensix(self, x: Tensor) -> tuple[Tensor, Tensor]:
-        ops, device = backend_of(x), x.device()
-        return self._for(ops.cores, self._checked(x)).launch(
+        ops = backend_of(x)
+        device = x.device()
+        program = self._program_for(ops.cores, self._checked_dtype(x))
+        output_shape = (1, 1, math.prod(self.output_hw), self._channels)
+        return program.launch(
             x=x if x.is_sharded() else ops.move(x, "l1"),  # a read from DRAM could not start at any pixel
             weights=ops.constant(self._taps),
             bias=ops.constant(self._bias),
-            y=empty(
-                device, (1, 1, math.prod(self.output_hw), self._channels), self._precision.activations, memory="l1"
-            ),
+            y=empty(device, output_shape, self._precision.activations, memory="l1"),
             mean=empty(device, (1, 1, 1, self._channels), memory="l1"),
         )
 
     def on_torch(self, x: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
-        self._checked(x)
+        """Compute the same in torch, with a device's rounding."""
+        self._checked_dtype(x)
+        sums = rounding.product(self._convolve, self._weight, x, self._precision.fidelity)
+        bias = backend_of(x).constant(self._bias)[0]
+        y = rounding.stored(F.silu(sums + bias), self._precision.activations)
+        as_operand = rounding.cut(y, rounding.OPERAND_BITS)  # the matrix unit reads the output back to sum it
+        return y, as_operand.mean(-2, keepdim=True)
 
-        def convolve(weight: torch.Tensor, x: torch.Tensor) -> torch.Tensor:
-            image = x.reshape(1, *self._hw, -1).permute(0, 3, 1, 2)
-            y = F.conv2d(image, weight, None, self._stride, self._size // 2, groups=self._channels)
-            return y.permute(0, 2, 3, 1).reshape(1, 1, -1, self._channels)
+    def _convolve(self, weight: torch.Tensor, x: torch.Tensor) -> torch.Tensor:
+        image = x.reshape(1, *self._hw, -1).permute(0, 3, 1, 2)
+        y = F.conv2d(image, weight, stride=self._stride, padding=self._size // 2, groups=self._channels)
+        return y.permute(0, 2, 3, 1).reshape(1, 1, -1, self._channels)
 
-        sums = rounding.product(convolve, self._weight, x, self._precision.fidelity)
-        y = rounding.stored(F.silu(sums + backend_of(x).constant(self._bias)[0]), self._precision.activations)
-        return y, rounding.cut(y, rounding.OPERAND_BITS).mean(-2, keepdim=True)
+    def _rounded(self, weight: torch.Tensor) -> torch.Tensor:
+        """Round the weights to the bits that their type holds and that the matrix unit takes.
 
-    def _kept(self, weight: torch.Tensor) -> torch.Tensor:
-        """In an elementwise product the weights are the left operand."""
-        bits = rounding.LEFT_BITS[self._precision.fidelity in ("HiFi3", "HiFi4")]
-        return rounding.rounded(weight, min(bits, 8) if self._precision.weights == "bfloat16" else bits)
+        In an elementwise product they are the left operand, whose low bits only HiFi3 and HiFi4 take.
+        """
+        high_bits, all_bits = rounding.LEFT_BITS
+        bits = all_bits if self._precision.fidelity in ("HiFi3", "HiFi4") else high_bits
+        if self._precision.weights == "bfloat16":
+            bits = min(bits, BF16_BITS)
+        return rounding.rounded(weight, bits)
 
     def _tap_pages(self) -> np.ndarray:
-        """A page for each plane, with a position for each tap, and each run of 16 taps twice."""
-        taps = self._weight.reshape(-1, FACE, self._size**2).transpose(1, 2).numpy()
-        runs = np.pad(taps, ((0, 0), (0, -(self._size**2) % FACE), (0, 0))).reshape(len(taps), -1, 1, FACE, FACE)
-        positions = np.repeat(runs, 2, axis=2).reshape(len(taps), -1, FACE)
-        return positions[:, : positions.shape[1] - (-(self._size**2) % FACE)].reshape(len(taps), -1)
+        """Return a page for each plane, with a position for each tap, and with each run of 16 taps twice.
 
-    def _for(self, cores: int, dtype: Dtype) -> Program:
-        (height, width), (out_height, out_width), stride = self._hw, self.output_hw, self._stride
-        planes, out_dtype, weight_dtype = self._channels // FACE, self._precision.activations, self._precision.weights
-        if planes > cores:
+        `weight_position` in depthwise_layout.h says why.
+        """
+        taps = self._size**2
+        spare_taps = -taps % FACE  # these fill up the last run
+        by_tap = self._weight.reshape(self._planes, FACE, taps).transpose(1, 2).numpy()
+        runs = np.pad(by_tap, ((0, 0), (0, spare_taps), (0, 0))).reshape(self._planes, -1, FACE, FACE)
+        positions = np.repeat(runs, 2, axis=1).reshape(self._planes, -1, FACE)
+        used_positions = positions.shape[1] - spare_taps  # those at the very end are never read
+        return positions[:, :used_positions].reshape(self._planes, -1)
+
+    def _choose_bands(self, cores: int) -> _Bands:
+        """Cut each plane into bands that are as low as this many cores allow."""
+        if self._planes > cores:
             raise ValueError(
                 f"DepthwiseKernel needs a core for each {FACE} of {self._channels} channels, and has {cores}"
             )
-        rows = math.ceil(out_height / min(cores // planes, POSITIONS))
-        bands, pitch = math.ceil(out_height / rows), 4 * math.ceil((width + self._size // 2) / stride / 4)
-        row_slots = rows + (self._size - 1) // stride
-        in_tiles = (
-            math.ceil(stride**2 * row_slots * pitch / POSITIONS) + stride + 1
-        )  # the last tile reads on past the band
-        out_tiles = math.ceil(rows * pitch / POSITIONS)
-        if in_tiles * TILE_BYTES[dtype] + out_tiles * TILE_BYTES[out_dtype] > ROOM:
+        _, width = self._hw
+        output_height, _ = self.output_hw
+        stride = self._stride
+        count = fewest_parts(output_height, min(cores // self._planes, MAX_BANDS))
+        output_rows = math.ceil(output_height / count)
+
+        # One row's right border is the next row's left one, so a row takes its width and one border.
+        bordered_width = width + self._size // 2
+        pitch = round_up(math.ceil(bordered_width / stride), VECTOR_ROWS)
+        input_rows_per_parity = output_rows + (self._size - 1) // stride
+        input_positions = (stride * input_rows_per_parity) * (stride * pitch)
+        overrun_tiles = stride + 1  # the last output tile reads on past the band
+        return _Bands(
+            count=count,
+            pitch=pitch,
+            input_rows_per_parity=input_rows_per_parity,
+            input_tiles=math.ceil(input_positions / POSITIONS) + overrun_tiles,
+            output_tiles=math.ceil(output_rows * pitch / POSITIONS),
+        )
+
+    def _program_for(self, cores: int, input_dtype: Dtype) -> Program:
+        """Return the program with the buffers, constants and cores that this grid and this input call for."""
+        height, width = self._hw
+        output_height, output_width = self.output_hw
+        output_dtype = self._precision.activations
+        weight_dtype = self._precision.weights
+        bands = self._choose_bands(cores)
+        band_bytes = bands.input_tiles * TILE_BYTES[input_dtype] + bands.output_tiles * TILE_BYTES[output_dtype]
+        if band_bytes > BAND_BYTES:
             raise ValueError(f"DepthwiseKernel cannot run {height}x{width}x{self._channels}: a band does not fit L1")
+
         buffers = {
-            "rows": Buffer(dtype, in_tiles, "source", page=FACE * item_bytes(dtype)),
-            "weights": Buffer(weight_dtype, 2, "source", page=FACE * item_bytes(weight_dtype)),
-            "out": Buffer(out_dtype, out_tiles, "source"),
-            **{name: Buffer("float32", 1) for name in ("bias", "sum", "sums", "mean")},
+            # Their pages are positions, so that a tile can start at any position.
+            "rows": Buffer(input_dtype, bands.input_tiles, "source", page=_position_bytes(input_dtype)),
+            "weights": Buffer(weight_dtype, 2, "source", page=_position_bytes(weight_dtype)),
+            "out": Buffer(output_dtype, bands.output_tiles, "source"),
+            "bias": Buffer("float32", 1),
+            "sum": Buffer("float32", 1),  # of this band
+            "sums": Buffer("float32", 1),  # of all the plane's bands
+            "mean": Buffer("float32", 1),
         }
         constants = {
-            **{"HEIGHT": height, "WIDTH": width, "OUT_HEIGHT": out_height, "OUT_WIDTH": out_width},
-            **{"SIZE": self._size, "STRIDE": stride, "CHANNEL_TILES": math.ceil(self._channels / TILE)},
-            **{"BANDS": bands, "PITCH": pitch, "ROW_SLOTS": row_slots, "ROW_PAGES": in_tiles * POSITIONS},
-            **{"IN_BYTES": FACE * item_bytes(dtype), "OUT_BYTES": FACE * item_bytes(out_dtype)},
+            "HEIGHT": height,
+            "WIDTH": width,
+            "OUT_HEIGHT": output_height,
+            "OUT_WIDTH": output_width,
+            "SIZE": self._size,
+            "STRIDE": self._stride,
+            "CHANNEL_TILES": math.ceil(self._channels / TILE),
+            "BANDS": bands.count,
+            "PITCH": bands.pitch,
+            "ROWS_PER_PARITY": bands.input_rows_per_parity,
+            "ROW_PAGES": bands.input_tiles * POSITIONS,
+            "IN_BYTES": _position_bytes(input_dtype),
+            "OUT_BYTES": _position_bytes(output_dtype),
             "WEIGHT_BYTES": self._taps.array.shape[1] * item_bytes(weight_dtype),
         }
-        return replace(self.program, buffers=buffers, constants=constants, cores=planes * bands)
+        return replace(self.program, buffers=buffers, constants=constants, cores=self._planes * bands.count)
 
-    def _checked(self, x: Tensor) -> Dtype:
+    def _checked_dtype(self, x: Tensor) -> Dtype:
         return require_map(x, math.prod(self._hw), self._channels, "DepthwiseKernel's input")
+
+
+def _position_bytes(dtype: Dtype) -> int:
+    return FACE * item_bytes(dtype)

@@ -1,10 +1,13 @@
-// For each chunk: cb::phases + cb::skip + cb::bias, in float32 -> GELU -> cb::out.
+// Adds up cb::convolved, cb::bias and cb::skip in float32, applies GELU, and packs the result into cb::out.
 
 #include "api/compute/eltwise_unary/gelu.h"
 #include "interleave_layout.h"
 #include "../common/vectors.h"
 
-constexpr uint32_t SKIP = 1, BIAS = 2;  // destination tiles
+// Destination tiles.
+constexpr uint32_t RESULT = 0;
+constexpr uint32_t SKIP = 1;
+constexpr uint32_t BIAS = 2;
 
 #ifdef TRISC_MATH
 sfpi_inline void add_skip_and_bias() {
@@ -19,26 +22,31 @@ sfpi_inline void add_skip_and_bias() {
 }
 #endif
 
+// Moves the next tile of a buffer to a destination tile.
+ALWI void take_tile(uint32_t buffer, uint32_t destination_tile) {
+    cb_wait_front(buffer, 1);
+    copy_from(buffer, 0, destination_tile);
+    cb_pop_front(buffer, 1);
+}
+
+// Makes one tile of a chunk.
 ALWI void finish_tile(uint32_t tile) {
     tile_regs_acquire();
-    cb_wait_front(cb::phases, 1);
-    copy_from(cb::phases, 0, 0);
-    cb_pop_front(cb::phases, 1);
+    take_tile(cb::convolved, RESULT);
     if constexpr (HAS_SKIP) {
-        cb_wait_front(cb::skip, 1);
-        copy_from(cb::skip, 0, SKIP);
-        cb_pop_front(cb::skip, 1);
+        take_tile(cb::skip, SKIP);
     }
     copy_from(cb::bias, tile, BIAS);
     ON_VECTORS(add_skip_and_bias());
-    gelu_tile</*approximate=*/false>(0);
+    gelu_tile</*approximate=*/false>(RESULT);
     pack_first_tile(cb::out);
 }
 
 void kernel_main() {
-    compute_kernel_hw_startup(cb::phases, cb::out);
+    compute_kernel_hw_startup(cb::convolved, cb::out);
     gelu_tile_init</*approximate=*/false>();
     for (uint32_t index = first_chunk(); index < end_chunk(); ++index) {
+        // A bias stays in its buffer for as long as the chunks use it.
         if (index != first_chunk() && needs_new_bias(index)) {
             cb_pop_front(cb::bias, CHUNK_TILES);
         }

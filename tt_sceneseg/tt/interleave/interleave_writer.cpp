@@ -1,4 +1,4 @@
-// For each chunk: cb::out -> the row-major output.
+// Writes each chunk from cb::out to the row-major output.
 
 #include "interleave_layout.h"
 
@@ -7,9 +7,11 @@ void kernel_main() {
     for (uint32_t index = first_chunk(); index < end_chunk(); ++index) {
         const Chunk chunk(index);
         cb_wait_front(cb::out, CHUNK_TILES);
+
         const uint32_t from = get_read_ptr(cb::out);
         const auto write = [&](uint64_t to, uint32_t done, uint32_t bytes) { noc_async_write(from + done, to, bytes); };
-        for_each_page<PIXEL_BYTES>(y, (chunk.y * WIDTH + chunk.x) * PIXEL_BYTES, chunk.pixels * PIXEL_BYTES, write);
+        const uint32_t first_pixel = chunk.y * WIDTH + chunk.x;
+        for_each_page<PIXEL_BYTES>(y, first_pixel * PIXEL_BYTES, chunk.pixels * PIXEL_BYTES, write);
         noc_async_writes_flushed();
         cb_pop_front(cb::out, CHUNK_TILES);
     }

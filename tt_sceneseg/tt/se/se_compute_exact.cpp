@@ -1,74 +1,97 @@
-// fc1 and fc2 in float32 on the vector unit, which has no group alignment to lose bits in.
+// Computes fc1 and fc2 in float32 on the vector unit. Unlike the matrix unit, that loses no bits by aligning products.
 //
-// Lanes can only be rotated within a row of eight, so the hidden units go in groups of eight, and the host stores
-// the weights along the diagonals that eight rotations visit: [group][rotation][tile], one vector each.
+// Lanes can only be rotated within a row of eight, so the hidden units go in groups of eight. The host stores the
+// weights along the diagonals that eight rotations visit: one vector for each [group][rotation][tile].
 
 #include "se_compute.h"
 
-constexpr uint32_t GROUPS = (HIDDEN + 7) / 8;
+constexpr uint32_t GROUPS = divide_up(HIDDEN, ROW_LANES);
+constexpr uint32_t ROTATIONS = ROW_LANES;
 
 #ifdef TRISC_MATH
 constexpr uint32_t weight(uint32_t group, uint32_t rotation, uint32_t tile) {
-    return (group * 8 + rotation) * TILES + tile;
+    return (group * ROTATIONS + rotation) * TILES + tile;
 }
-constexpr uint32_t SPARE = work(24);  // eight vectors that no row reaches, one for each group
 
-// The row stays still and the sums rotate past it. Each lane row ends with a quarter of the group's sums.
-sfpi_inline void row_times_weights() {
+// Each group has a spare vector: one of the last eight of WORK, which no tile of the row reaches.
+constexpr uint32_t spare(uint32_t group) { return work(24) + group; }
+
+// Turns each tile of the row into a dense vector, which takes the place of its first quarter.
+sfpi_inline void make_row_dense() {
 #pragma GCC unroll 8
     for (uint32_t tile = 0; tile < TILES; ++tile) {
-        const uint32_t at = work(4 * tile);
-        dst_reg[at] = gather(dst_reg[at], dst_reg[at + 1], dst_reg[at + 2], dst_reg[at + 3]);
+        const uint32_t first = quarters_of(tile);
+        dst_reg[first] = gather(dst_reg[first], dst_reg[first + 1], dst_reg[first + 2], dst_reg[first + 3]);
     }
+}
+
+// Multiplies the row by each group's weights, into that group's spare vector. The row stays still, and the sums rotate
+// past it. Each row of lanes ends with the sums over one quarter of the channels.
+sfpi_inline void multiply_groups() {
 #pragma GCC unroll 8
-    for (uint32_t group = 0; group < 4 * HIDDEN_VECTORS; ++group) {
+    for (uint32_t group = 0; group < VECTOR_ROWS * HIDDEN_VECTORS; ++group) {
+        const uint32_t rotations = group < GROUPS ? ROTATIONS : 0;  // a group beyond the hidden units stays zero
         vFloat sum = 0.0f;
 #pragma GCC unroll 8
-        for (uint32_t rotation = 0; rotation < (group < GROUPS ? 8 : 0); ++rotation) {
+        for (uint32_t rotation = 0; rotation < rotations; ++rotation) {
 #pragma GCC unroll 8
             for (uint32_t tile = 0; tile < TILES; ++tile) {
-                sum += vFloat(dst_reg[weight(group, rotation, tile)]) * vFloat(dst_reg[work(4 * tile)]);
+                sum += vFloat(dst_reg[weight(group, rotation, tile)]) * vFloat(dst_reg[quarters_of(tile)]);
             }
             sum = sfpi::subvec_shflror1(sum);
         }
-        dst_reg[SPARE + group] = sum;
+        dst_reg[spare(group)] = sum;
     }
+}
+
+// Adds up the four rows of each group's sums. Four groups then make one dense vector of hidden units.
+sfpi_inline void sum_groups() {
 #pragma GCC unroll 2
     for (uint32_t v = 0; v < HIDDEN_VECTORS; ++v) {
-        const uint32_t at = SPARE + 4 * v;
-        vFloat a = dst_reg[at], b = dst_reg[at + 1], c = dst_reg[at + 2], d = dst_reg[at + 3];
+        const uint32_t first = spare(VECTOR_ROWS * v);
+        vFloat a = dst_reg[first];
+        vFloat b = dst_reg[first + 1];
+        vFloat c = dst_reg[first + 2];
+        vFloat d = dst_reg[first + 3];
         sfpi::subvec_transp(a, b, c, d);
         dst_reg[work(v)] = (a + b) + (c + d);
     }
 }
 
-// The sums stay still and the hidden units rotate past them.
+sfpi_inline void row_times_weights() {
+    make_row_dense();
+    multiply_groups();
+    sum_groups();
+}
+
+// Multiplies the hidden vector by fc2's weights. Here the sums stay still, and the hidden units rotate past them.
 sfpi_inline void hidden_times_weights() {
 #pragma GCC unroll 2
     for (uint32_t v = 0; v < HIDDEN_VECTORS; ++v) {
-        spread(dst_reg[work(v)], SPARE + 4 * v);
+        spread(dst_reg[work(v)], spare(VECTOR_ROWS * v));
     }
 #pragma GCC unroll 8
     for (uint32_t tile = 0; tile < TILES; ++tile) {
         vFloat sum = 0.0f;
 #pragma GCC unroll 8
         for (uint32_t group = 0; group < GROUPS; ++group) {
-            vFloat hidden = dst_reg[SPARE + group];
+            vFloat hidden = dst_reg[spare(group)];
 #pragma GCC unroll 8
-            for (uint32_t rotation = 0; rotation < 8; ++rotation) {
+            for (uint32_t rotation = 0; rotation < ROTATIONS; ++rotation) {
                 sum += vFloat(dst_reg[weight(group, rotation, tile)]) * hidden;
                 hidden = sfpi::subvec_shflror1(hidden);
             }
         }
-        dst_reg[work(4 * tile + 2)] = sum;
+        dst_reg[dense_output(tile)] = sum;
     }
 }
 #endif
 
-ALWI void load_weights(uint32_t first) {
-    cb_wait_front(cb::weights, first + LAYER_TILES);
+// Copies one layer's weights to the destination tiles from 0 on.
+ALWI void load_weights(uint32_t first_tile) {
+    cb_wait_front(cb::weights, first_tile + LAYER_TILES);
     for (uint32_t tile = 0; tile < LAYER_TILES; ++tile) {
-        copy_tile(cb::weights, first + tile, tile);
+        copy_tile(cb::weights, first_tile + tile, tile);
     }
 }
 

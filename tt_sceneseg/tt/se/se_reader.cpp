@@ -1,9 +1,22 @@
-// DRAM -> cb::row: this core's part of the input row.
-// With several cores: cb::partial -> every core's cb::partials.
+// Reads this core's part of the input row into cb::row.
+// With several cores, it then sends cb::partial to every core's cb::partials.
 
 #include "se_layout.h"
 #include "../common/transfers.h"
 
+// Clears the columns of the row's last tile that lie beyond CHANNELS.
+// Tile padding may hold anything, and NaN times a zero weight is not zero.
+FORCE_INLINE void clear_padding(uint32_t row) {
+    constexpr uint32_t ENTRY_WORDS = ENTRY_BYTES / sizeof(uint32_t);
+    auto* last_tile = reinterpret_cast<volatile tt_l1_ptr uint32_t*>(row + entries_of(TILES - 1));
+#pragma GCC unroll 32
+    for (uint32_t column = CHANNELS % TILE_SIDE; column < TILE_SIDE; ++column) {
+        const uint32_t half = column / FACE_SIDE;
+        last_tile[half * ENTRY_WORDS + column % FACE_SIDE] = 0;
+    }
+}
+
+// Reads the first row of each of this core's tiles, as a left and a right half.
 FORCE_INLINE void read_row() {
     const auto x = tensor::x();
     const uint32_t first_tile = core_index() * TILES;
@@ -11,37 +24,35 @@ FORCE_INLINE void read_row() {
 #pragma GCC unroll 8
     for (uint32_t tile = 0; tile < TILES; ++tile) {
         const uint64_t from = x.get_noc_addr(first_tile + tile);
-        const uint32_t to = row + 2 * tile * SLOT_BYTES;
+        const uint32_t to = row + entries_of(tile);
         noc_async_read<FACE_ROW_BYTES>(from, to, FACE_ROW_BYTES);
-        noc_async_read<FACE_ROW_BYTES>(from + FACE_BYTES, to + SLOT_BYTES, FACE_ROW_BYTES);
+        noc_async_read<FACE_ROW_BYTES>(from + FLOAT_FACE_BYTES, to + ENTRY_BYTES, FACE_ROW_BYTES);
     }
     noc_async_read_barrier();
 
-    // Tile padding may hold anything, and NaN times a zero weight is not zero.
     if (CHANNELS % 32 != 0 && core_index() == CORES - 1) {
-        auto* last = reinterpret_cast<volatile tt_l1_ptr uint32_t*>(row + 2 * (TILES - 1) * SLOT_BYTES);
-#pragma GCC unroll 32
-        for (uint32_t column = CHANNELS % 32; column < 32; ++column) {
-            last[column / 16 * SLOT_BYTES / 4 + column % 16] = 0;
-        }
+        clear_padding(row);
     }
     cb_push_back(cb::row, 1);
 }
 
-// The cores fill a rectangle. Semaphore i says that core i's partial has arrived: it is sent behind the data, on the
-// same virtual channel. Both include the sender, because wolfpine cannot leave it out of a multicast.
+// Multicasts this core's partial hidden vector to all the cores, which fill a rectangle, and waits for theirs.
+//
+// Semaphore i says that core i's partial has arrived. It cannot overtake the data, because it is sent behind them on
+// the same virtual channel. Both multicasts include the sender, because wolfpine cannot leave it out.
 FORCE_INLINE void swap_partials() {
-    const uint64_t all = rectangle(0, CORES - 1);
-    const uint32_t my_slot = get_write_ptr(cb::partials) + core_index() * SLOT_BYTES;
-    const uint32_t my_flag = get_semaphore(core_index());
+    const uint64_t all_cores = rectangle(0, CORES - 1);
+    const uint32_t my_entry = get_write_ptr(cb::partials) + core_index() * ENTRY_BYTES;
+    const uint32_t my_semaphore = get_semaphore(core_index());
     const uint32_t partial = get_read_ptr(cb::partial);
     noc_semaphore_set(semaphore(core_index()), 1);
 
     cb_wait_front(cb::partial, 1);
-    noc_async_write_multicast_loopback_src(partial, all | my_slot, SLOT_BYTES, CORES);
+    noc_async_write_multicast_loopback_src(partial, all_cores | my_entry, ENTRY_BYTES, CORES);
     noc_async_writes_flushed();
-    noc_semaphore_set_multicast_loopback_src(my_flag, all | my_flag, CORES);
+    noc_semaphore_set_multicast_loopback_src(my_semaphore, all_cores | my_semaphore, CORES);
     noc_async_write_barrier();
+
 #pragma GCC unroll 16
     for (uint32_t core = 0; core < CORES; ++core) {
         noc_semaphore_wait(semaphore(core), 1);

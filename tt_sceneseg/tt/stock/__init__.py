@@ -1,1 +1,1 @@
-"""The model's layers on stock ops."""
+"""The model's layers on the backend's own ops. They are the baselines that the fused kernels are held to."""
