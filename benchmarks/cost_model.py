@@ -9,7 +9,8 @@ from support import seeded_context
 from support.in_process import trials
 
 from tt_sceneseg.probes import se
-from tt_sceneseg.tt.layers import Linear, PlainSE
+from tt_sceneseg.tt.layers import Linear
+from tt_sceneseg.tt.stock.se import PlainSE
 
 VARIANTS = ["plain", "kernel", "exact"]  # stock needs ttnn.add, which stops wolfpine
 

@@ -264,10 +264,10 @@ def test_a_deadlocked_kernel_is_killed_recorded_and_retried(simulator, night, mo
     hangs = attempts[attempts["outcome"] == "hang"]
     assert list(hangs["attempt"]) == [1, 2] and list(hangs["recovery"]) == ["healthy"] * 2
     hung = rows[rows["status"] == "hung"].iloc[0]
-    assert "on core (0,0), the writer waits at se_writer.cpp:26: cb_wait_front(cb::out, 2)" in hung["reason"]
+    assert "on core (0,0), the writer waits at se_writer.cpp:31: cb_wait_front(cb::out, 2)" in hung["reason"]
     assert (
         hung["reproduce"].endswith("--watcher")
-        and "se_writer.cpp:26" in (tmp_path / "results" / "report.html").read_text()
+        and "se_writer.cpp:31" in (tmp_path / "results" / "report.html").read_text()
     )
 
 

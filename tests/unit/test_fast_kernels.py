@@ -12,37 +12,49 @@ from tt_sceneseg.probes import depthwise, fold, projection
 from tt_sceneseg.probes.activations import from_rows, to_rows
 from tt_sceneseg.reference.parameters import LayerWeights
 from tt_sceneseg.tt.depthwise.kernel import DepthwiseKernel
-from tt_sceneseg.tt.fold import FoldedStep
-from tt_sceneseg.tt.fold import fold as folded
+from tt_sceneseg.tt.fold import FoldedUpsampling
+from tt_sceneseg.tt.fold import fold as fold_layers
 from tt_sceneseg.tt.layers import FeatureMap
 from tt_sceneseg.tt.model import TtSceneSeg
 from tt_sceneseg.tt.projection.kernel import ProjectionKernel
 
 
+def random_layer(rng, shape, outputs):
+    return LayerWeights(rng.standard_normal(shape, np.float32), rng.standard_normal(outputs, np.float32))
+
+
+def as_float64(layer):
+    return [torch.tensor(array).double() for array in layer]
+
+
 @given(st.integers(1, 5), st.integers(1, 5), st.booleans())
-def test_a_folded_step_equals_the_three_layers_borders_included(height, width, linked):
-    rng, hw = np.random.default_rng(0), (2 * height, 2 * width)
-    upsample, link, conv = (
-        LayerWeights(rng.standard_normal(shape, np.float32), rng.standard_normal(outputs, np.float32))
-        for shape, outputs in [((4, 4, 2, 2), 4), ((4, 3, 1, 1), 4), ((5, 4, 3, 3), 5)]
-    )
-    x, skip = (rng.standard_normal((1, 1, n * height * width, c), np.float32) for n, c in [(1, 4), (4, 3)])
+def test_a_folded_upsampling_equals_the_three_layers_borders_included(height, width, linked):
+    rng = np.random.default_rng(0)
+    upsample = random_layer(rng, (4, 4, 2, 2), outputs=4)
+    link = random_layer(rng, (4, 3, 1, 1), outputs=4)
+    conv = random_layer(rng, (5, 4, 3, 3), outputs=5)
+    hw = (height, width)
+    output_hw = (2 * height, 2 * width)
+    x = rng.standard_normal((1, 1, height * width, 4), np.float32)
+    skip = rng.standard_normal((1, 1, 4 * height * width, 3), np.float32)
 
-    def doubles(layer):
-        return [torch.tensor(each).double() for each in layer]
+    upsampled = F.conv_transpose2d(from_rows(x, hw), *as_float64(upsample), stride=2)
+    if linked:
+        upsampled += F.conv2d(from_rows(skip, output_hw), *as_float64(link))
+    wanted = to_rows(F.gelu(F.conv2d(upsampled, *as_float64(conv), padding=1)))
 
-    wide = F.conv_transpose2d(from_rows(x, (height, width)), *doubles(upsample), stride=2)
-    wide += linked * F.conv2d(from_rows(skip, hw), *doubles(link))
-    wanted = to_rows(F.gelu(F.conv2d(wide, *doubles(conv), padding=1)))
-    step = FoldedStep(folded(upsample, link if linked else None, conv))
-    found = step(FeatureMap(torch.tensor(x), (height, width)), FeatureMap(torch.tensor(skip), hw) if linked else None)
-    assert found.hw == hw and np.abs(found.tensor.numpy() - wanted).max() < 1e-5 * np.abs(wanted).max()
+    folded = FoldedUpsampling(fold_layers(upsample, link if linked else None, conv))
+    skip_map = FeatureMap(torch.tensor(skip), output_hw) if linked else None
+    output = folded(FeatureMap(torch.tensor(x), hw), skip_map)
+    assert output.hw == output_hw
+    assert np.abs(output.tensor.numpy() - wanted).max() < 1e-5 * np.abs(wanted).max()
 
 
 @pytest.mark.parametrize("probe", [depthwise, projection, fold])
 def test_the_smallest_case_passes_every_check(context, examine, probe):
-    found = examine(context, next(probe.cases(context)))
-    assert "kernel" in found and not any(each.problems for each in found.values())
+    by_variant = examine(context, next(probe.cases(context)))
+    assert "kernel" in by_variant
+    assert not any(result.problems for result in by_variant.values())
 
 
 @pytest.mark.parametrize(
@@ -56,25 +68,34 @@ def test_the_smallest_case_passes_every_check(context, examine, probe):
     ],
 )
 def test_the_depthwise_kernel_refuses_what_it_would_misread(shape, stride, precision, cause):
+    one_pixel_short = torch.ones(1, 1, 15, 32)
     with pytest.raises(ValueError, match=cause):
-        DepthwiseKernel(np.ones(shape), np.ones(shape[0]), (4, 4), stride, precision)(torch.ones(1, 1, 15, 32))
+        DepthwiseKernel(np.ones(shape), np.ones(shape[0]), (4, 4), stride, precision)(one_pixel_short)
 
 
 @pytest.mark.parametrize(
-    ("channels", "gate", "residual", "cause"),
+    ("channels", "gate_channels", "residual_channels", "cause"),
     [(24, 24, 8, "a multiple of 16"), (1296, 1296, 8, "up to 1280"), (32, 16, 8, "gate"), (32, 32, 9, "residual")],
 )
-def test_the_projection_kernel_refuses_what_it_would_misread(channels, gate, residual, cause):
-    tensors = torch.ones(1, 1, 4, channels), torch.ones(1, 1, 1, gate), torch.ones(1, 1, 4, residual)
+def test_the_projection_kernel_refuses_what_it_would_misread(channels, gate_channels, residual_channels, cause):
+    x = torch.ones(1, 1, 4, channels)
+    gate = torch.ones(1, 1, 1, gate_channels)
+    residual = torch.ones(1, 1, 4, residual_channels)
     with pytest.raises(ValueError, match=cause):
-        ProjectionKernel(np.ones((8, channels)), np.ones(8), EXACT)(*tensors)
+        ProjectionKernel(np.ones((8, channels)), np.ones(8), EXACT)(x, gate, residual)
 
 
 @pytest.mark.parametrize("slot", ["depthwise", "squeeze", "scale", "project"])
 def test_a_users_function_takes_the_place_of_our_kernel_in_fast(context, slot):
     frame = context.samples[0].image.device_input()
-    ours, same, doubled = (
-        TtSceneSeg(context.weights, preset="fast", slots=slots)(frame, "mbconv00").tensor.float()
-        for slots in ({}, {slot: lambda _, site: site.stock}, {slot: lambda _, site: lambda *x: 2 * site.stock(*x)})
-    )
-    assert (same - ours).norm() < 0.02 * ours.norm() < (doubled - ours).norm()
+
+    def first_block(slots):
+        return TtSceneSeg(context.weights, preset="fast", slots=slots)(frame, "mbconv00").tensor.float()
+
+    def doubling(backend, site):
+        return lambda *tensors: 2 * site.stock(*tensors)
+
+    fused = first_block({})
+    stock = first_block({slot: lambda backend, site: site.stock})
+    doubled = first_block({slot: doubling})
+    assert (stock - fused).norm() < 0.02 * fused.norm() < (doubled - fused).norm()

@@ -13,9 +13,9 @@ from tt_sceneseg.probes import Case, Context, variant
 from tt_sceneseg.probes.activations import block_inputs, to_rows
 from tt_sceneseg.reference.config import ENCODER, Block
 from tt_sceneseg.reference.network import SceneSeg
-from tt_sceneseg.tt.blocks import se_layers
-from tt_sceneseg.tt.layers import Linear, PlainSE
+from tt_sceneseg.tt.layers import Linear
 from tt_sceneseg.tt.se.kernel import SEKernel
+from tt_sceneseg.tt.stock.se import PlainSE, se_layers
 
 SHAPES = [(32, 8), (96, 4), (144, 6), (240, 10), (480, 20), (672, 28), (1152, 48)]
 TWO_TERMS = {"cpu": 3e-5, "device": 2e-3}
