@@ -39,7 +39,7 @@ BF16_BITS = 8  # significant ones
 class _Bands(NamedTuple):
     """How a plane is cut into bands, and how much room the tallest takes in L1."""
 
-    count: int
+    per_plane: int
     pitch: int
     input_rows_per_parity: int
     input_tiles: int
@@ -144,8 +144,8 @@ class DepthwiseKernel:
         _, width = self._hw
         output_height, _ = self.output_hw
         stride = self._stride
-        count = fewest_parts(output_height, min(cores // self._planes, MAX_BANDS))
-        output_rows = math.ceil(output_height / count)
+        per_plane = fewest_parts(output_height, min(cores // self._planes, MAX_BANDS))
+        output_rows = math.ceil(output_height / per_plane)
 
         # One row's right border is the next row's left one, so a row takes its width and one border.
         bordered_width = width + self._size // 2
@@ -154,7 +154,7 @@ class DepthwiseKernel:
         input_positions = (stride * input_rows_per_parity) * (stride * pitch)
         overrun_tiles = stride + 1  # the last output tile reads on past the band
         return _Bands(
-            count=count,
+            per_plane=per_plane,
             pitch=pitch,
             input_rows_per_parity=input_rows_per_parity,
             input_tiles=math.ceil(input_positions / POSITIONS) + overrun_tiles,
@@ -190,7 +190,7 @@ class DepthwiseKernel:
             "SIZE": self._size,
             "STRIDE": self._stride,
             "CHANNEL_TILES": math.ceil(self._channels / TILE),
-            "BANDS": bands.count,
+            "BANDS": bands.per_plane,
             "PITCH": bands.pitch,
             "ROWS_PER_PARITY": bands.input_rows_per_parity,
             "ROW_PAGES": bands.input_tiles * POSITIONS,
@@ -198,7 +198,7 @@ class DepthwiseKernel:
             "OUT_BYTES": _position_bytes(output_dtype),
             "WEIGHT_BYTES": self._taps.array.shape[1] * item_bytes(weight_dtype),
         }
-        return replace(self.program, buffers=buffers, constants=constants, cores=self._planes * bands.count)
+        return replace(self.program, buffers=buffers, constants=constants, cores=self._planes * bands.per_plane)
 
     def _checked_dtype(self, x: Tensor) -> Dtype:
         return require_map(x, math.prod(self._hw), self._channels, "DepthwiseKernel's input")
