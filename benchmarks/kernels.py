@@ -12,8 +12,8 @@ from support.in_process import trials
 from tt_sceneseg.hardware.target import choose_target
 from tt_sceneseg.probes import se, stem
 from tt_sceneseg.worker import checks, deviation
-from tt_sceneseg.worker.measure import time_side_by_side
 from tt_sceneseg.worker.races import races
+from tt_sceneseg.worker.timer import time_side_by_side
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--grid", metavar="WxH", help="use only this much of the core grid, such as 11x10")

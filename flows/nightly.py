@@ -65,8 +65,7 @@ def nightly(**parameters: Any) -> str | State:
 
 def _measure(earlier: Earlier, artifacts: Artifacts, say: Callable[[str], None], started: Callable[[str], None]) -> str:
     with head_start() as spare:
-        weights, samples = inputs.load_weights(earlier.options), inputs.preprocess_samples(earlier.options)
-        agenda = inputs.plan_cases(quote(earlier), weights, quote(samples), spare)  # type: ignore[call-overload]
+        agenda = inputs.list_cases(quote(earlier), spare)  # type: ignore[call-overload]
         agenda = replace(agenda, setting=agenda.setting.model_copy(update={"scheduled": schedule.is_scheduled()}))
         with display.Progress(agenda, say) as progress, stop_signals() as stop_if_asked:
 

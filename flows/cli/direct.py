@@ -21,34 +21,25 @@ from tt_sceneseg.harness.runner import Hooks, run_agenda, run_share
 from tt_sceneseg.harness.share import Share
 from tt_sceneseg.harness.split import run_split
 from tt_sceneseg.harness.worker_process import WorkerProcess
+from tt_sceneseg.probes.supplier import SCENESEG
 from tt_sceneseg.results.analysis.review import Review
 from tt_sceneseg.results.render.report import reported, reporting_if_cut_short
 from tt_sceneseg.system.errors import InputError
 from tt_sceneseg.system.files import Tail
 from tt_sceneseg.worker.messages import Step
 
-# A comparison on `cpu` goes by the fastest sample, and a shared core can be slow for a second on end.
-CASE_S, TURN_S = 2, 20
-
 
 def run(given: Options) -> int:
     options = recall(given).options
     with reporting_if_cut_short(options.root) as started:
-        run_id = run_at_ref(options, terminal.show, started) if options.ref else _measure(prepare(given), None, started)
+        run_id = (
+            run_at_ref(options, terminal.show, started)
+            if options.ref
+            else measure(prepare(given, SCENESEG), None, started)
+        )
     review = with_culprits(reported(Review.of(options.root, run_id)), options, terminal.show)
     display.conclude(review, options)
     return review.exit_status
-
-
-def alone(options: Options, steps: str, spare: WorkerProcess) -> None:
-    """Only the rows. Whoever started this process judges them."""
-    agenda = prepare(options, spare)
-    if steps != "all" and not agenda.target.on_device:
-        seconds = min(TURN_S / len(agenda.jobs), CASE_S)
-        agenda = replace(agenda, jobs=tuple(replace(job, timing_s=seconds) for job in agenda.jobs))
-    if steps == "timing":
-        agenda = replace(agenda, jobs=tuple(replace(job, steps=(Step.TIMING,)) for job in agenda.jobs))
-    _measure(agenda, spare)
 
 
 def check(options: Options, spare: WorkerProcess) -> int:
@@ -58,7 +49,7 @@ def check(options: Options, spare: WorkerProcess) -> int:
         if options.ref:
             run_id = run_at_ref(recall(options).options, terminal.show, into=folder)
         else:
-            run_id = _check_here(prepare(options, spare), folder, spare)
+            run_id = _check_here(prepare(options, SCENESEG, spare), folder, spare)
         review = Review.of(folder, run_id)
         display.show_verdict(review, options, history=False)
     finally:
@@ -77,16 +68,16 @@ def _check_here(agenda: Agenda, folder: Path, spare: WorkerProcess) -> str:
             untimed = (replace(job, steps=tuple(s for s in job.steps if s is not Step.TIMING)) for job in agenda.jobs)
             agenda = replace(agenda, jobs=tuple(untimed), target=replace(agenda.target, printing=True))
             stack.enter_context(_following(folder, f"runs/*/worker-*/{DPRINT_FILE}"))
-        return _measure(agenda, spare)
+        return measure(agenda, spare)
 
 
 def list_cases(options: Options) -> None:
-    jobs = prepare(options).jobs
+    jobs = prepare(options, SCENESEG).jobs
     rows = [[job.probe.name, job.case, ", ".join(job.promises), "smallest" * job.smallest] for job in jobs]
     terminal.show_table(["probe", "case", "variants", ""], rows)
 
 
-def _measure(agenda: Agenda, spare: WorkerProcess | None, started: Callable[[str], None] = lambda run_id: None) -> str:
+def measure(agenda: Agenda, spare: WorkerProcess | None, started: Callable[[str], None] = lambda run_id: None) -> str:
     if ":" in agenda.options.devices:
         raise InputError("the devices of other hosts are reached through a Prefect server, and this run has none")
     with display.Progress(agenda, terminal.show) as progress:

@@ -10,7 +10,7 @@ from tt_sceneseg.hardware import card, card_setup
 from tt_sceneseg.hardware.card_setup import Need
 from tt_sceneseg.hardware.target import SIMULATOR, Card, choose_target
 from tt_sceneseg.hardware.ttnn_release import version
-from tt_sceneseg.harness.agenda import checked_weights
+from tt_sceneseg.probes.supplier import checked_weights
 from tt_sceneseg.reference import assets
 from tt_sceneseg.system import files
 from tt_sceneseg.system.errors import InputError

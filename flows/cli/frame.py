@@ -8,15 +8,16 @@ from pathlib import Path
 import pandas as pd
 
 from flows.common import terminal
-from tt_sceneseg.contract.case import Context
+from tt_sceneseg.contract.context import FoundWeights
 from tt_sceneseg.hardware.target import choose_target
-from tt_sceneseg.harness.agenda import checked_weights
 from tt_sceneseg.harness.options import Options
 from tt_sceneseg.harness.supervisor import Supervisor
+from tt_sceneseg.harness.supplies import Supplies
 from tt_sceneseg.host.masks import Masks
 from tt_sceneseg.host.preprocess import prepared
 from tt_sceneseg.host.samples import load_samples
-from tt_sceneseg.reference.assets import STAND_IN_NOTICE, WeightsFile
+from tt_sceneseg.probes.supplier import SCENESEG, checked_weights
+from tt_sceneseg.reference.assets import STAND_IN_NOTICE
 from tt_sceneseg.reference.weights import load_weights
 from tt_sceneseg.results.render import profile
 from tt_sceneseg.runtime import tuning
@@ -28,7 +29,9 @@ from tt_sceneseg.worker.messages import Fault
 
 @contextmanager
 def _supervised(options: Options, command: str) -> Iterator[Supervisor]:
-    target, weights = choose_target(options.backend, options.device), checked_weights(options.weights)
+    target = choose_target(options.backend, options.device)
+    supplies = Supplies(SCENESEG, target.name, options)
+    weights = supplies.get("weights")
     if not target.has_traces or (command == "profile" and not target.on_device):
         how = "`tt-sceneseg doctor` says how to get them"
         raise InputError(
@@ -37,10 +40,9 @@ def _supervised(options: Options, command: str) -> Iterator[Supervisor]:
     if command == "segment":
         terminal.show(f"Backend {target.name}." + " A frame takes hours on a simulator." * target.simulated)
         _say_which(weights)
-    context = Context(target.name, 0, options.channel_order, weights.path, ())
     with (
         tempfile.TemporaryDirectory() as folder,
-        Supervisor(target, context, Path(folder), options.timeout, terminal.show) as supervisor,
+        Supervisor(target, supplies, Path(folder), options.timeout, terminal.show) as supervisor,
     ):
         yield supervisor
 
@@ -51,14 +53,14 @@ def _checked_preset(preset: str) -> str:
     return preset if preset in PRESETS else str(Path(preset).expanduser().absolute())
 
 
-def _say_which(weights: WeightsFile) -> None:
+def _say_which(weights: FoundWeights) -> None:
     terminal.show(STAND_IN_NOTICE if weights.source == "seeded" else f"Using the weights in {weights.path}.")
 
 
 def show_profile(options: Options, preset: str, output: Path | None) -> None:
     preset, output = _checked_preset(preset), output and files.writable(output)
     with _supervised(options, "profile") as supervisor:
-        if isinstance(found := supervisor.call("profile", preset), Fault):
+        if isinstance(found := supervisor.call("tt_sceneseg.runtime.profile:of_frame", preset), Fault):
             raise InputError(f"the frame could not be profiled: {found}")
     programs = pd.DataFrame(found)
     terminal.show_table(*profile.programs_table(programs))
@@ -76,7 +78,9 @@ def segment(source: Path, output: Path, options: Options, preset: str) -> int:
     preset = _checked_preset(preset)
     with closing(Masks(source, output)) as masks, _supervised(options, "segment") as supervisor:
         for name, frame in masks.frames():
-            classes = supervisor.call("segment", prepared(frame, options.channel_order).pixels, preset)
+            classes = supervisor.call(
+                "tt_sceneseg.runtime.segmenting:classes_of", prepared(frame, options.channel_order).pixels, preset
+            )
             if isinstance(classes, Fault):
                 terminal.complain(f"{name}: {classes.kind.value}: {classes}")
                 return 3

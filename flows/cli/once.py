@@ -51,9 +51,9 @@ def run_alone(options: Options, steps: str) -> int:
     from tt_sceneseg.harness.worker_process import head_start
 
     with head_start() as spare:
-        from flows.cli import direct
+        from flows.cli import alone
 
-        direct.alone(options, steps, spare)
+        alone.run_alone(options, steps, spare)
     return 0
 
 
@@ -62,23 +62,26 @@ def _refuse_bad_input(options: Options) -> None:
     from tt_sceneseg.commits.trees import repository_of
     from tt_sceneseg.harness.agenda import prepare
     from tt_sceneseg.harness.earlier import recall
+    from tt_sceneseg.probes.supplier import SCENESEG
 
     if (recalled := recall(options).options).ref:
         repository_of(recalled).fetch(recalled.ref)
     else:
-        prepare(options)
+        prepare(options, SCENESEG)
 
 
 def _through_prefect(options: Options, own: own_server.Server | None) -> int:
     from flows.common.endings import ENDINGS, NightFailed
+    from flows.common.parameters import GIVEN
     from flows.nightly import nightly  # Prefect reads its settings when it is imported
 
     if own:
         own.wait()
     endings: list[str | BaseException] = []
     ENDINGS.set(endings)
+    GIVEN.set(frozenset(options.explicit()))
     try:
-        state = nightly(**options.model_dump(), return_state=True)
+        state = nightly(**options.explicit(), return_state=True)
     except Exception as error:  # the server's, since the night's own come back in the state
         ABANDONED.set()
         cause = (own and own.damage()) or f"{type(error).__name__}: {error}".partition("\n")[0]

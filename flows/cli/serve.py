@@ -12,10 +12,11 @@ import httpx
 from flows.common import terminal
 from flows.server import deployments, own_server
 from tt_sceneseg.commits.trees import repository_of
-from tt_sceneseg.harness.agenda import checked_weights, first_target, pinned
+from tt_sceneseg.harness.agenda import first_target, pinned
 from tt_sceneseg.harness.options import Options
 from tt_sceneseg.harness.selection import probes_of
 from tt_sceneseg.host.samples import load_samples
+from tt_sceneseg.probes.supplier import checked_weights
 from tt_sceneseg.reference import assets
 from tt_sceneseg.results.store.retention import is_going
 from tt_sceneseg.results.store.schema import RUN_ID
@@ -32,7 +33,7 @@ def serve(port: int, cron: str | None, given: Options) -> None:
     os.environ.update(own_server.NO_TELEMETRY)
     options, home = _checked(given).model_dump(), own_server.prefect_home()
     found = {name: options[name] for name in ("backend", "weights", "device", "results")}
-    flags = {name: options[name] for name in given.model_dump(exclude_defaults=True)}
+    flags = {name: options[name] for name in given.explicit()}
     home.mkdir(parents=True, exist_ok=True)
     with ExitStack() as stack:
         marker = stack.enter_context((home / "serving").open("a"))

@@ -11,7 +11,7 @@ from flows.common.terminal import console, show, show_table
 from tt_sceneseg.commits.bisection import Culprit
 from tt_sceneseg.harness.agenda import Agenda
 from tt_sceneseg.harness.options import Options
-from tt_sceneseg.reference.assets import STAND_IN_NOTICE
+from tt_sceneseg.probes.supplier import which_weights
 from tt_sceneseg.results.analysis import verdict
 from tt_sceneseg.results.analysis.comparison import Comparison
 from tt_sceneseg.results.analysis.review import Review
@@ -47,8 +47,8 @@ class Progress:
     def __enter__(self) -> "Progress":
         agenda = self._agenda
         self.say(f"Backend {agenda.target.name}: {len(agenda.jobs)} cases.")
-        seeded = agenda.setting.weights_source == "seeded"
-        self.say(STAND_IN_NOTICE if seeded else f"Using the weights in {agenda.context.weights_path}.")
+        if agenda.supplies.weights:
+            self.say(which_weights(agenda.supplies.weights))
         if not agenda.target.has_traces:
             self.say("Slow dispatch has no traces, so nothing is timed and the trace checks are null.")
         if self._bar.console.is_terminal:

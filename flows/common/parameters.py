@@ -1,7 +1,12 @@
-"""Options as the parameters of a function, so that flags and flow parameters are declared once."""
+"""Options as the parameters of a function, so that flags and flow parameters are declared once.
+
+The function takes them as keywords, and gets only those that the user gave. That matters where an option has another
+source: `--failed-in RUN --device 0` must run on card 0, though 0 is the default and that run had card 1.
+"""
 
 import inspect
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Mapping
+from contextvars import ContextVar
 from functools import wraps
 from typing import Annotated, Any, get_origin
 
@@ -11,8 +16,13 @@ from pydantic.fields import FieldInfo
 
 from tt_sceneseg.harness.options import MEASURING, Options, Patience
 
-Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
+Function = Callable[..., Any]
+Decorator = Callable[[Function], Function]
 Fields = Mapping[str, FieldInfo]
+
+# Prefect calls a flow with every default filled in. `tt-sceneseg run` says here which parameters it was really given.
+GIVEN: ContextVar[frozenset[str]] = ContextVar("given", default=frozenset())
+BY_NAME_OR_POSITION = inspect.Parameter.POSITIONAL_OR_KEYWORD
 
 
 def only(*names: str) -> Fields:
@@ -28,49 +38,78 @@ OF_COMPARE = {**OF_BISECT, **only("junit", "markdown")}
 
 
 def with_patience(given: Mapping[str, Any]) -> tuple[Options, Patience]:
-    own: Collection[str] = Patience.model_fields
-    options = Options.of(**{name: value for name, value in given.items() if name not in own})
-    return options, Patience.of(**{name: value for name, value in given.items() if name in own})
+    """Sort the parameters of `compare` or `bisect` into those of a run and their own."""
+    own = {name: value for name, value in given.items() if name in Patience.model_fields}
+    of_a_run = {name: value for name, value in given.items() if name not in own}
+    return Options.of(**of_a_run), Patience.of(**own)
 
 
 def as_flags(fields: Fields) -> Decorator:
-    def flag(name: str, field: FieldInfo) -> Any:
-        assert isinstance(field.json_schema_extra, dict)
-        repeats = " Repeats." if get_origin(field.annotation) is list else ""
-        return typer.Option(
-            f"--{name.replace('_', '-')}",
-            help=f"{field.description}{repeats}",
-            metavar=field.json_schema_extra["metavar"],  # type: ignore[arg-type]
-            show_default=bool(field.default),
-        )
+    """Give a command a flag for each field."""
 
-    return _taking(fields, flag)
+    def decorate(function: Function) -> Function:
+        @wraps(function)
+        def command(context: typer.Context, **values: Any) -> Any:
+            def is_given(name: str) -> bool:
+                source = context.get_parameter_source(name)
+                return source is not None and source.name != "DEFAULT"
+
+            return function(**{name: value for name, value in values.items() if name not in fields or is_given(name)})
+
+        context = inspect.Parameter("context", BY_NAME_OR_POSITION, annotation=typer.Context)
+        flags = [_parameter(name, field, _flag(name, field)) for name, field in fields.items()]
+        return _with_signature(command, inspect.Signature([context, *_own_parameters(function), *flags]))
+
+    return decorate
 
 
 def as_flow_parameters(fields: Fields) -> Decorator:
-    return _taking(fields, lambda _name, field: Field(description=field.description))
+    """Give a flow a parameter for each field. One that has its default value counts as given only by `GIVEN`."""
 
+    def is_given(name: str, value: Any) -> bool:
+        if name not in fields or name in GIVEN.get():
+            return True
+        default = fields[name].default
+        return type(value) is not type(default) or value != default
 
-def _taking(fields: Fields, described: Callable[[str, FieldInfo], Any]) -> Decorator:
-    """They follow the function's own parameters, and it takes them as keywords."""
-    kind = inspect.Parameter.POSITIONAL_OR_KEYWORD
-    added = [
-        inspect.Parameter(
-            name, kind, default=field.default, annotation=Annotated[field.annotation, described(name, field)]
-        )
-        for name, field in fields.items()
-    ]
-
-    def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
-        own = [each for each in inspect.signature(function).parameters.values() if each.kind is kind]
-        signature = inspect.Signature([*own, *added])
+    def decorate(function: Function) -> Function:
+        added = [_parameter(name, field, Field(description=field.description)) for name, field in fields.items()]
+        signature = inspect.Signature([*_own_parameters(function), *added])
 
         @wraps(function)
-        def taking(*arguments: Any, **keywords: Any) -> Any:
-            return function(**signature.bind(*arguments, **keywords).arguments)
+        def flow(*arguments: Any, **keywords: Any) -> Any:
+            values = signature.bind(*arguments, **keywords).arguments
+            return function(**{name: value for name, value in values.items() if is_given(name, value)})
 
-        taking.__signature__ = signature  # type: ignore[attr-defined]
-        taking.__annotations__ = {each.name: each.annotation for each in signature.parameters.values()}
-        return taking
+        return _with_signature(flow, signature)
 
     return decorate
+
+
+def _flag(name: str, field: FieldInfo) -> Any:
+    assert isinstance(field.json_schema_extra, dict)
+    repeats = " Repeats." if get_origin(field.annotation) is list else ""
+    return typer.Option(
+        f"--{name.replace('_', '-')}",
+        help=f"{field.description}{repeats}",
+        metavar=field.json_schema_extra["metavar"],  # type: ignore[arg-type]
+        show_default=bool(field.default),
+    )
+
+
+def _parameter(name: str, field: FieldInfo, description: Any) -> inspect.Parameter:
+    annotation = Annotated[field.annotation, description]  # type: ignore[name-defined]
+    return inspect.Parameter(name, BY_NAME_OR_POSITION, default=field.default, annotation=annotation)
+
+
+def _own_parameters(function: Function) -> list[inspect.Parameter]:
+    """Those that come before the function's `**keywords`."""
+    parameters = inspect.signature(function).parameters.values()
+    return [parameter for parameter in parameters if parameter.kind is BY_NAME_OR_POSITION]
+
+
+def _with_signature(function: Function, signature: inspect.Signature) -> Function:
+    """Typer and Prefect read both the signature and the annotations."""
+    function.__signature__ = signature  # type: ignore[attr-defined]
+    function.__annotations__ = {name: parameter.annotation for name, parameter in signature.parameters.items()}
+    return function

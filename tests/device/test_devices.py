@@ -17,6 +17,7 @@ from typer.testing import CliRunner
 
 from flows.cli import app
 from tt_sceneseg.harness.agenda import Agenda
+from tt_sceneseg.harness.selection import find_probe
 from tt_sceneseg.reference.config import INPUT_HW, LAYERS
 from tt_sceneseg.results import find_changes, load
 from tt_sceneseg.runtime.tuning import FINEST
@@ -198,7 +199,7 @@ def test_the_profile_counts_the_architectures_multiply_adds(simulator, context, 
 
 @pytest.mark.ttsim
 def test_a_night_keeps_its_profile_and_draws_it(simulator, night, tmp_path, monkeypatch):
-    monkeypatch.setattr(Agenda, "profiles", True)  # the `network` probe would take half an hour
+    monkeypatch.setattr(Agenda, "profiled", find_probe("network"))  # the `network` probe would take half an hour
     assert night(EXAMPLE, backend="sim", case=["64x96"], variant=["stock"])[0] == 0
     assert "The full-size frame by block" in (tmp_path / "results" / "report.html").read_text()
 

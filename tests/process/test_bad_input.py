@@ -10,6 +10,7 @@ from tt_sceneseg.hardware import card
 from tt_sceneseg.hardware.target import Card
 from tt_sceneseg.harness.agenda import prepare
 from tt_sceneseg.harness.options import Options
+from tt_sceneseg.probes.supplier import SCENESEG
 from tt_sceneseg.reference.config import SHIPPED_SAMPLE
 from tt_sceneseg.results.store import tables
 from tt_sceneseg.system.errors import InputError
@@ -51,15 +52,13 @@ NO_VARIANT = b"from tt_sceneseg.probes import Case\nclass A(Case):\n    id = 'a'
 )
 def test_it_is_refused_with_its_cause(parameters, files, message, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    probe_file(tmp_path / "p0.py")
+    asked = [f"context.{name}" for name in ("weights", "samples") if name in parameters]
+    probe_file(tmp_path / "p0.py", f"def cases(context): {'; '.join([*asked, 'return [Double()]'])}")
     for name, content in files.items():
         (tmp_path / name).write_bytes(content)
     with pytest.raises(InputError, match=message):
-        tables.create(
-            prepare(
-                Options.of(**{"backend": "cpu", "weights": "seeded", "probe": ["p0.py"], **parameters})
-            ).options.root
-        )
+        options = Options.of(**{"backend": "cpu", "weights": "seeded", "probe": ["p0.py"], **parameters})
+        tables.create(prepare(options, SCENESEG).options.root)
 
 
 def test_a_card_without_its_driver_is_an_error_and_not_a_night_on_the_cpu(tmp_path, monkeypatch):
@@ -69,7 +68,7 @@ def test_a_card_without_its_driver_is_an_error_and_not_a_night_on_the_cpu(tmp_pa
     monkeypatch.setattr(card, "SYS", tmp_path)
     monkeypatch.setattr(card, "DEVICES", tmp_path / "dev")
     with pytest.raises(InputError, match="driver loaded"):
-        prepare(Options(weights="seeded"))
+        prepare(Options(weights="seeded"), SCENESEG)
 
 
 def test_the_command_exits_2_with_one_line(tmp_path):
@@ -88,4 +87,4 @@ def test_a_card_in_slow_dispatch_is_refused_since_nothing_would_be_timed(context
     monkeypatch.setattr(Card, "located", lambda self: self)
     monkeypatch.setenv("TT_METAL_SLOW_DISPATCH_MODE", "1")
     with pytest.raises(InputError, match="TT_METAL_SLOW_DISPATCH_MODE is set"):
-        prepare(Options(backend="card", weights="seeded"))
+        prepare(Options(backend="card", weights="seeded"), SCENESEG)

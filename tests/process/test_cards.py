@@ -8,6 +8,7 @@ import time
 import warnings
 import zipfile
 from contextlib import contextmanager
+from unittest.mock import Mock
 
 import psutil
 import pytest
@@ -64,7 +65,7 @@ def supervise(tmp_path, monkeypatch):
     def supervise(target, answers=(), say=print, timeout=3):
         remaining = iter(answers)
         monkeypatch.setattr(WorkerProcess, "ask", lambda *_, **__: Reply(next(remaining, {}), Measurement()))
-        return supervisor.Supervisor(target, None, tmp_path / "run", timeout, say)
+        return supervisor.Supervisor(target, Mock(context=None), tmp_path / "run", timeout, say)
 
     return supervise
 

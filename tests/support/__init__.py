@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from tt_sceneseg.contract.case import Context
 from tt_sceneseg.host.samples import load_samples
+from tt_sceneseg.probes.context import Context
 from tt_sceneseg.reference.assets import find_weights
 
 ROOT = Path(__file__).parent.parent.parent

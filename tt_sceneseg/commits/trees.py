@@ -17,7 +17,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from tt_sceneseg.harness.agenda import checked_weights, first_target, pinned
+from tt_sceneseg.harness.agenda import first_target, pinned
 from tt_sceneseg.harness.options import ALONE, MEASURING, Options
 from tt_sceneseg.results.store.schema import SCHEMA_FILE
 from tt_sceneseg.system import files
@@ -73,8 +73,7 @@ def _checkout() -> Repository:
 
 class Trees:
     def __init__(self, options: Options, repository: Repository, scratch: Path, deadline: float = math.inf) -> None:
-        target, weights = first_target(options), checked_weights(options.weights)
-        self.options, self.repository, self.scratch = pinned(options, target, weights), repository, scratch
+        self.options, self.repository, self.scratch = pinned(options, first_target(options)), repository, scratch
         self._deadline = deadline
         # A commit that cannot run without Prefect gets a server of its own, so that the user's UI stays clean.
         (scratch / "home").mkdir()

@@ -13,13 +13,20 @@ from tt_sceneseg.system.errors import InputError
 Method = TypeVar("Method", bound=Callable[..., Any])
 Number = float | Mapping[str, float]
 Flag = bool | Mapping[str, bool]
+Rival = bool | str | Mapping[str, bool | str]
+
 MAX_SETTINGS = 64
+USUAL_REL_ERR = 1e-3
 BASELINES = ("stock", "plain")
+TARGET_KEYS = {"cpu", "device", "sim", "card"}
 
 
 @dataclass(frozen=True)
 class Promise:
-    """As declared, each value may be a mapping by target. `on` gives the plain values that hold on one."""
+    """The arguments of `@variant`.
+
+    As declared, each value may be a mapping by target. `on` gives the plain values that hold on one target.
+    """
 
     max_abs_err: Any = None
     max_rel_err: Any = None
@@ -30,45 +37,73 @@ class Promise:
     predicted: Any = False
     expensive: Any = False
     has_kernels: Any = False
+    timed: Any = True
     sweep: Mapping[str, Any] = field(default_factory=dict)  # each parameter's values; in a setting, its one value
 
     def settings(self, name: str) -> dict[str, "Promise"]:
-        """A variant for each combination of the swept values, named like `kernel[cores=4,fidelity=LoFi]`."""
+        """Make a variant for each combination of the swept values, named like `kernel[cores=4,fidelity=LoFi]`."""
         if not self.sweep:
             return {name: self}
         if name == "stock":
             raise InputError("stock is the baseline, and cannot be swept; sweep a variant of another name")
-        chosen = [dict(zip(self.sweep, values, strict=True)) for values in product(*self.sweep.values())]
-        names = [f"{name}[{','.join(f'{key}={value}' for key, value in each.items())}]" for each in chosen]
-        if len(set(names)) < len(names):
-            raise InputError(f"the sweep of {name} has two settings of one name")
-        return {setting: replace(self, sweep=each) for setting, each in zip(names, chosen, strict=True)}
+        settings = {}
+        for values in product(*self.sweep.values()):
+            chosen = dict(zip(self.sweep, values, strict=True))
+            label = ",".join(f"{parameter}={value}" for parameter, value in chosen.items())
+            setting = f"{name}[{label}]"
+            if setting in settings:
+                raise InputError(f"the sweep of {name} has two settings of one name")
+            settings[setting] = replace(self, sweep=chosen)
+        return settings
 
     def on(self, target: Target) -> "Promise":
-        promised = [each for each in fields(self) if each.name != "sweep"]
-        values = {each.name: value_on(target, getattr(self, each.name), each.default) for each in promised}
+        """The values that hold on this target."""
+        values = {
+            declared.name: value_on(target, getattr(self, declared.name), declared.default)
+            for declared in fields(self)
+            if declared.name not in ("sweep", "faster")
+        }
         if values["max_abs_err"] is None and values["max_rel_err"] is None:
             raise InputError(f"a variant has no error limit for backend {target.name}")
-        values["faster"] &= target.on_device
-        return Promise(**values)
+        faster = _entry_for(target, self.faster, False)
+        return Promise(**values, faster=faster if target.on_device else False)  # a host's times prove nothing
 
     @property
-    def needs_stock(self) -> bool:
-        return bool(self.faster or self.times_stock is not None)
+    def rivals(self) -> set[str]:
+        """The variants that it promises to beat, on any target."""
+        promised = self.faster.values() if isinstance(self.faster, Mapping) else [self.faster]
+        return {faster if isinstance(faster, str) else "stock" for faster in promised if faster}
+
+    @property
+    def yardsticks(self) -> set[str]:
+        """The variants that it promises something against. Without them, that promise could not fail."""
+        if self.times_stock is None:
+            return self.rivals
+        return {"stock", *self.rivals}
 
 
 def method_of(variant: str) -> str:
+    """The name of the case's method: that of the variant, without a sweep's setting."""
     return variant.partition("[")[0]
 
 
 def value_on(target: Target, value: Any, default: Any) -> Any:
-    if isinstance(value, Mapping):
-        if unknown := set(value) - {"cpu", "device", "sim", "card"}:
-            raise InputError(f"a promise is for cpu, device, sim or card, not {', '.join(map(repr, unknown))}")
-        value = value.get(target.name, value.get("device", default) if target.on_device else default)
+    """A promised flag or number as it holds on this target."""
+    value = _entry_for(target, value, default)
     if isinstance(default, bool):
         return bool(value)
     return None if value is None else float(value)
+
+
+def _entry_for(target: Target, value: Any, default: Any) -> Any:
+    """In a mapping, the target's own name goes before `device`."""
+    if not isinstance(value, Mapping):
+        return value
+    if unknown := set(value) - TARGET_KEYS:
+        raise InputError(f"a promise is for cpu, device, sim or card, not {', '.join(map(repr, unknown))}")
+    if target.name in value:
+        return value[target.name]
+    return value.get("device", default) if target.on_device else default
 
 
 def variant(
@@ -78,29 +113,47 @@ def variant(
     times_stock: Number | None = None,
     floor: Number = 0,
     programs: Number | None = None,
-    faster: Flag = False,
+    faster: Rival = False,
     predicted: Flag = False,
     expensive: Flag = False,
     has_kernels: bool = False,
+    timed: Flag = True,
     sweep: Mapping[str, Sequence[Any]] | None = None,
 ) -> Callable[[Method], Method]:
     """Mark a method `(self, backend) -> callable` as a variant, and say what it promises.
 
-    Its error against float64 stays within `max_abs_err`, and within `max_rel_err` of the output range (1e-3 if neither
-    is given), and within `times_stock` times the error of `stock` unless it is below `floor`. On a device it launches
-    `programs` programs, is `faster` than `stock`, and returns what `Case.predict` does if it is `predicted`.
-    An `expensive` one gets only the checks that need few calls. A baseline that `has_kernels` may launch custom
-    programs. A value may be a mapping from `cpu`, `device`, `sim` or `card`.
-    With `sweep`, the method takes those parameters too, and each combination of their values is checked and timed.
+    A value may be a mapping from `cpu`, `device`, `sim` or `card`.
+
+    Args:
+        max_abs_err: The limit on its error against float64.
+        max_rel_err: The same, as a fraction of the output's range. With neither limit, this one is 1e-3.
+        times_stock: Its error is at most this many times that of `stock`, or below `floor`.
+        floor: See `times_stock`.
+        programs: On a device, one call launches this many programs.
+        faster: On a device, it beats the variant of this name. True stands for `stock`.
+        predicted: On a device, it returns what `Case.predict` does.
+        expensive: It gets only the checks that need few calls.
+        has_kernels: Though it is a baseline, it may launch custom programs.
+        timed: False leaves it untimed, as for a torch form that only emulates a device's rounding.
+        sweep: The method takes these parameters too. Each combination of their values is checked and timed.
     """
     if max_abs_err is None and max_rel_err is None:
-        max_rel_err = 1e-3
-    if sweep and any(isinstance(values, str) or not isinstance(values, Sized) for values in sweep.values()):
-        raise InputError("a sweep gives each parameter a list of values")
-    if sweep and not 0 < math.prod(map(len, sweep.values())) <= MAX_SETTINGS:
-        raise InputError(f"a sweep has from 1 to {MAX_SETTINGS} settings")
-    promised = (max_abs_err, max_rel_err, times_stock, floor, programs, faster, predicted, expensive, has_kernels)
-    promise = Promise(*promised, sweep or {})
+        max_rel_err = USUAL_REL_ERR
+    if sweep:
+        _require_sound(sweep)
+    promise = Promise(
+        max_abs_err=max_abs_err,
+        max_rel_err=max_rel_err,
+        times_stock=times_stock,
+        floor=floor,
+        programs=programs,
+        faster=faster,
+        predicted=predicted,
+        expensive=expensive,
+        has_kernels=has_kernels,
+        timed=timed,
+        sweep=sweep or {},
+    )
 
     def mark(method: Method) -> Method:
         @wraps(method)
@@ -111,3 +164,10 @@ def variant(
         return cast(Method, marked)
 
     return mark
+
+
+def _require_sound(sweep: Mapping[str, Sequence[Any]]) -> None:
+    if any(isinstance(values, str) or not isinstance(values, Sized) for values in sweep.values()):
+        raise InputError("a sweep gives each parameter a list of values")
+    if not 0 < math.prod(map(len, sweep.values())) <= MAX_SETTINGS:
+        raise InputError(f"a sweep has from 1 to {MAX_SETTINGS} settings")

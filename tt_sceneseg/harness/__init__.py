@@ -1,1 +1,1 @@
-"""What happens in the run's own process: the plan, the supervised worker, recovery, and outcomes into rows."""
+"""What happens in the run's own process: the agenda, the supervised worker, recovery, and outcomes into rows."""

@@ -1,4 +1,4 @@
-"""What a run will do, checked before any device work."""
+"""What a run will do. Everything that can be refused is refused here, before any device work."""
 
 import hashlib
 import json
@@ -8,171 +8,207 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from tt_sceneseg.contract.case import Context
+from tt_sceneseg.contract.context import FoundWeights, Supply
 from tt_sceneseg.hardware import card
 from tt_sceneseg.hardware.target import SLOW_DISPATCH, Target, choose_target, target_named
-from tt_sceneseg.harness import provenance, selection
+from tt_sceneseg.harness import listing, provenance, selection
 from tt_sceneseg.harness.earlier import Earlier, Manifest, recall
-from tt_sceneseg.harness.options import Options
+from tt_sceneseg.harness.options import NAMED_WEIGHTS, Options
 from tt_sceneseg.harness.share import Share
+from tt_sceneseg.harness.supplies import Supplier, Supplies
 from tt_sceneseg.harness.worker_process import WorkerProcess
-from tt_sceneseg.host.samples import Sample, load_samples
-from tt_sceneseg.reference import assets
-from tt_sceneseg.reference.weights import load_weights, weights_hash
 from tt_sceneseg.results.store.rows import Setting
 from tt_sceneseg.system.errors import InputError
-from tt_sceneseg.worker.messages import Job, Step, plain_text
+from tt_sceneseg.worker.messages import Job, Probe, Step, plain_text
 
-SHARED = ("code", "weights", "samples")  # by all hosts of a run
+FOUND_ON_DEMAND: tuple[Supply, ...] = ("weights", "samples")
+SAME_ON_ALL_HOSTS = ("code", *FOUND_ON_DEMAND)
 
 
 @dataclass(frozen=True)
 class Agenda:
-    options: Options  # with nothing left to `auto` or to the working directory
+    """The jobs of a run, and what they run on and with."""
+
+    options: Options  # with nothing left to the working directory, and nothing that was found left to `auto`
     target: Target
-    context: Context
+    supplies: Supplies
     jobs: tuple[Job, ...]
     setting: Setting
     share: Share | None = None  # if it is one card's part of a run
 
     @property
-    def profiles(self) -> bool:
-        """A run of the whole `network` probe on a device also profiles the frame."""
+    def profiled(self) -> Probe | None:
+        """The probe whose `profile` is called at the end. That takes a device, and a run of the whole probe."""
+        probe = next((job.probe for job in self.jobs if job.has_profile), None)
         if self.share:
-            return self.share.profiles
-        narrowed = self.options.case or self.options.smallest or self.options.variant or self.options.failed_in
-        has_network = any(job.probe.name == "network" for job in self.jobs)
-        return has_network and not narrowed and self.target.on_device and self.target.has_traces
+            return probe if self.share.profiles else None
+        options = self.options
+        is_narrowed = options.case or options.smallest or options.variant or options.failed_in
+        if is_narrowed or not (self.target.on_device and self.target.has_traces):
+            return None
+        return probe
 
     @property
     def manifest(self) -> Manifest:
-        setting, context = self.setting, self.context
-        parts = {
-            "code": [provenance.package_hash(), *sorted({job.labels["kernel_hash"] for job in self.jobs})],
+        """What the run was started with. It has the supplies that have been found so far."""
+        options = pinned(self.options, self.target, self.supplies.weights)
+        return Manifest(options=options, fingerprint=self._fingerprint())
+
+    def _fingerprint(self) -> dict[str, str]:
+        setting = self.setting
+        kernel_hashes = {job.labels.get("kernel_hash", "") for job in self.jobs}
+        board = None if self.options.devices else setting.board_id or setting.host
+        parts: dict[Any, Any] = {
+            "code": [provenance.package_hash(), *sorted(kernel_hashes)],
             "software": [setting.ttnn_version, setting.sfpi_version, setting.torch_version],
-            "device": [self.target.name, None if self.options.devices else setting.board_id or setting.host],
-            "weights": setting.weights_hash,
-            "samples": [sample.sha256 for sample in context.samples],
-            "seed": context.seed,
-            "channel order": context.order,
-            "cases": [context.scan_examples, *([str(job), *job.promises] for job in self.jobs)],
+            "device": [self.target.name, board],
+            **self.supplies.hashes(),
+            "seed": self.options.seed,
+            "channel order": self.options.channel_order,
+            "cases": [self.options.scan, *([str(job), *job.promises] for job in self.jobs)],
         }
-        return Manifest(options=self.options, fingerprint={name: _digest(part) for name, part in parts.items()})
+        return {name: _digest(part) for name, part in parts.items()}
+
+    def differs_from(self, fingerprint: Mapping[str, str]) -> list[str]:
+        """The parts of another agenda's fingerprint that are not those of this one."""
+        for supply in FOUND_ON_DEMAND:
+            if supply in fingerprint:  # a probe may have asked for it late
+                self.supplies.get(supply)
+        ours = self._fingerprint()
+        return [name for name, digest in fingerprint.items() if ours.get(name) != digest]
 
     def narrowed(self, variants: Mapping[str, Sequence[str]]) -> "Agenda":
-        jobs = (selection.narrowed(job, variants[str(job)]) for job in self.jobs if str(job) in variants)
+        """Only these variants, which are given by the name of their job."""
+        jobs = [selection.narrowed(job, variants[str(job)]) for job in self.jobs if str(job) in variants]
         return replace(self, jobs=tuple(jobs))
 
     def for_share(self, share: Share) -> "Agenda":
-        target, agenda = choose_target(self.target.name, share.device), self.narrowed(share.variants)
-        if differing := [name for name in SHARED if agenda.manifest.fingerprint[name] != share.fingerprint[name]]:
+        """The part of this agenda that one card is given, to be run on that card."""
+        target = choose_target(self.target.name, share.device)
+        part = self.narrowed(share.variants)
+        differing = [name for name in part.differs_from(share.fingerprint) if name in SAME_ON_ALL_HOSTS]
+        if differing:
             raise InputError(f"its {' and '.join(differing)} are not those of the run")
         options = self.options.model_copy(update={"device": target.index, "resume": None})
-        jobs = (
-            replace(job, labels={**job.labels, "reproduce": command(options, job.probe.spec, job.case)})
-            for job in agenda.jobs
-        )
+        jobs = tuple(_labelled(job, reproduce=command(options, job.probe.spec, job.case)) for job in part.jobs)
         setting = self.setting.model_copy(update=target.identity() | {"device": target.index})
-        return Agenda(options, target, self.context, tuple(jobs), setting, share)
+        return Agenda(options, target, self.supplies, jobs, setting, share)
+
+
+def prepare(given: Options, supplier: Supplier, spare: WorkerProcess | None = None) -> Agenda:
+    """Make the agenda for these options. A `spare` worker lists the first probes."""
+    return make_agenda(recall(given), supplier, spare)
+
+
+def make_agenda(earlier: Earlier, supplier: Supplier, spare: WorkerProcess | None = None) -> Agenda:
+    """Make the agenda for options that `recall` has completed."""
+    asked = earlier.options
+    target = first_target(asked)
+    probes = selection.probes_of(asked)
+    if not (target.has_traces or target.simulated):
+        raise InputError(f"{SLOW_DISPATCH} is set, so no trace would be checked and nothing timed; unset it")
+
+    supplies = Supplies(supplier, target.name, pinned(asked, target))
+    listed = listing.list_jobs(probes, target, supplies, asked, spare)
+    chosen = selection.select(listed, asked, earlier.only)
+    options = pinned(asked, target, supplies.weights)
+    git_states = {probe: provenance.git_state(probe) for probe in probes}
+    jobs = tuple(_scheduled(_labelled(job, **git_states[job.probe]), options, target) for job in chosen)
+    setting = Setting(
+        **provenance.describe(target),
+        seed=options.seed,
+        device=options.device,
+        fail_on_regression=options.fail_on_regression,
+        time_unit=target.time_unit,
+        time_source=target.time_source,
+        selection=_selection(options, probes, jobs),
+    )
+    agenda = Agenda(options, target, supplies, jobs, setting)
+    if earlier.fingerprint and (changed := agenda.differs_from(earlier.fingerprint)):
+        raise InputError(f"run {options.resume} cannot be resumed: its {' and '.join(changed)} changed")
+    return agenda
 
 
 def first_target(options: Options) -> Target:
-    """Every device of this host that is asked for must be usable. Those of other hosts answer for themselves."""
-    numbers = [int(board) for board in options.boards if board.isdigit()] if options.devices else [options.device]
-    if not numbers and options.backend == "auto":
-        raise InputError("name the backend: `auto` would ask this host, and the devices are on others")
+    """The run's first device. Every device of this host must be usable; those of other hosts answer for themselves."""
+    if not options.devices:
+        return choose_target(options.backend, options.device)
+    numbers = [int(board) for board in options.boards if board.isdigit()]
+    if not numbers:
+        if options.backend == "auto":
+            raise InputError("name the backend: `auto` would ask this host, and the devices are on others")
+        return target_named(options.backend)
     targets = [choose_target(options.backend, number) for number in numbers]
-    if options.devices and [each.index for each in targets] != numbers:
+    if [target.index for target in targets] != numbers:
         raise InputError(f"card 0 is hidden by {card.VISIBLE}; leave it out of the devices")
-    return targets[0] if targets else target_named(options.backend)
+    return targets[0]
 
 
-def prepare(given: Options, spare: WorkerProcess | None = None) -> Agenda:
-    earlier = recall(given)
-    options = earlier.options
-    samples = load_samples(options.samples, options.channel_order)
-    return make_agenda(earlier, checked_weights(options.weights), samples, spare)
+def pinned(asked: Options, target: Target, weights: FoundWeights | None = None) -> Options:
+    """The options with absolute paths, and with the target and any weights that were found in place of `auto`."""
+    choice = asked.weights
+    if weights:
+        choice = str(weights.path) if weights.source == "file" else weights.source
+    probes = [_absolute(spec) if spec.endswith(".py") else spec for spec in dict.fromkeys(asked.probe)]
+    return asked.model_copy(
+        update={
+            "backend": target.name,
+            "device": target.index,
+            "probe": probes,
+            "weights": choice if choice in NAMED_WEIGHTS else _absolute(choice),
+            "samples": [_absolute(source) for source in asked.samples],
+            "results": str(asked.root),
+        }
+    )
 
 
-def checked_weights(choice: str) -> assets.WeightsFile:
-    found = assets.find_weights(choice)
-    if found.source != "seeded":  # which we wrote ourselves
-        load_weights(found.path)
-    return found
-
-
-def pinned(asked: Options, target: Target, weights: assets.WeightsFile) -> Options:
-    """With nothing left to `auto` or to the working directory."""
-    absolute = {
-        "probe": [each if not each.endswith(".py") else _absolute(each) for each in dict.fromkeys(asked.probe)],
-        "samples": [_absolute(each) for each in asked.samples],
-        "results": str(asked.root),
-    }
-    source = str(weights.path) if weights.source == "file" else weights.source
-    return asked.model_copy(update=absolute | {"backend": target.name, "device": target.index, "weights": source})
+def command(options: Options, probe: str, case: str) -> str:
+    """The command that runs this case again."""
+    words = ["tt-sceneseg", "run", "--backend", options.backend, "--probe", probe]
+    if case != listing.EVERY:
+        words += ["--case", case]
+    words += ["--seed", str(options.seed)]
+    if options.weights != "auto":
+        words += ["--weights", options.weights]
+    words += ["--channel-order", options.channel_order, "--results", options.results]
+    unusual = options.model_dump(include={"device", "timeout", "scan", "ref"}, exclude_defaults=True)
+    for name, value in unusual.items():
+        words += [f"--{name}", str(value)]
+    for source in options.samples:
+        words += ["--samples", source]
+    return plain_text(shlex.join(words))
 
 
 def _absolute(path: str) -> str:
     return str(Path(path).expanduser().absolute())
 
 
-def make_agenda(
-    earlier: Earlier, weights: assets.WeightsFile, samples: tuple[Sample, ...], spare: WorkerProcess | None = None
-) -> Agenda:
-    asked = earlier.options
-    target, probes = first_target(asked), selection.probes_of(asked)
-    if not (target.has_traces or target.simulated):
-        raise InputError(f"{SLOW_DISPATCH} is set, so no trace would be checked and nothing timed; unset it")
-    options = pinned(asked, target, weights)
-    context = Context(target.name, options.seed, options.channel_order, weights.path, samples, options.scan)
-    commits = {probe: provenance.git_state(probe) for probe in probes}
-    jobs = tuple(
-        replace(
-            job,
-            labels={**job.labels, **commits[job.probe], "reproduce": command(options, job.probe.spec, job.case)},
-            steps=(
-                *[Step.WATCHER] * (job.smallest or options.watcher),
-                Step.EXECUTE,
-                *[Step.TIMING] * target.has_traces,
-            ),
-            retries=options.retries,
-            watch_all=options.watcher,
-        )
-        for job in selection.select(selection.list_jobs(probes, target, context, spare), options, earlier.only)
-    )
-    setting = Setting(
-        **provenance.describe(target),
-        **options.model_dump(include={"seed", "device", "channel_order", "fail_on_regression"}),
-        time_unit=target.time_unit,
-        time_source=target.time_source,
-        weights_hash=weights_hash(weights.path),
-        weights_source=weights.source,
-        selection=_selection(options, [probe.name for probe in probes]),
-    )
-    agenda = Agenda(options, target, context, jobs, setting)
-    if before := earlier.fingerprint:
-        changed = [name for name, now in agenda.manifest.fingerprint.items() if before.get(name) != now]
-        if changed:
-            raise InputError(f"run {options.resume} cannot be resumed: its {' and '.join(changed)} changed")
-    return agenda
+def _labelled(job: Job, **labels: Any) -> Job:
+    return replace(job, labels={**job.labels, **labels})
 
 
-def _selection(options: Options, probes: Sequence[str]) -> str:
-    """The same for runs that were asked for the same cases, so that a case missing from one has vanished."""
-    asked = [sorted(probes) if options.probe else [], sorted(options.case), options.smallest, options.samples]
-    narrower = filter(None, [sorted(options.variant), options.failed_in])  # absent from the hashes of version 1
-    return _digest([*asked, bool(options.scan), *narrower])
+def _scheduled(job: Job, options: Options, target: Target) -> Job:
+    """The job with the steps that it goes through in this run."""
+    job = _labelled(job, reproduce=command(options, job.probe.spec, job.case))
+    if job.listing_faults:
+        return replace(job, retries=options.retries)
+    steps = [Step.EXECUTE]
+    if job.smallest or options.watcher:
+        steps.insert(0, Step.WATCHER)
+    if target.has_traces:
+        steps.append(Step.TIMING)
+    return replace(job, steps=tuple(steps), retries=options.retries, watch_all=options.watcher)
+
+
+def _selection(options: Options, probes: Sequence[Probe], jobs: Sequence[Job]) -> str:
+    """A hash that is the same for runs that were asked for the same cases. One that a run lacks has vanished."""
+    names = sorted(probe.name for probe in probes) if options.probe else []
+    asked = [names, sorted(options.case), options.smallest, options.samples, bool(options.scan)]
+    unlisted = sorted(job.probe.name for job in jobs if job.listing_faults)  # their cases are unknown, and not gone
+    # These count only where they are given, so that the hashes of format version 1 stay what they were.
+    further = [sorted(options.variant), options.failed_in, unlisted]
+    return _digest([*asked, *filter(None, further)])
 
 
 def _digest(value: Any) -> str:
     return hashlib.sha256(json.dumps(value).encode()).hexdigest()[:12]
-
-
-def command(options: Options, probe: str, case: str) -> str:
-    """What runs this case again."""
-    flags: dict[str, Any] = {"backend": options.backend, "probe": probe, "case": case, "seed": options.seed}
-    flags |= {"weights": options.weights, "channel-order": options.channel_order, "results": options.results}
-    flags |= options.model_dump(include={"device", "timeout", "scan", "ref"}, exclude_defaults=True)
-    pairs = [*flags.items(), *(("samples", path) for path in options.samples)]
-    words = [word for name, value in pairs for word in (f"--{name}", str(value))]
-    return plain_text(shlex.join(["tt-sceneseg", "run", *words]))

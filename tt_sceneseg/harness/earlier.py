@@ -3,69 +3,87 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+import pandas as pd
 from pydantic import BaseModel, ValidationError
 
 from tt_sceneseg.harness.options import Options
-from tt_sceneseg.results import load
 from tt_sceneseg.results.analysis import verdict
+from tt_sceneseg.results.store.schema import MANIFEST_FILE
+from tt_sceneseg.results.store.tables import load
 from tt_sceneseg.system import files
 from tt_sceneseg.system.errors import InputError
 
+# The options that `--failed-in` takes over.
 INPUTS = {"backend", "device", "probe", "weights", "samples", "channel_order", "timeout", "retries", "seed", "scan"}
+# The options that `--resume` does not take over.
+OUTPUTS = {"results", "junit", "markdown"}
 
 
 class Manifest(BaseModel):
     """What a run was started with. It is kept in the run's folder."""
 
-    options: Options  # with nothing left to `auto` or to the working directory
+    options: Options  # with nothing left to the working directory, and nothing that was found left to `auto`
     fingerprint: dict[str, str]  # what must still be the same for it to be resumed
 
     def save(self, folder: Path) -> None:
-        with files.replacing(folder / "manifest.json") as draft:
+        with files.replacing(folder / MANIFEST_FILE) as draft:
             draft.write_text(self.model_dump_json(indent=1), encoding="utf-8")
 
 
 @dataclass(frozen=True)
 class Earlier:
-    options: Options  # the earlier run's, where none is given now
-    only: frozenset[tuple[str, str]] | None = None  # probes and cases
-    fingerprint: dict[str, str] | None = None
+    """A run's options, completed from the earlier run that they name, if they name one."""
+
+    options: Options
+    only: frozenset[tuple[str, str]] | None = None  # the probes and cases to run
+    fingerprint: dict[str, str] | None = None  # of the run that is resumed
 
 
 def recall(given: Options) -> Earlier:
+    """Complete the options. One that is given now goes before the earlier run's, even if it has its default value."""
     given.require_writable()
     if given.resume and given.failed_in:
         raise InputError("resume and failed_in cannot be given together")
-    if not (run_id := given.resume or given.failed_in):
-        return Earlier(given)
-    manifest, now = _manifest(given.root, run_id), given.model_dump(exclude_defaults=True)
-    if not given.resume:
-        before = manifest.options.model_dump(include=INPUTS) if manifest else {}
-        return Earlier(Options.of(**before | now), _not_passed(given.root, run_id))
+    if given.resume:
+        return _to_resume(given, given.resume)
+    if given.failed_in:
+        return _to_try_again(given, given.failed_in)
+    return Earlier(given)
+
+
+def _to_resume(given: Options, run_id: str) -> Earlier:
+    rows = _rows(given.root, run_id)
+    manifest = _manifest(given.root, run_id)
     if manifest is None:
-        raise InputError(f"run {run_id} cannot be resumed: {given.root}/runs/{run_id}/manifest.json is not readable")
-    options = Options.of(**manifest.options.model_dump(exclude={"results", "junit", "markdown"}) | now)
-    only = _cases(given.root, run_id) if options.failed_in else None
+        raise InputError(f"run {run_id} cannot be resumed: {given.root}/runs/{run_id}/{MANIFEST_FILE} is not readable")
+    options = Options.of(**manifest.options.model_dump(exclude=OUTPUTS) | given.explicit())
+    only = _cases(rows) if options.failed_in else None
     return Earlier(options, only, manifest.fingerprint)
 
 
-def _manifest(root: Path, run_id: str) -> Manifest | None:
-    """None for a run of format version 1, which has none."""
-    if load(root, run_id=run_id, columns=[], include_excluded=True).empty:
+def _to_try_again(given: Options, run_id: str) -> Earlier:
+    not_passed = verdict.against(_rows(given.root, run_id))
+    if not_passed.empty:
+        raise InputError(f"nothing failed in run {run_id}")
+    manifest = _manifest(given.root, run_id)
+    inputs = manifest.options.model_dump(include=INPUTS) if manifest else {}
+    return Earlier(Options.of(**inputs | given.explicit()), _cases(not_passed))
+
+
+def _rows(root: Path, run_id: str) -> pd.DataFrame:
+    rows = load(root, run_id=run_id, columns=["status"], include_excluded=True)
+    if rows.empty:
         raise InputError(f"{root} has no run {run_id}")
+    return rows
+
+
+def _cases(rows: pd.DataFrame) -> frozenset[tuple[str, str]]:
+    return frozenset(zip(rows["probe"], rows["case"], strict=True))
+
+
+def _manifest(root: Path, run_id: str) -> Manifest | None:
+    """The run's manifest. A run of format version 1 has none."""
     try:
-        return Manifest.model_validate_json((root / "runs" / run_id / "manifest.json").read_bytes())
+        return Manifest.model_validate_json((root / "runs" / run_id / MANIFEST_FILE).read_bytes())
     except (OSError, ValidationError):
         return None
-
-
-def _cases(root: Path, run_id: str) -> frozenset[tuple[str, str]]:
-    rows = load(root, run_id=run_id, columns=[], include_excluded=True)
-    return frozenset(zip(rows["probe"], rows["case"], strict=True))
-
-
-def _not_passed(root: Path, run_id: str) -> frozenset[tuple[str, str]]:
-    rows = verdict.against(load(root, run_id=run_id, columns=["status"], include_excluded=True))
-    if rows.empty:
-        raise InputError(f"nothing failed in run {run_id}")
-    return frozenset(zip(rows["probe"], rows["case"], strict=True))

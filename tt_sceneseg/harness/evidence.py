@@ -10,32 +10,41 @@ from typing import Any
 import numpy as np
 
 from tt_sceneseg.system import files
-from tt_sceneseg.worker.messages import Measurement
+from tt_sceneseg.worker.messages import Measurement, Mismatch, Picture
 
 ROOM_FOR_ROWS = 16 << 20  # what evidence must leave free on the disk
 
 
 def keep(folder: Path, title: str, measurement: Measurement) -> dict[str, Path]:
-    """The files that could be written, by the column that names them."""
-    name = f"{re.sub(r'[^A-Za-z0-9_-]', '_', title)[:100]}-{hashlib.sha256(title.encode()).hexdigest()[:6]}"
+    """Write the measurement's picture and data. Returns the files that could be written, by their column."""
+    readable = re.sub(r"[^A-Za-z0-9_-]", "_", title)[:100]
+    name = f"{readable}-{hashlib.sha256(title.encode()).hexdigest()[:6]}"
     kept = {}
     try:
         if measurement.picture:
-            suffix, content = measurement.picture
-            _require_room(folder, len(content))
-            with files.replacing(path := folder / f"{name}{suffix}") as draft:
-                draft.write_bytes(content)
-            kept["picture"] = path
-        if mismatch := measurement.mismatch:
-            arrays: dict[str, Any] = {f"input{index}": array for index, array in enumerate(mismatch.arrays)}
-            arrays |= {"output": mismatch.output, "expected": mismatch.expected}
-            _require_room(folder, sum(array.nbytes for array in arrays.values()))
-            with files.replacing(path := folder / f"{name}.npz") as draft, draft.open("wb") as stream:
-                np.savez(stream, **arrays)
-            kept["evidence"] = path
+            kept["picture"] = _write_picture(folder / f"{name}{measurement.picture.suffix}", measurement.picture)
+        if measurement.mismatch:
+            kept["evidence"] = _write_data(folder / f"{name}.npz", measurement.mismatch)
     except OSError as error:
         warnings.warn(f"the evidence of {title} was not kept: {error.strerror or error}", stacklevel=1)
     return kept
+
+
+def _write_picture(path: Path, picture: Picture) -> Path:
+    _require_room(path.parent, len(picture.content))
+    with files.replacing(path) as draft:
+        draft.write_bytes(picture.content)
+    return path
+
+
+def _write_data(path: Path, mismatch: Mismatch) -> Path:
+    arrays: dict[str, Any] = {f"input{index}": array for index, array in enumerate(mismatch.arrays)}
+    arrays["output"] = mismatch.output
+    arrays["expected"] = mismatch.expected
+    _require_room(path.parent, sum(array.nbytes for array in arrays.values()))
+    with files.replacing(path) as draft, draft.open("wb") as stream:
+        np.savez(stream, **arrays)
+    return path
 
 
 def _require_room(folder: Path, size: int) -> None:

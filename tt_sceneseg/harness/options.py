@@ -10,24 +10,32 @@ from pydantic_core import PydanticCustomError
 from tt_sceneseg.system import files
 from tt_sceneseg.system.errors import InputError
 
-BUILT_IN: tuple[str, ...] = ("se", "stem", "depthwise", "projection", "fold", "blocks", "network")
-BUILT_IN += ("conv_taps", "group_norm", "geglu", "layout", "phases")
+# The names of the built-in probes. Only a worker imports them, and only those that a run asks for.
+BUILT_IN = (
+    *("se", "stem", "depthwise", "projection", "fold", "blocks", "network"),
+    *("conv_taps", "group_norm", "geglu", "layout", "phases"),
+)
+NAMED_WEIGHTS = ("auto", "hub", "seeded")  # any other value of `--weights` is a path
 # `run` reads this when another commit starts it: no Prefect and no report. It is "all" for a night, and for a
 # comparison's turn "checks" or only "timing".
 ALONE = "TT_SCENESEG_ALONE"
 Whole = Annotated[int, Field(ge=0, lt=2**63)]
-C = TypeVar("C", bound="Checked")
+Model = TypeVar("Model", bound="Checked")
 
 
 def _option(default: Any, metavar: str | None, description: str, **limits: Any) -> Any:
+    """A field that carries the help of its flag."""
     return Field(default, description=description, json_schema_extra={"metavar": metavar}, **limits)
 
 
 class Checked(BaseModel):
+    """Values that a user gives, which are checked once and never changed."""
+
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     @classmethod
-    def of(cls: type[C], **given: Any) -> C:
+    def of(cls: type[Model], **given: Any) -> Model:
+        """Make one, or raise an InputError that names the first value that is wrong."""
         try:
             return cls(**given)
         except ValidationError as error:
@@ -35,9 +43,13 @@ class Checked(BaseModel):
             rule = first["msg"].replace("Input should", "must")
             raise InputError(f"{first['loc'][0]} {rule}, not {first['input']!r}") from None
 
+    def explicit(self) -> dict[str, Any]:
+        """The values that were given, even where they are the defaults."""
+        return self.model_dump(exclude_unset=True)
+
 
 class Options(Checked):
-    """New options go at the end: the flow takes them by position too."""
+    """The options of a run. New ones go at the end: the flow takes them by position too."""
 
     backend: Literal["auto", "card", "sim", "cpu"] = _option(
         "auto", None, "Where to run. `auto` takes the first that is present of card, sim and cpu."
@@ -64,12 +76,12 @@ class Options(Checked):
         None, "SECONDS", "For each request to the worker. If none, 900 (600 under the watcher).", gt=0, le=1e6
     )
     retries: Whole = _option(1, "N", "How often a hang or a crash is tried again. A wrong result never is.")
-    seed: Whole = _option(0, "N", "Of all random inputs. Keep it fixed, so that nights can be compared bit for bit.")
+    seed: Whole = _option(0, "N", "Of all random inputs. Keep it fixed, so that every night can give the same bits.")
     fail_on_regression: bool = _option(
         False, None, "Fail if a time, an error, a count or a status is worse than before."
     )
     scan: Whole = _option(0, "N", "Also try each graph rewrite on this many random examples.")
-    variant: list[str] = _option([], "NAME", "Only these variants, and stock where they promise something against it.")
+    variant: list[str] = _option([], "NAME", "Only these variants, and those that they promise something against.")
     failed_in: str | None = _option(None, "RUN_ID", "Only the cases that did not pass in that run, on its inputs.")
     resume: str | None = _option(None, "RUN_ID", "Finish that run, with its options. Its finished rows are kept.")
     table: bool = _option(False, None, "Print every row, however many there are.")
@@ -90,8 +102,9 @@ class Options(Checked):
     @field_validator("devices", mode="before")
     @classmethod
     def _distinct_devices(cls, given: Any) -> str:
+        """Spell the list of devices in one way, and refuse one that is named twice."""
         items = given if isinstance(given, list | tuple) else str(given or "").replace(",", " ").split()
-        matches = [re.fullmatch(r"([\w.-]+:)?([0-9]{1,4})", str(each)) for each in items]
+        matches = [re.fullmatch(r"([\w.-]+:)?([0-9]{1,4})", str(item)) for item in items]
         names = [f"{match[1] or ''}{int(match[2])}" for match in matches if match]
         if len(set(names)) < len(matches):
             raise PydanticCustomError("devices", "must be different cards, as in 0,1,2 or lab1:0,lab2:0")
@@ -99,25 +112,28 @@ class Options(Checked):
 
     @property
     def root(self) -> Path:
+        """The results folder."""
         return Path(self.results).expanduser().absolute()
 
     @property
     def boards(self) -> list[str]:
+        """The devices of a split night, each as N or HOST:N."""
         return self.devices.split(",") if self.devices else []
 
     def require_writable(self) -> None:
+        """Refuse now a summary that could not be written at the end."""
         for path in filter(None, (self.junit, self.markdown)):
             files.writable(path)
 
     def spec_of(self, probe: str) -> str:
         """What `--probe` takes for the probe of this name."""
-        return next((each for each in self.probe if Path(each).stem == probe), probe)
+        return next((spec for spec in self.probe if Path(spec).stem == probe), probe)
 
 
 class Patience(Checked):
     """How closely `compare` and `bisect` look at times."""
 
-    threshold: float = _option(0.03, "SHARE", "The least change of time that counts: 0.03 is 3%.", gt=0, le=100)
+    threshold: float = _option(0.03, "FRACTION", "The least change of time that counts: 0.03 is 3%.", gt=0, le=100)
     budget: float = _option(600, "SECONDS", "For timing again, in turns, until a comparison is clear.", ge=0, le=1e6)
 
 

@@ -11,12 +11,13 @@ from tt_sceneseg.results.store.rows import Declared, Measured
 from tt_sceneseg.results.store.schema import RESERVED
 from tt_sceneseg.worker.messages import Activity, Blame, Fault, FaultKind, Measurement, Request, Step
 
-MAX_EXTRAS, MAX_EXTRA_CHARACTERS = 100, 100_000
+MAX_EXTRAS = 100
+MAX_EXTRA_CHARACTERS = 100_000
 
 
 @dataclass(frozen=True)
 class Outcome:
-    """A fault does not undo the measurement: it holds whatever was found before."""
+    """A request's measurement, and its fault if it had one. A fault does not undo what was found before it."""
 
     request: Request
     started_at: datetime
@@ -24,6 +25,11 @@ class Outcome:
     measurement: Measurement = field(default_factory=Measurement)
     fault: Fault | None = None
     recovery: str | None = None  # what was done for the device afterwards
+    is_restored: bool = False  # it is from before the run was resumed, and already among the stored attempts
+
+    def __repr__(self) -> str:
+        """Short, because Prefect logs it, and a measurement holds whole arrays and pictures."""
+        return f"<{self.request.job}, {self.request.step.value}: {self.word}>"
 
     @property
     def passed(self) -> bool:
@@ -31,49 +37,64 @@ class Outcome:
 
     @property
     def variant(self) -> str | None:
-        """Timing takes all variants, so it is about one only if it failed in that one's turn."""
-        if self.request.step is Step.TIMING:
-            return self.fault.stage.variant if self.fault else None
-        return self.request.variants[0]
+        """The variant that it is about. Timing takes them all, so it is about one only if that one had a fault."""
+        if self.request.step is not Step.TIMING:
+            return self.request.variants[0]
+        return self.fault.activity.variant if self.fault else None
 
     @property
     def word(self) -> str:
-        return self.fault.kind.value if self.fault else "passed" if self.passed else "wrong_result"
+        """Its value in the column `outcome`."""
+        if self.fault:
+            return self.fault.kind.value
+        return "passed" if self.passed else "wrong_result"
 
     @property
     def reason(self) -> str | None:
-        found = [f"{check}: {problem}" for check, problem in self.measurement.problems.items()][:1]
-        return "; then ".join([*found, *([self.fault.reason] if self.fault else [])]) or None
+        """The first failed check and the fault, whichever it has."""
+        failed_checks = [f"{check}: {problem}" for check, problem in self.measurement.problems.items()]
+        reasons = failed_checks[:1]
+        if self.fault:
+            reasons.append(self.fault.reason)
+        return "; then ".join(reasons) or None
 
     def fault_of(self, variant: str) -> Fault | None:
-        """Variants are timed together, and a fault in one's turn is not the others'."""
-        blamed = self.variant if self.variant in self.request.variants else None
-        return self.fault if blamed in (None, variant) else None
+        """The fault, if it counts against this variant. One that came while another was timed is only the other's."""
+        is_anothers = self.variant != variant and self.variant in self.request.variants
+        return None if is_anothers else self.fault
 
 
 def with_checked_columns(outcome: Outcome) -> Outcome:
-    """Columns that cannot be stored are dropped, and are the probe's fault."""
-    measurement, fault = outcome.measurement, outcome.fault
-    for part, check in (("columns", Measured.model_validate), ("own_columns", declared)):
-        try:
-            check(getattr(measurement, part))
-        except ValueError as error:
-            stage = Activity("columns()", Blame.PROBE, outcome.request.variants[0])
-            fault = fault or Fault(FaultKind.ERROR, _worded(error), stage)
-            measurement = replace(measurement, **{part: {}})  # type: ignore[arg-type]
-    return replace(outcome, measurement=measurement, fault=fault)
+    """Drop the columns that cannot be stored, and make that a fault of the probe's."""
+    try:
+        Measured.model_validate(outcome.measurement.columns)
+    except ValueError as error:
+        outcome = _refused(outcome, error, replace(outcome.measurement, columns={}))
+    try:
+        declared(outcome.measurement.own_columns)
+    except ValueError as error:
+        outcome = _refused(outcome, error, replace(outcome.measurement, own_columns={}))
+    return outcome
+
+
+def _refused(outcome: Outcome, error: ValueError, what_is_left: Measurement) -> Outcome:
+    activity = Activity("columns()", Blame.PROBE, outcome.request.variants[0])
+    fault = outcome.fault or Fault(FaultKind.ERROR, _worded(error), activity)
+    return replace(outcome, measurement=what_is_left, fault=fault)
 
 
 def _worded(error: ValueError) -> str:
     if not isinstance(error, ValidationError):
         return str(error)
     first = error.errors()[0]
-    if first["loc"][0] == "extras":
-        return f"column {first['loc'][1]} must be a number, a text, a boolean or a list of numbers"
-    return f"column {first['loc'][0]}: {first['msg']}"
+    column, *within = first["loc"]
+    if column == "extras":
+        return f"column {within[0]} must be a number, a text, a boolean or a list of numbers"
+    return f"column {column}: {first['msg']}"
 
 
 def declared(columns: Mapping[str, Any]) -> Declared:
+    """A probe's own columns as part of a row. Raises ValueError if they cannot be stored."""
     known = {name: value for name, value in columns.items() if name in Declared.model_fields and name in RESERVED}
     extras = {name: value for name, value in columns.items() if name not in known and value is not None}
     for name in extras:

@@ -11,42 +11,67 @@ import pandas as pd
 import pyarrow as pa
 from filelock import FileLock, Timeout
 
-from tt_sceneseg.harness import evidence, standing
+from tt_sceneseg.harness import evidence, restoring, rows
 from tt_sceneseg.harness.agenda import Agenda
 from tt_sceneseg.harness.outcome import Outcome
 from tt_sceneseg.harness.selection import narrowed
+from tt_sceneseg.harness.standing import standing_of
 from tt_sceneseg.results.render import profile
 from tt_sceneseg.results.store import schema, tables
 from tt_sceneseg.results.store.rows import Row, Run, Status
 from tt_sceneseg.system.errors import InputError
 from tt_sceneseg.worker.messages import Job, Measurement
 
+Key = tuple[str, str]  # the name of a job, and a variant
+Flat = dict[str, Any]  # a row by column, as it is stored
+
 ROWS_A_SAVE = 400  # a save rewrites the whole run, so a run of N times this many rows saves after every N cases
-UNSAVED_S = 5  # or after this long
-OF_THE_MACHINE = ["host", "device", "board_id", "pci_address", "arch", "grid", "firmware", "driver", "clock_mhz"]
-OF_THE_MACHINE += ["ttnn_version", "sfpi_version", "torch_version"]
+UNSAVED_S = 5  # nothing stays unsaved for much longer than this
+FILE_COLUMNS = ("evidence", "picture")
+OF_THE_MACHINE = [
+    *("host", "device", "board_id", "pci_address", "arch", "grid", "firmware", "driver", "clock_mhz"),
+    *("ttnn_version", "sfpi_version", "torch_version"),
+]
 
 
 class Record:
+    """Keeps the rows and attempts of a run, or of one card's share of it, and saves them as they come.
+
+    A row that has a result can be replaced only from where it came: this process, a share, or the run before it was
+    resumed. So a finished row is final.
+    """
+
     def __init__(self, agenda: Agenda, saved: Callable[[Job, list[Row]], None]) -> None:
+        """`saved` is told of each finished case once its rows are on the disk."""
         started = datetime.now(timezone.utc)
-        share, self.root = agenda.share, agenda.options.root
-        self.run_id = (
-            share.run_id if share else agenda.options.resume or f"{started:%Y%m%dT%H%M%SZ}-{uuid.uuid4().hex[:6]}"
-        )
-        self.folder = share.folder if share else self.root / "runs" / self.run_id
-        self._tables = share.folder if share else self.root
-        self._taken_from: dict[tuple[str, str], Path] = {}
-        self._agenda, self._setting, self._tell_saved = agenda, agenda.setting, saved
-        self._run = Run(run_id=self.run_id, started_at=started, backend=agenda.target.name)
-        self._rows: dict[tuple[str, str], Row] = {}  # by job and variant
-        self._flat: dict[tuple[str, str], dict[str, Any]] = {}
-        self._attempts: dict[str, list[dict[str, Any]]] = {}  # by job
-        self._extras: dict[tuple[str, type], pa.Field] = {}
-        self._evidence: dict[tuple[str, str], Measurement] = {}  # not written yet
-        self._finished: list[Job] = []  # since the last save
-        self._unsaved, self._saved_at = 0, 0.0
+        self.root = agenda.options.root
+        if agenda.share:
+            self.run_id = agenda.share.run_id
+            self.folder = agenda.share.folder
+            self._tables_root = agenda.share.folder
+        else:
+            self.run_id = agenda.options.resume or f"{started:%Y%m%dT%H%M%SZ}-{uuid.uuid4().hex[:6]}"
+            self.folder = self.root / "runs" / self.run_id
+            self._tables_root = self.root
+        self._agenda = agenda
+        self._tell_saved = saved
         self._lock = FileLock(self.folder / ".lock")
+
+        self._run = Run(run_id=self.run_id, started_at=started, backend=agenda.target.name)
+        self._setting = agenda.setting
+        self._rows: dict[Key, Row] = {}
+        self._flat: dict[Key, Flat] = {}
+        self._source: dict[Key, Path | None] = {}  # the folder that each row was taken from, or None for this process
+        self._attempts: dict[str | Path, list[Flat]] = {}  # by job, or by the folder that they were taken from
+        self._extras: dict[tuple[str, type], pa.Field] = {}  # the column for each name and type of a probe's own
+        self._files: dict[Key, Flat] = {}  # the evidence and the picture that each row has on the disk
+        self._before_resuming = restoring.Stored()
+
+        self._noted: dict[str, tuple[Job, Sequence[Outcome]]] = {}  # outcomes that are not rows yet
+        self._unwritten: dict[Key, Measurement] = {}  # evidence that is not on the disk yet
+        self._finished: list[Job] = []  # since the last save
+        self._saved_at = 0.0
+        self._supplies_in_manifest: set[Any] | None = None
 
     def __enter__(self) -> "Record":
         tables.create(self.root)
@@ -55,106 +80,158 @@ class Record:
         except Timeout:
             raise InputError(f"run {self.run_id} is still going") from None
         for job in self._agenda.jobs:
-            for row in standing.rows(job, []):
-                self._set((str(job), row.variant), row)
+            self._put(job, [])
+        share = self._agenda.share
+        if (share or self._agenda).options.resume:
+            self._before_resuming = restoring.Stored.of(self.root, self.run_id, self._setting.device)
         if self._agenda.options.resume:
             self._take_up()
-        self._agenda.manifest.save(self.folder)
         self.save()
         return self
 
     def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
         try:
             self.learn({"run_complete": kind is None})
-            if kind is None or not issubclass(kind, OSError):
+            is_disk_error = kind is not None and issubclass(kind, OSError)
+            if not is_disk_error:
                 self.save()
         finally:
             self._lock.release()
 
     def learn(self, facts: Mapping[str, Any]) -> None:
+        """Set columns that are the same in every row."""
         self._setting = self._setting.model_copy(update=facts)
-
-    def left_of(self, job: Job) -> Job:
-        """All of it, unless the run is resumed."""
-        return narrowed(job, [row.variant for row in self.rows_of(job) if row.status == Status.NOT_RUN])
-
-    def finish(self, job: Job, outcomes: Sequence[Outcome], stopped: str | None) -> list[Row]:
-        self._finished.append(job)
-        self.put(job, outcomes, stopped)
-        return self.rows_of(job)
-
-    def put(self, job: Job, outcomes: Sequence[Outcome], stopped: str | None = None) -> None:
-        """Take in all that is known of a case."""
-        for row in standing.rows(job, outcomes, stopped):
-            if self._rows[key := (str(job), row.variant)].status == Status.NOT_RUN:  # a finished row is final
-                self._set(key, row)
-                if row.status != Status.NOT_RUN:
-                    self._evidence[key] = standing.standing(job, row.variant, outcomes).measurement
-        self._attempts[str(job)] = [self._relative(standing.attempt_row(each).model_dump()) for each in outcomes]
-        self._unsaved += 1
-        if self._unsaved * ROWS_A_SAVE >= len(self._rows) or time.monotonic() - self._saved_at > UNSAVED_S:
-            self.save()
-
-    def keep_profile(self, programs: list[dict[str, Any]]) -> None:
-        profile.save(pd.DataFrame(programs), self.root / "runs" / self.run_id / schema.PROFILE_FILE)
-
-    def save(self) -> None:
-        """Rows come before evidence, which may not fit."""
-        self._write()
-        pending, self._evidence = self._evidence, {}
-        kept = {key: evidence.keep(self.folder, "-".join(key), measurement) for key, measurement in pending.items()}
-        for key, paths in kept.items():
-            self._flat[key] |= self._relative({column: str(path) for column, path in paths.items()})
-        if any(kept.values()):
-            self._write()
-        self._unsaved, self._saved_at = 0, time.monotonic()
-        finished, self._finished = self._finished, []
-        for job in finished:
-            self._tell_saved(job, self.rows_of(job))
 
     def rows_of(self, job: Job) -> list[Row]:
         return [self._rows[str(job), variant] for variant in job.promises]
 
-    def _write(self) -> None:
-        run, setting = self._run.model_dump(), self._setting.model_dump()
-        cases = [run | setting | row for row in self._flat.values()]
-        tables.save(self._tables, "cases", self.run_id, cases, list(dict.fromkeys(self._extras.values())))
-        tables.save(
-            self._tables, "attempts", self.run_id, [row | run for rows in self._attempts.values() for row in rows]
-        )
+    def left_of(self, job: Job) -> Job:
+        """The job with only the variants that have no result yet, and those that they are held against."""
+        return narrowed(job, [row.variant for row in self.rows_of(job) if row.status == Status.NOT_RUN])
 
-    def _set(self, key: tuple[str, str], row: Row) -> None:
-        self._rows[key], self._flat[key] = row, self._relative(schema.flat(row))
-        for name, value in row.extras.items():
-            if (name, type(value)) not in self._extras:
-                self._extras[name, type(value)] = tables.extra_column(self.root, name, value)
-            self._flat[key][self._extras[name, type(value)].name] = value
+    def is_open(self, job: Job) -> bool:
+        return any(row.status == Status.NOT_RUN for row in self.rows_of(job))
 
-    def _relative(self, row: dict[str, Any]) -> dict[str, Any]:
-        paths = {name: Path(row[name]) for name in ("evidence", "picture") if row.get(name)}
-        return row | {name: str(path.relative_to(self.root)) for name, path in paths.items() if path.is_absolute()}
+    def restored(self, job: Job) -> list[Outcome]:
+        """The outcomes that the job had before the run was resumed."""
+        for variant, row in self._before_resuming.checked_rows(job).items():
+            if row.picture:
+                self._files[str(job), variant] = {"picture": row.picture}
+        return self._before_resuming.outcomes_of(job)
+
+    def note(self, job: Job, outcomes: Sequence[Outcome]) -> None:
+        """Take in all that is known of a case that is under way. It goes to the disk with the next save."""
+        self._noted[str(job)] = (job, outcomes)
+
+    def finish(self, job: Job, outcomes: Sequence[Outcome], stopped: str | None) -> list[Row]:
+        """Take in a case of which nothing more will be tried, and return its rows."""
+        self._noted.pop(str(job), None)
+        self._put(job, outcomes, stopped)
+        self._finished.append(job)
+        if len(self._finished) * ROWS_A_SAVE >= len(self._rows):
+            self.save()
+        self.save_if_due()
+        return self.rows_of(job)
 
     def take_share(self, folder: Path, jobs: Sequence[Job]) -> None:
-        """What another card has finished of these jobs so far."""
-        unfinished = [job for job in jobs if self.left_of(job).promises]
+        """Take in what another card has saved of these jobs so far."""
+        were_open = [job for job in jobs if self.is_open(job)]
         self._take(folder)
-        self._finished += [job for job in unfinished if not self.left_of(job).promises]
+        self._finished += [job for job in were_open if not self.is_open(job)]
         self.save()
 
+    def keep_profile(self, programs: list[dict[str, Any]]) -> None:
+        profile.save(pd.DataFrame(programs), self.root / "runs" / self.run_id / schema.PROFILE_FILE)
+
+    def save_if_due(self) -> None:
+        if (self._noted or self._finished) and time.monotonic() - self._saved_at > UNSAVED_S:
+            self.save()
+
+    def save(self) -> None:
+        """Write everything. Rows come before evidence, which may not fit."""
+        while self._noted:
+            _, (job, outcomes) = self._noted.popitem()
+            self._put(job, outcomes)
+        self._write_manifest()
+        self._write_tables()
+        if self._write_evidence():
+            self._write_tables()
+        self._saved_at = time.monotonic()
+        while self._finished:
+            job = self._finished.pop(0)
+            self._tell_saved(job, self.rows_of(job))
+
+    def _put(self, job: Job, outcomes: Sequence[Outcome], stopped: str | None = None) -> None:
+        """Make the job's rows and attempts from its outcomes."""
+        labels = self._agenda.supplies.labels(job.probe.name)
+        for row in rows.rows_of(job, outcomes, stopped):
+            key = (str(job), row.variant)
+            if not self._may_replace(key, source=None):
+                continue
+            had_its_result = key in self._rows and self._rows[key].status != Status.NOT_RUN and key in self._files
+            self._set(key, row.model_copy(update=labels), source=None)
+            if outcomes and not had_its_result:
+                self._unwritten[key] = standing_of(job, row.variant, outcomes).measurement
+        new_outcomes = [outcome for outcome in outcomes if not outcome.is_restored]
+        self._attempts[str(job)] = [self._relative(rows.attempt_row(outcome).model_dump()) for outcome in new_outcomes]
+
     def _take_up(self) -> None:
+        """Go on from the rows of the run that is resumed."""
         first = tables.rows_of(self.root, "cases", self.run_id)[0]
         self._run = self._run.model_copy(update={"started_at": first["started_at"]})
         self.learn({name: first[name] for name in ("arch", "grid", "scheduled")})
         self._take(self.root)
 
-    def _take(self, root: Path) -> None:
-        """Each row keeps the machine that measured it. Its evidence may come in a later version of the same table."""
-        self._attempts[str(root)] = tables.rows_of(root, "attempts", self.run_id)
-        for stored in tables.rows_of(root, "cases", self.run_id):
-            row, key = schema.nested(stored), (f"{stored['probe']} {stored['case']}", stored["variant"])
-            if row.status != Status.NOT_RUN and (
-                self._rows[key].status == Status.NOT_RUN or self._taken_from.get(key) == root
-            ):
-                self._set(key, row)
+    def _take(self, source: Path) -> None:
+        """Take in the rows and attempts that are stored under `source`. Each row keeps the machine that measured it."""
+        self._attempts[source] = tables.rows_of(source, "attempts", self.run_id)
+        for stored in tables.rows_of(source, "cases", self.run_id):
+            row = schema.nested(stored)
+            key = (f"{row.probe} {row.case}", row.variant)
+            has_news = row.status != Status.NOT_RUN or row.checks
+            if has_news and self._may_replace(key, source):
+                self._set(key, row, source)
                 self._flat[key] |= {name: stored[name] for name in OF_THE_MACHINE}
-                self._taken_from[key] = root
+
+    def _may_replace(self, key: Key, source: Path | None) -> bool:
+        return key not in self._rows or self._rows[key].status == Status.NOT_RUN or self._source[key] == source
+
+    def _set(self, key: Key, row: Row, source: Path | None) -> None:
+        flat = self._relative(schema.flat(row))
+        for name, value in row.extras.items():
+            if (name, type(value)) not in self._extras:
+                self._extras[name, type(value)] = tables.extra_column(self.root, name, value)
+            flat[self._extras[name, type(value)].name] = value
+        self._rows[key] = row
+        self._flat[key] = flat
+        self._source[key] = source
+
+    def _write_manifest(self) -> None:
+        """Write it at the start, and again when a probe has asked for a supply late."""
+        supplies = set(self._agenda.supplies.hashes())
+        if supplies != self._supplies_in_manifest:
+            self._agenda.manifest.save(self.folder)
+            self._supplies_in_manifest = supplies
+
+    def _write_tables(self) -> None:
+        run = self._run.model_dump()
+        of_every_row = run | self._setting.model_dump()
+        cases = [of_every_row | flat | self._files.get(key, {}) for key, flat in self._flat.items()]
+        attempts = [attempt | run for group in self._attempts.values() for attempt in group]
+        tables.save(self._tables_root, "cases", self.run_id, cases, list(dict.fromkeys(self._extras.values())))
+        tables.save(self._tables_root, "attempts", self.run_id, attempts)
+
+    def _write_evidence(self) -> bool:
+        """Write the data and the pictures that are waiting. Returns whether a row now names a new file."""
+        any_written = False
+        while self._unwritten:
+            key, measurement = self._unwritten.popitem()
+            if paths := evidence.keep(self.folder, "-".join(key), measurement):
+                self._files[key] = self._relative({column: str(path) for column, path in paths.items()})
+                any_written = True
+        return any_written
+
+    def _relative(self, row: Flat) -> Flat:
+        """The row with its paths as seen from the results folder, so that the folder can be moved."""
+        paths = {column: Path(row[column]) for column in FILE_COLUMNS if row.get(column)}
+        return row | {column: str(path.relative_to(self.root)) for column, path in paths.items() if path.is_absolute()}

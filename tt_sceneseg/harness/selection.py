@@ -1,109 +1,125 @@
 """Which probes, cases and variants the options ask for."""
 
 import fnmatch
-import tempfile
-import time
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
-from contextlib import ExitStack
 from dataclasses import replace
-from itertools import groupby
 from pathlib import Path
 
-from tt_sceneseg.contract.case import Context
-from tt_sceneseg.hardware.target import Target
+from tt_sceneseg.contract.promise import method_of
+from tt_sceneseg.harness.listing import EVERY
 from tt_sceneseg.harness.options import BUILT_IN, Options
-from tt_sceneseg.harness.worker_process import WorkerProcess
 from tt_sceneseg.system.errors import InputError
-from tt_sceneseg.worker.messages import Fault, FaultKind, Job, Probe, plain_text
+from tt_sceneseg.worker.messages import Job, Probe, plain_text
 
 NAMED = (*BUILT_IN, "scan")
-LISTING_S = 120
 SHOWN = 40  # names in a message
 
 
+class Unknown(InputError):
+    """The options name a probe, a case or a variant that does not exist.
+
+    Releases up to format version 2 read the message when they run a newer commit, so its wording must stay.
+    """
+
+    def __init__(self, message: str, what: str = "", name: str = "") -> None:
+        super().__init__(message)
+        self.what = what  # `probe`, `case` or `variant`
+        self.name = name  # as the options give it
+
+
 def probes_of(options: Options) -> list[Probe]:
-    probes = list(dict.fromkeys(map(find_probe, [*(options.probe or BUILT_IN), *(["scan"] if options.scan else [])])))
+    """The probes that the options name, each once."""
+    specs = list(options.probe or BUILT_IN)
+    if options.scan:
+        specs.append("scan")
+    probes = list(dict.fromkeys(map(find_probe, specs)))
     for name, count in Counter(probe.name for probe in probes).items():
         if count > 1:
-            raise InputError(f"two probe files are named {name}.py, and would share one history; rename one")
+            raise InputError(f"two probe files are named {name}.py, and would have one history; rename one")
     return probes
 
 
 def find_probe(given: str) -> Probe:
+    """The built-in probe of this name, or the probe file at this path."""
     if given in NAMED:
         return Probe(given, given, f"tt_sceneseg.probes.{given}")
     path = Path(given).expanduser().absolute()
     if path.suffix != ".py":
-        raise InputError(f"unknown probe {given!r}: give one of {', '.join(NAMED)}, or a .py file")
+        raise Unknown(f"unknown probe {given!r}: give one of {', '.join(NAMED)}, or a .py file", "probe", given)
     if not path.is_file():
-        raise InputError(f"probe file {path} does not exist")
+        raise Unknown(f"probe file {path} does not exist", "probe", given)
     if path.stem in NAMED:
-        raise InputError(f"probe file {path} would share its history with the built-in {path.stem}; rename it")
+        raise InputError(f"probe file {path} would have one history with the built-in {path.stem}; rename it")
     return Probe(plain_text(path.stem), str(path))
 
 
-def list_jobs(
-    probes: Iterable[Probe], target: Target, context: Context, spare: WorkerProcess | None = None
-) -> list[Job]:
-    """A worker loads the probes, so that none of their code runs in this process. It opens no device."""
-    jobs = []
-    if spare and target.on_device:  # a device's worker needs its environment and its lock from the start
-        spare.kill()
-    for family, group in groupby(probes, lambda probe: probe.family):
-        with ExitStack() as stack:
-            if spare and spare.alive and not spare.family:
-                worker, spare.family = spare, family
-            else:
-                folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-                worker = stack.enter_context(WorkerProcess(target.environment(watcher=False), folder))
-            for probe in group:
-                reply = worker.ask(("list_cases", target, context, probe), time.monotonic() + LISTING_S)
-                if isinstance(fault := reply.result, Fault):
-                    died = "" if fault.kind is FaultKind.ERROR else f"probe {probe.spec} failed to load: "
-                    raise InputError(died + fault.reason)
-                jobs += reply.result
-    return jobs
-
-
 def select(jobs: Sequence[Job], options: Options, only: Collection[tuple[str, str]] | None = None) -> list[Job]:
+    """The jobs and variants that the options choose. `only` has the probes and cases of an earlier run.
+
+    A probe that could not be listed may have any case and any variant. So it is always chosen, and no name is refused.
+    """
+    unlisted = [job for job in jobs if job.listing_faults]
+    chosen = [job for job in jobs if not job.listing_faults]
+    is_strict = not unlisted
     if only is not None:
-        names = {job.probe.name for job in jobs}
-        gone = sorted(set(only) - {(job.probe.name, job.case) for job in jobs})
-        if gone := [each for each in gone if each[0] in names or not options.probe]:
-            raise InputError(f"the chosen probes no longer have case {' '.join(gone[0])}; name its probe and samples")
-        jobs = [job for job in jobs if (job.probe.name, job.case) in only]
-    jobs = [job for job in jobs if job.smallest or not options.smallest]
+        if is_strict:
+            _require_still_there(only, chosen, options)
+        chosen = [job for job in chosen if (job.probe.name, job.case) in only or (job.probe.name, EVERY) in only]
+    if options.smallest:
+        chosen = [job for job in chosen if job.smallest]
     if options.case:
-        ids = list(dict.fromkeys(job.case for job in jobs))
-        chosen = {case for wanted in options.case for case in _known("case", wanted, ids)}
-        jobs = [job for job in jobs if job.case in chosen]
+        cases = _named("case", options.case, (job.case for job in chosen), is_strict)
+        chosen = [job for job in chosen if job.case in cases]
     if options.variant:
-        variants = list(dict.fromkeys(name for job in jobs for name in job.promises))
-        chosen = {name for wanted in options.variant for name in _known("variant", wanted, variants)}
-        jobs = [narrowed(job, chosen) for job in jobs if chosen & set(job.promises)]
-    if not jobs:
+        variants = _named("variant", options.variant, (name for job in chosen for name in job.promises), is_strict)
+        chosen = [narrowed(job, variants) for job in chosen if variants & set(job.promises)]
+    if not (chosen or unlisted):
         raise InputError("no case is left to run")
-    return list(jobs)
+    return chosen + unlisted
+
+
+def _require_still_there(only: Collection[tuple[str, str]], jobs: Sequence[Job], options: Options) -> None:
+    """Refuse to pass over a case of an earlier run, unless the user has left its probe out."""
+    probes = {job.probe.name for job in jobs}
+    present = {(job.probe.name, job.case) for job in jobs} | {(probe, EVERY) for probe in probes}
+    for probe, case in sorted(set(only) - present):
+        if probe in probes or not options.probe:
+            raise InputError(f"the chosen probes no longer have case {probe} {case}; name its probe and samples")
 
 
 def narrowed(job: Job, variants: Collection[str]) -> Job:
-    """Stock stays where it is needed: without it, a promise against it could not fail."""
-    with_stock = any(promise.needs_stock for name, promise in job.promises.items() if name in variants)
-    kept = {*variants, "stock"} if with_stock else variants
-    return replace(job, promises={name: promise for name, promise in job.promises.items() if name in kept})
+    """The job with only these variants, and with those that they promise something against."""
+    chosen = [promise for name, promise in job.promises.items() if name in variants]
+    yardsticks = {method for promise in chosen for method in promise.yardsticks}
+    kept = {
+        name: promise for name, promise in job.promises.items() if name in variants or method_of(name) in yardsticks
+    }
+    return replace(job, promises=kept)
 
 
 def matching(what: str, wanted: str, names: list[str]) -> list[str]:
-    """The name itself, or a pattern's matches, or else the ids that start so, or every setting of a sweep."""
+    """The cases or variants that `wanted` names.
+
+    That is the name itself, or else a pattern's matches, or else the ids that start so, or every setting of a sweep.
+    """
     if wanted in names:
         return [wanted]
-    pattern, whole = (wanted, f"{wanted}_*") if what == "case" else (wanted.replace("[", "[[]"), f"{wanted}[[]*")
-    return fnmatch.filter(names, pattern) or fnmatch.filter(names, whole)
+    if what == "case":
+        return fnmatch.filter(names, wanted) or fnmatch.filter(names, f"{wanted}_*")
+    bracket = "[[]"  # the pattern for the `[` that opens a sweep's setting
+    return fnmatch.filter(names, wanted.replace("[", bracket)) or fnmatch.filter(names, f"{wanted}{bracket}*")
 
 
-def _known(what: str, wanted: str, names: list[str]) -> list[str]:
-    if found := matching(what, wanted, names):
-        return found
-    more = ", ..." if len(names) > SHOWN else ""
-    raise InputError(f"unknown {what} {wanted!r}; the chosen probes have: {', '.join(names[:SHOWN])}{more}")
+def _named(what: str, wanted: Sequence[str], names: Iterable[str], is_strict: bool) -> set[str]:
+    """All that the wanted names match. If it is strict, each must match something."""
+    known = list(dict.fromkeys(names))
+    matched = set()
+    for name in wanted:
+        matches = matching(what, name, known)
+        if is_strict and not matches:
+            more = ", ..." if len(known) > SHOWN else ""
+            message = f"unknown {what} {name!r}; the chosen probes have: {', '.join(known[:SHOWN])}{more}"
+            raise Unknown(message, what, name)
+        matched.update(matches)
+    return matched

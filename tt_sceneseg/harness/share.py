@@ -1,5 +1,6 @@
 """One card's part of a split night. The run and the card talk through files in a folder, whatever their hosts."""
 
+import math
 import time
 from pathlib import Path
 
@@ -18,13 +19,15 @@ class Revoked(BaseException):
 
 
 class Share(BaseModel, frozen=True):
+    """What a card is to run. It is kept in the share's folder, where the card's host reads it."""
+
     run_id: str
     folder: Path  # has its own `cases/` and `attempts/`, from which the run takes the rows
     board: str  # N, or HOST:N
     options: Options
     variants: dict[str, list[str]]  # by job
     fingerprint: dict[str, str]  # what must be the same on the card's host
-    profiles: bool
+    profiles: bool  # this card makes the night's profile
 
     @property
     def device(self) -> int:
@@ -42,23 +45,27 @@ class Share(BaseModel, frozen=True):
             raise InputError(f"{folder}: {error.strerror}; all hosts need the results folder at one path") from None
 
     def revoke(self) -> None:
+        """Tell the card to stop."""
         (self.folder / REVOKED).touch()
 
     def last_pulse(self) -> str | None:
-        """Only a change in it means anything: the hosts' clocks need not agree."""
+        """The card's last sign of life. Only a change in it means anything: the hosts' clocks need not agree."""
         path = self.folder / PULSE
         return path.read_text() if path.exists() else None
 
 
 class Pulse:
-    """Call it often. It tells the run that the card's host is alive, and raises Revoked when the run says so."""
+    """Tells the run that the card's host is alive."""
 
     def __init__(self, share: Share) -> None:
-        self._folder, self._last = share.folder, -float("inf")
+        self._folder = share.folder
+        self._last_beat = -math.inf
 
-    def __call__(self) -> None:
-        if time.monotonic() - self._last >= PULSE_S:
-            self._last = time.monotonic()
-            if (self._folder / REVOKED).exists():
-                raise Revoked
-            (self._folder / PULSE).write_text(str(self._last))
+    def beat(self) -> None:
+        """Call it often. It raises Revoked once the run has taken the share back."""
+        if time.monotonic() - self._last_beat < PULSE_S:
+            return
+        self._last_beat = time.monotonic()
+        if (self._folder / REVOKED).exists():
+            raise Revoked
+        (self._folder / PULSE).write_text(str(self._last_beat))

@@ -6,47 +6,69 @@ import time
 from collections.abc import Callable
 from dataclasses import replace
 from datetime import datetime, timezone
+from functools import partial
 from itertools import count
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from tt_sceneseg.contract.case import Context
 from tt_sceneseg.hardware import locks
+from tt_sceneseg.hardware.card import Holder
 from tt_sceneseg.hardware.target import Target
 from tt_sceneseg.harness.outcome import Outcome, with_checked_columns
-from tt_sceneseg.harness.worker_process import Reply, WorkerProcess
+from tt_sceneseg.harness.supplies import Supplies
+from tt_sceneseg.harness.worker_process import Listener, Reply, WorkerProcess
 from tt_sceneseg.system.errors import InputError
 from tt_sceneseg.system.guard import Guarded
 from tt_sceneseg.worker.messages import Activity, Blame, Fault, FaultKind, Measurement, Request, Step
 
-WATCHER_S, TASK_S = 600, 900
-RESET_S, HEALTH_S, CLOSE_S = 120, 180, 30
-MAX_RESETS = 3  # in a row, without the card proving healthy
+# Time limits in seconds. `--timeout` replaces the first two, and caps the next three.
+WATCHER_S = 600
+TASK_S = 900
+RESET_S = 120
+HEALTH_S = 180
+CLOSE_S = 30
 COMPILING_S = 7200  # of a request, that do not count towards its usual time limit
-SET_UP = re.compile(
+
+MAX_RESETS = 3  # in a row, without the card proving healthy
+NOT_SET_UP = re.compile(
     r"hugepage|iommu|sfpi|firmware update|KMD version|Permission denied|ModuleNotFoundError", re.IGNORECASE
 )
 OPENING = Activity("device open", Blame.DEVICE)
 
 
+class Purpose(NamedTuple):
+    """What a worker is for. Another purpose needs another worker."""
+
+    family: str  # of probes
+    watcher: bool
+
+
 class Supervisor:
+    """Holds the device's lock, starts a worker when there is none, and keeps each request's time limit."""
+
     def __init__(
         self,
         target: Target,
-        context: Context,
+        supplies: Supplies,
         folder: Path,
         timeout: float | None,
         say: Callable[[str], None],
         spare: WorkerProcess | None = None,
         tick: Callable[[], None] = lambda: None,
     ) -> None:
+        """Wait for the device's lock. `tick` is called about once a second whenever the supervisor waits."""
         self.facts: dict[str, Any] = {}  # the result columns that only an open device can give
         self.lost: str | None = None  # why nothing more can run on it
-        self._target, self._context, self._folder, self._timeout, self._say = target, context, folder, timeout, say
+        self._target = target
+        self._supplies = supplies
+        self._folder = folder
+        self._timeout = timeout
+        self._say = say
+        self._spare = spare
+        self._tick = tick
         self._worker: WorkerProcess | None = None
-        self._spare, self._tick = spare, tick
-        self._named: set[str] = set()  # holders of the card
-        self._family, self._watcher = "", False  # what the worker is for
+        self._purpose = Purpose("", watcher=False)
+        self._named_holders: set[str] = set()  # so that the user hears of each once
         self._lock = locks.lock(target.lock_name, f"run {folder.name}", say, tick)
 
     def __enter__(self) -> "Supervisor":
@@ -58,98 +80,150 @@ class Supervisor:
                 self._worker.close(0 if kind else self._capped(CLOSE_S))
 
     def seconds_for(self, request: Request) -> float:
-        expensive = any(promise.expensive for promise in request.job.promises.values())
+        """The request's time limit."""
+        if self._timeout:
+            return self._timeout
         usual = WATCHER_S if request.step is Step.WATCHER else TASK_S
-        return self._timeout or usual * (self._target.patience if expensive else 1)
+        is_expensive = any(promise.expensive for promise in request.job.promises.values())
+        return usual * self._target.patience if is_expensive else usual
 
-    def attempt(self, request: Request) -> Outcome:
-        """Starting a worker, if that is needed, counts towards the time limit."""
-        wanted = request.job.probe.family, request.step is Step.WATCHER and self._target.has_watcher
-        if self._worker and wanted != (self._family, self._watcher):
-            self._worker.close(self._capped(CLOSE_S))
-        self._family, self._watcher = wanted
-        started_at, started = datetime.now(timezone.utc), time.monotonic()
-        fault, measurement = self._ask(("serve", request), started + self.seconds_for(request))
-        return with_checked_columns(Outcome(request, started_at, time.monotonic() - started, measurement, fault))
+    def attempt(self, request: Request, interim: Callable[[Outcome], None] = lambda outcome: None) -> Outcome:
+        """Have the worker carry out the request. Starting one, if that is needed, counts towards the time limit.
 
-    def call(self, *message: Any) -> Any:
-        """A method of the worker that is no step of a case. Gives its result, or a Fault."""
-        if self._worker and self._watcher:
-            self._worker.close(self._capped(CLOSE_S))
-        self._watcher = False
-        result = self._ask(message, time.monotonic() + (self._timeout or TASK_S * self._target.patience)).result
+        After each finding, `interim` is given the outcome so far.
+        """
+        watcher = request.step is Step.WATCHER and self._target.has_watcher
+        self._repurpose(Purpose(request.job.probe.family, watcher))
+        started_at = datetime.now(timezone.utc)
+        started = time.monotonic()
+
+        def outcome_of(measurement: Measurement, fault: Fault | None = None) -> Outcome:
+            return with_checked_columns(Outcome(request, started_at, time.monotonic() - started, measurement, fault))
+
+        listener = Listener(
+            tick=self._tick,
+            supply=partial(self._supplies.give, request.job.probe.name),
+            found=lambda measurement: interim(outcome_of(measurement)),
+        )
+        reply = self._ask(("serve", request), started + self.seconds_for(request), listener)
+        return outcome_of(reply.measurement, reply.result)
+
+    def call(self, function: str, *arguments: Any) -> Any:
+        """Have the worker call `module:function` with its session and these arguments. Gives the result, or a Fault."""
+        self._repurpose(self._purpose._replace(watcher=False))
+        seconds = self._timeout or TASK_S * self._target.patience
+        result = self._ask(("call", function, *arguments), time.monotonic() + seconds).result
         if isinstance(result, Fault) and result.may_have_harmed_the_device:
             self.recover(result)
         return result
 
     def recover(self, fault: Fault) -> str:
         """Reset the device until it proves healthy, or give it up. Returns what was done."""
-        steps = []
-        # A Python exception seldom harms the card, so there the first try goes without a reset.
-        for reset in [False] * (fault.kind is FaultKind.ERROR) + [True] * MAX_RESETS:
-            if reset and self._target.reset_command() and self._is_free(time.monotonic() + self._capped(RESET_S), True):
-                steps.append(self._reset())
-            again = self.lost or self._ask(("health",), time.monotonic() + self._capped(HEALTH_S)).result
-            steps.append(f"not healthy: {again}" if again else "healthy")
-            if self.lost or not again:
-                break
-        else:
-            self.lost = f"the device stayed dead after {MAX_RESETS} resets: {steps[-1]}"
-        return "; ".join(steps)
+        done: list[str] = []
+        # A Python exception seldom harms the card, so it is first tried without a reset.
+        if fault.kind is FaultKind.ERROR and self._health_is_decided(done):
+            return "; ".join(done)
+        for _ in range(MAX_RESETS):
+            if self._may_reset():
+                done.append(self._reset())
+            if self._health_is_decided(done):
+                return "; ".join(done)
+        self.lost = f"the device stayed dead after {MAX_RESETS} resets: {done[-1]}"
+        return "; ".join(done)
 
-    def _ask(self, message: tuple[Any, ...], deadline: float) -> Reply:
+    def _health_is_decided(self, done: list[str]) -> bool:
+        """Have a worker get a small product right, and add the result to `done`. False if a reset may still help."""
+        trouble = self.lost or self._ask(("health",), time.monotonic() + self._capped(HEALTH_S)).result
+        done.append(f"not healthy: {trouble}" if trouble else "healthy")
+        return not trouble or self.lost is not None
+
+    def _may_reset(self) -> bool:
+        """A simulator or the CPU has no reset but a new worker. A card is reset only once nobody else has it open."""
+        if not self._target.reset_command():
+            return False
+        return self._wait_until_free(time.monotonic() + self._capped(RESET_S), to_reset=True)
+
+    def _reset(self) -> str:
+        """Run the reset command. Its exit status is recorded and not believed: tt-smi can exit 0 after failing."""
+        limit = self._capped(RESET_S)
+        deadline = time.monotonic() + limit
+        env = os.environ | self._target.selection()  # tt-smi then sees this card, and no other
+        process = Guarded(self._target.reset_command(), self._folder / "reset.log", env, keep=[self._lock.fileno()])
+        try:
+            while time.monotonic() < deadline:
+                status = process.wait(min(1, limit))
+                if status is not None:
+                    return f"reset exited with {status}"
+                self._tick()
+        finally:
+            process.stop()
+        return f"reset killed after {limit:g} s"
+
+    def _repurpose(self, purpose: Purpose) -> None:
+        if self._worker and purpose != self._purpose:
+            self._worker.close(self._capped(CLOSE_S))
+        self._purpose = purpose
+
+    def _ask(self, message: tuple[Any, ...], deadline: float, listener: Listener | None = None) -> Reply:
+        """Send the message to the worker, after starting one if there is none."""
+        listener = listener or Listener(tick=self._tick, supply=self._supplies.get)
         compiling_s = COMPILING_S if self._target.on_device and not self._timeout else 0
-        if self._worker is None or not self._worker.alive:
-            if not self._is_free(deadline):
-                return Reply(Fault(FaultKind.BUSY, str(self.lost), OPENING), Measurement())
-            folder = next(each for each in (self._folder / f"worker-{n}" for n in count(1)) if not each.exists())
-            if self._spare and self._spare.alive and self._spare.family == self._family:
-                self._worker = self._spare
-                self._worker.move(folder, deadline)
-            else:  # With the lock inherited, the card is free only when the last process that could touch it is gone.
-                self._worker = WorkerProcess(self._target.environment(self._watcher), folder, [self._lock.fileno()])
-            opened = self._worker.ask(
-                ("open", self._target, self._context, self._watcher), deadline, compiling_s, self._tick
-            ).result
-            if isinstance(opened, Fault):
-                self._worker.kill()
-                if SET_UP.search(opened.reason) and not self.facts:
-                    raise InputError(f"the device is not set up: {opened.reason}; see `tt-sceneseg doctor`")
-                reason = f"the device would not open: {opened.reason}"
-                return Reply(replace(opened, kind=FaultKind.OPEN_FAILED, reason=reason, stage=OPENING), Measurement())
+        needs_worker = self._worker is None or not self._worker.alive
+        if needs_worker and (fault := self._open(deadline, compiling_s)):
+            return Reply(fault, Measurement())
+        assert self._worker
+        return self._worker.ask(message, deadline, listener, compiling_s)
+
+    def _open(self, deadline: float, compiling_s: float) -> Fault | None:
+        """Start a worker, and have it open the device. Returns why that failed, if it did."""
+        if not self._wait_until_free(deadline):
+            return Fault(FaultKind.BUSY, str(self.lost), OPENING)
+        self._worker = self._new_worker(deadline)
+        message = ("open", self._target, self._supplies.context, self._purpose.watcher)
+        opened = self._worker.ask(message, deadline, Listener(tick=self._tick), compiling_s).result
+        if not isinstance(opened, Fault):
             self.facts = opened | self._target.identity()  # now: the clock is only at speed while the card is open
-        return self._worker.ask(message, deadline, compiling_s, self._tick)
+            return None
+        self._worker.kill()
+        has_ever_opened = bool(self.facts)
+        if NOT_SET_UP.search(opened.reason) and not has_ever_opened:
+            raise InputError(f"the device is not set up: {opened.reason}; see `tt-sceneseg doctor`")
+        reason = f"the device would not open: {opened.reason}"
+        return replace(opened, kind=FaultKind.OPEN_FAILED, reason=reason, activity=OPENING)
 
-    def _is_free(self, deadline: float, to_reset: bool = False) -> bool:
-        """Someone who computes on the card without our lock must neither share it with us nor be reset.
+    def _new_worker(self, deadline: float) -> WorkerProcess:
+        """The spare worker if it has loaded the right probes, or else a new one. Each gets a folder of its own."""
+        folders = (self._folder / f"worker-{number}" for number in count(1))
+        folder = next(folder for folder in folders if not folder.exists())
+        if self._spare and self._spare.alive and self._spare.family == self._purpose.family:
+            self._spare.move(folder, deadline)
+            return self._spare
+        # It inherits the lock, so the card is free only when the last process that could touch it is gone.
+        return WorkerProcess(self._target.environment(self._purpose.watcher), folder, [self._lock.fileno()])
 
-        A process outside our container cannot be told from a monitor. It does not keep us out, but is never reset.
-        """
-        while True:
-            holders = self._target.holders()
-            users = [each for each in holders if not each.is_monitor and (each.pid or to_reset)]
-            for each in (each for each in holders if str(each) not in self._named):
-                self._named.add(str(each))
-                self._say(f"{'Waiting, as card' if each in users else 'Card'} {self._target.index} is open in {each}")
-            if not users:
-                return True
+    def _wait_until_free(self, deadline: float, to_reset: bool = False) -> bool:
+        """Wait for those who compute on the card without our lock. If they stay until the deadline, it is lost."""
+        while users := self._other_users(to_reset):
             if time.monotonic() > deadline:
                 self.lost = f"card {self._target.index} is busy: it is open in {', '.join(map(str, users))}"
                 return False
             time.sleep(0.5)
             self._tick()
+        return True
 
-    def _reset(self) -> str:
-        """Its exit status is recorded and not believed: tt-smi can exit 0 after failing."""
-        limit, started = self._capped(RESET_S), time.monotonic()
-        env = os.environ | self._target.selection()  # tt-smi then sees this card, and no other
-        process = Guarded(self._target.reset_command(), self._folder / "reset.log", env, keep=[self._lock.fileno()])
-        try:
-            while (status := process.wait(min(1, limit))) is None and time.monotonic() - started < limit:
-                self._tick()
-        finally:
-            process.stop()
-        return f"reset killed after {limit:g} s" if status is None else f"reset exited with {status}"
+    def _other_users(self, to_reset: bool) -> list[Holder]:
+        """The processes that are in the way. Every process that has the card open is named to the user once.
+
+        A process outside our container cannot be told from a monitor. It does not keep us out, but is never reset.
+        """
+        holders = self._target.holders()
+        users = [holder for holder in holders if not holder.is_monitor and (holder.pid or to_reset)]
+        for holder in holders:
+            if str(holder) not in self._named_holders:
+                self._named_holders.add(str(holder))
+                opening = "Waiting, as card" if holder in users else "Card"
+                self._say(f"{opening} {self._target.index} is open in {holder}")
+        return users
 
     def _capped(self, seconds: float) -> float:
         return min(seconds, self._timeout or seconds)

@@ -1,7 +1,5 @@
-"""The run's end of a worker: start it, ask it, and say what became of it."""
+"""The run's end of a worker: start it, ask it, and kill it if it does not answer."""
 
-import os
-import re
 import select
 import shutil
 import signal
@@ -11,43 +9,54 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from tt_sceneseg.contract.context import Supply
 from tt_sceneseg.hardware.target import Cpu
-from tt_sceneseg.harness import stuck
+from tt_sceneseg.harness import post_mortem
 from tt_sceneseg.system.guard import Guarded
 from tt_sceneseg.worker import wire
-from tt_sceneseg.worker.messages import Activity, Blame, Fault, FaultKind, Measurement
+from tt_sceneseg.worker.messages import Activity, Blame, Done, Fault, FaultKind, Measurement, Wanted
 
-SIMULATOR_LIMIT = re.compile(
-    r"ERROR: ((?:Unimplemented|Unsupported|Untested)Functionality|MissingSpecification).*"  # ttsim
-    r"|framework/.*\n(?:  .*\n)*((?:NotImplemented|ZeroDivision)Error.*)"  # wolfpine
-)
-LAST_WORDS = re.compile(r".*(?:ERROR: |Watcher stopped|TT_THROW|TT_FATAL|what\(\)).*")
-WATCHER_TRIP = re.compile(r"Watcher (?:stopped|detected)")
-COMPILER = re.compile("riscv|cc1plus|lto1")
+COMPILERS = ("riscv", "cc1plus", "lto1")  # how the names of the kernel compiler's processes start
+EXITED = "the worker exited with status"
 POLL_S = 1
+DYING_S = 2  # from the end of a worker's socket until its exit status is known
+STACK_S = 0.3  # for a worker to write its stack
 
 
 class Reply(NamedTuple):
+    """All that the worker said to one message."""
+
     result: Any  # or a Fault
     measurement: Measurement
 
 
+@dataclass(frozen=True)
+class Listener:
+    """What the run does while it waits for a reply."""
+
+    tick: Callable[[], None] = lambda: None  # called about once a second
+    supply: Callable[[Supply], Any] = lambda supply: None  # gives what a probe asks for
+    found: Callable[[Measurement], None] = lambda measurement: None  # given all so far, after each finding
+
+
 class WorkerProcess:
-    """It works in `folder`, so its output, its stack, the watcher's log and triage output all end up there."""
+    """A running worker. Its output, its stack, the watcher's log and triage's output all end up in its folder."""
 
     def __init__(
         self, env: Mapping[str, str], folder: Path, keep: Sequence[int] = (), imports: Sequence[str] = ()
     ) -> None:
-        self.folder, self.family = folder, ""  # that of the probes which it has loaded
-        self._channel, theirs = socket.socketpair()
+        """Start it. It inherits the descriptors in `keep`, and imports `imports` before it is asked anything."""
+        self.folder = folder
+        self.family = ""  # that of the probes which it has loaded
+        self._channel, workers_end = socket.socketpair()
         env = {**env, "TT_METAL_LOGS_PATH": str(folder)}  # where ttnn writes them, and where triage looks
-        with theirs:
-            command = [sys.executable, "-u", "-m", "tt_sceneseg.worker.main", str(theirs.fileno()), *imports]
-            self._process = Guarded(command, folder / "output.log", env, folder, (theirs.fileno(), *keep))
+        with workers_end:
+            command = [sys.executable, "-u", "-m", "tt_sceneseg.worker.main", str(workers_end.fileno()), *imports]
+            self._process = Guarded(command, folder / "output.log", env, folder, (workers_end.fileno(), *keep))
 
     def __enter__(self) -> "WorkerProcess":
         return self
@@ -60,98 +69,142 @@ class WorkerProcess:
         return self._channel.fileno() != -1
 
     def ask(
-        self, message: tuple[Any, ...], deadline: float, compiling_s: float = 0, tick: Callable[[], None] = lambda: None
+        self, message: tuple[Any, ...], deadline: float, listener: Listener | None = None, compiling_s: float = 0
     ) -> Reply:
         """Call a method of `worker.main.Worker`. After a fault that may have harmed it, the worker is dead.
 
-        Up to `compiling_s` spent in the kernel compiler are added to the deadline. `tick` is called while it waits.
+        Up to `compiling_s` spent in the kernel compiler are added to the deadline.
         """
-        stage, measurement, started = Activity("start-up", Blame.SETUP), Measurement(), time.monotonic()
-        latest = deadline + compiling_s
-
-        def receive() -> Any:
-            nonlocal deadline
-            tick()
-            while not select.select([self._channel], [], [], min(POLL_S, max(deadline - time.monotonic(), 0)))[0]:
-                tick()
-                if deadline < latest and any(map(COMPILER.match, self._process.descendants())):
-                    deadline += POLL_S
-                if time.monotonic() >= deadline:
-                    raise TimeoutError
-            return wire.receive(self._channel, deadline)
-
-        try:
-            wire.send(self._channel, message, deadline)
-            while isinstance(answer := receive(), Activity | Measurement):
-                if isinstance(answer, Activity):
-                    stage = answer
-                else:
-                    measurement += answer
-            if not isinstance(answer, Fault):
-                return Reply(answer[1], measurement)
-            fault = answer
-        except TimeoutError:
-            self._dump_stack()
-            fault = Fault(FaultKind.HANG, f"no answer after {time.monotonic() - started:.0f} s", stage)
-        except (EOFError, ConnectionError):
-            fault = Fault(FaultKind.CRASH, _ending(self._process.wait(2)), stage)
-        except Exception as error:  # something else has written to the worker's socket
-            fault = Fault(FaultKind.CRASH, f"the worker's answer made no sense: {error!r}", stage)
-        if fault.may_have_harmed_the_device or fault.kind is FaultKind.COMPILE_ERROR:
+        exchange = _Exchange(self._channel, self._process, deadline, compiling_s, listener or Listener())
+        answer = exchange.answer_to(message)
+        if isinstance(answer, Done):
+            return Reply(answer.result, exchange.measurement)
+        if answer.may_have_harmed_the_device or answer.kind is FaultKind.COMPILE_ERROR:
             self.kill()
-            fault = self._explained(fault)
-        return Reply(replace(fault, evidence=self.folder), measurement)
+            answer = post_mortem.explained(answer, self.folder)
+        return Reply(replace(answer, evidence=self.folder), exchange.measurement)
 
     def move(self, folder: Path, deadline: float) -> None:
+        """Have it work in a new folder."""
         folder.mkdir(parents=True)
         self.folder = folder
         self.ask(("move", folder), deadline)
 
     def close(self, seconds: float) -> None:
-        """Let it close the device, then make sure that it is gone."""
-        if self.alive and seconds and self.ask(("close",), time.monotonic() + seconds).result is None:
-            shutil.rmtree(self.folder / "generated", ignore_errors=True)
+        """Give it this long to close the device, then make sure that it is gone."""
+        if self.alive and seconds:
+            reply = self.ask(("close",), time.monotonic() + seconds)
+            if not isinstance(reply.result, Fault):
+                shutil.rmtree(self.folder / "generated", ignore_errors=True)  # ttnn's logs, which explain only faults
         self.kill()
 
     def kill(self) -> None:
         self._process.stop()
         self._channel.close()
 
+
+class _Broken(Exception):
+    """The worker did not answer as it should."""
+
+    def __init__(self, kind: FaultKind, reason: str) -> None:
+        self.kind = kind
+        self.reason = reason
+
+
+class _Exchange:
+    """One message to a worker, and all that it says until its answer."""
+
+    def __init__(
+        self, channel: socket.socket, process: Guarded, deadline: float, compiling_s: float, listener: Listener
+    ) -> None:
+        self.measurement = Measurement()
+        self._activity = Activity("start-up", Blame.SETUP)
+        self._channel = channel
+        self._process = process
+        self._listener = listener
+        self._started = time.monotonic()
+        self._deadline = deadline
+        self._compiling_s = compiling_s  # what is left of it
+
+    def answer_to(self, message: tuple[Any, ...]) -> Done | Fault:
+        try:
+            self._send(message)
+            while True:
+                said = self._receive()
+                if isinstance(said, Done | Fault):
+                    return said
+                self._take(said)
+        except _Broken as broken:
+            return Fault(broken.kind, broken.reason, self._activity)
+
+    def _take(self, said: Any) -> None:
+        if isinstance(said, Activity):
+            self._activity = said
+        elif isinstance(said, Measurement):
+            self.measurement += said
+            if said.findings:
+                self._listener.found(self.measurement)
+        elif isinstance(said, Wanted):
+            asked_at = time.monotonic()
+            supply = self._listener.supply(said.supply)
+            self._deadline += time.monotonic() - asked_at  # a download is not the worker's time
+            self._send(supply)
+        else:
+            raise _Broken(FaultKind.CRASH, f"the worker's answer made no sense: a {type(said).__name__}")
+
+    def _send(self, message: Any) -> None:
+        with self._faults_of_the_socket():
+            wire.send(self._channel, message, self._deadline)
+
+    def _receive(self) -> Any:
+        self._listener.tick()
+        while not self._is_readable() and time.monotonic() < self._deadline:
+            self._listener.tick()
+        with self._faults_of_the_socket():
+            return wire.receive(self._channel, self._deadline)
+
+    def _is_readable(self) -> bool:
+        """Wait a moment for the worker to speak. A moment that it spends on compiling does not count."""
+        seconds_left = max(self._deadline - time.monotonic(), 0)
+        readable, _, _ = select.select([self._channel], [], [], min(POLL_S, seconds_left))
+        if not readable and self._compiling_s > 0 and self._is_compiling():
+            self._compiling_s -= POLL_S
+            self._deadline += POLL_S
+        return bool(readable)
+
+    def _is_compiling(self) -> bool:
+        return any(name.startswith(COMPILERS) for name in self._process.descendants())
+
+    @contextmanager
+    def _faults_of_the_socket(self) -> Iterator[None]:
+        """Turn what the socket raises into the worker's hang or crash."""
+        try:
+            yield
+        except TimeoutError:
+            self._dump_stack()
+            raise _Broken(FaultKind.HANG, f"no answer after {time.monotonic() - self._started:.0f} s") from None
+        except (EOFError, ConnectionError):
+            raise _Broken(FaultKind.CRASH, _ending(self._process.wait(DYING_S))) from None
+        except Exception as error:  # something else has written to the worker's socket
+            raise _Broken(FaultKind.CRASH, f"the worker's answer made no sense: {error!r}") from None
+
     def _dump_stack(self) -> None:
         self._process.send_signal(signal.SIGUSR1)
         self._process.send_signal(signal.SIGCONT)  # a stopped process takes the signal only once it runs
-        time.sleep(0.3)
-
-    def _explained(self, fault: Fault) -> Fault:
-        output = ""
-        with suppress(OSError), (self.folder / "output.log").open("rb") as log:
-            log.seek(max(0, log.seek(0, os.SEEK_END) - 20_000))
-            output = log.read().decode(errors="replace")
-        if limit := SIMULATOR_LIMIT.search(output):
-            reason = f"the simulator does not model this: {limit[2] or limit[0]}"
-            fault = Fault(FaultKind.UNSUPPORTED, reason, fault.stage._replace(blame=Blame.SIMULATOR))
-        elif fault.kind is FaultKind.CRASH and (words := LAST_WORDS.findall(output)):
-            fault = replace(fault, reason=f"{fault.reason}: {words[0].strip()[:300]}")
-        elif fault.kind is FaultKind.HANG and (cores := stuck.explain(self.folder)):
-            fault = replace(
-                fault, reason=f"{cores} ({'ttnn timed out' if 'TIMEOUT' in fault.reason else fault.reason})"
-            )
-        fault = replace(fault, by_watcher=bool(WATCHER_TRIP.search(output)))
-        with suppress(OSError):
-            (self.folder / "stage.txt").write_text(f"{fault.stage}\n{fault.kind.value}: {fault.reason}\n", "utf-8")
-        return fault
+        time.sleep(STACK_S)
 
 
 @contextmanager
 def head_start() -> Iterator[WorkerProcess]:
-    """A worker that imports torch while its caller starts. On `cpu` it then lists the first probes, and runs them."""
+    """A spare worker that imports torch while its caller starts. On `cpu` it then lists and runs the first probes."""
     env = Cpu().environment(watcher=False)
     with tempfile.TemporaryDirectory() as folder, WorkerProcess(env, Path(folder), imports=["torch"]) as worker:
         yield worker
 
 
 def _ending(status: int | None) -> str:
+    """How the worker ended. Its guard gives a signal as 128 and its number, as a shell does."""
     with suppress(ValueError):
         if status is not None and status > 128:
             return f"the worker died of {signal.Signals(status - 128).name}"
-    return f"the worker exited with status {status}"
+    return f"{EXITED} {status}"

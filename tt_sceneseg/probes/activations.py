@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from tt_sceneseg.contract.case import Context
 from tt_sceneseg.host.samples import Sample
+from tt_sceneseg.probes.context import Context
 from tt_sceneseg.reference.config import Block, blocks_before
 from tt_sceneseg.reference.network import SceneSeg, normalise
 

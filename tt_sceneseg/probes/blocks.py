@@ -32,6 +32,7 @@ FULL_ON_A_SIMULATOR = ("mbconv00", "mbconv01", "mbconv03", "mbconv04")  # the fi
 
 
 def cases(context: Context) -> Iterator[Case]:
+    context.ask_for_weights()
     for block in BLOCKS:
         kind = EncoderBlock if block.kind == "mbconv" else StemBlock if block.name == STEM_KEY else BothPresets
         yield kind(context, block)
@@ -91,6 +92,7 @@ class OneBlock(Case):
 
 class BothPresets(Emulated, OneBlock):
     times_predicted = 1.5
+    shown_as = "block"
 
     @variant(max_rel_err=FAST_LIMIT)
     def fast(self, backend: Backend) -> Callable:

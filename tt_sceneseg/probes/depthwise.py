@@ -23,6 +23,7 @@ MEAN_LIMIT = 1e-3  # the sum reads 11 bits of each value
 
 
 def cases(context: Context) -> Iterator[Case]:
+    context.ask_for_weights()
     """The smallest fill no tile and no band."""
     yield Depthwise(context, LAYERS["mbconv00.depthwise"], (7, 9), smallest=True)
     yield Depthwise(context, LAYERS["mbconv03.depthwise"], (7, 9), smallest=True)

@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Hashable, Iterator
 
-from tt_sceneseg.contract.case import Context
 from tt_sceneseg.probes.blocks import REDUCED_FRAME
+from tt_sceneseg.probes.context import Context
 from tt_sceneseg.reference.config import ENCODER, INPUT_HW, Block, size_after
 
 LIMIT = 2e-2  # of the range. An output in bf16 is already off by up to 4e-3

@@ -19,6 +19,7 @@ STEPS = {
 
 
 def cases(context: Context) -> Iterator[Case]:
+    context.ask_for_weights()
     yield Borders(context, STEPS["decoder4"], (1, 1))
     yield Borders(context, STEPS["decoder3"], (3, 5))
     yield from (Step(context, block) for block in STEPS.values())

@@ -17,8 +17,10 @@ from tt_sceneseg.probes.activations import reference_rows
 from tt_sceneseg.probes.blocks import REDUCED_FRAME
 from tt_sceneseg.probes.emulation import Emulated
 from tt_sceneseg.reference.config import BLOCKS, CLASSES, ENCODER, INPUT_HW, Block
+from tt_sceneseg.runtime.profile import of_frame
 from tt_sceneseg.tt.class_map.kernel import ClassMapKernel
 from tt_sceneseg.tt.model import TtSceneSeg
+from tt_sceneseg.worker.session import Session
 
 LIMIT = {"cpu": 1e-3, "device": 0.1}
 MAX_CHANGED = {"cpu": 0.001, "device": 0.05}  # share of the pixels
@@ -27,8 +29,14 @@ YELLOW = np.array([0, 255, 255], np.uint8)
 
 
 def cases(context: Context) -> Iterator[Case]:
+    context.ask_for_weights()
     yield from sized(context, BothPresets, BothPresetsWhole)
     yield Classes(REDUCED_FRAME if context.simulated else INPUT_HW)
+
+
+def profile(session: Session) -> list[dict[str, Any]]:
+    """A night that runs this whole probe on a device also profiles the `fast` frame."""
+    return of_frame(session, "fast")
 
 
 def sized(context: Context, front: type["Front"], whole: type["Whole"]) -> Iterator["Front"]:
@@ -83,6 +91,7 @@ class Front(Case):
 
 class Whole(Front):
     output_hw = INPUT_HW
+    shown_as = "mask"
     max_changed: Number = MAX_CHANGED
 
     def __init__(self, context: Context, sample: Sample) -> None:

@@ -18,6 +18,7 @@ from tt_sceneseg.tt.stock.plain import PlainProjection
 
 
 def cases(context: Context) -> Iterator[Case]:
+    context.ask_for_weights()
     """The smallest fills no tile on any side."""
     yield Projection(context, next(block for block in ENCODER if block.name == "mbconv04"), (7, 11), smallest=True)
     for block, hw in distinct(context, lambda each: (each.layers["project"].shape, each.residual)):

@@ -23,6 +23,7 @@ ONE_TERM = {"cpu": 0.02, "device": 0.3}
 
 
 def cases(context: Context) -> Iterator[Case]:
+    context.ask_for_weights()
     yield from (RandomSE(context, *shape) for shape in SHAPES[:2])
     yield from (WideSE(context, *shape) for shape in SHAPES[2:])
     yield from (RealSE(context, block) for block in ENCODER if block.kind == "mbconv")

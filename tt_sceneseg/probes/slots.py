@@ -5,9 +5,10 @@ from pathlib import Path
 from typing import Any
 
 from tt_sceneseg.backends.base import Backend
-from tt_sceneseg.contract.case import Case, Context, Trial, Verdicts
+from tt_sceneseg.contract.case import Case, Trial, Verdicts
 from tt_sceneseg.contract.promise import Number, variant
 from tt_sceneseg.probes import blocks, network
+from tt_sceneseg.probes.context import Context
 from tt_sceneseg.reference.config import BLOCKS
 from tt_sceneseg.system.errors import InputError
 from tt_sceneseg.tt.slots import LAYERS_OF, Fill, Site, slots_of

@@ -24,6 +24,7 @@ TWO_TERMS = {"cpu": 3e-5, "device": 1e-3}
 
 
 def cases(context: Context) -> Iterator[Case]:
+    context.ask_for_weights()
     yield from (Stem(context, (32, 64), order) for order in ("bgr", "rgb"))
     yield from (Stem(context, INPUT_HW, context.order, sample) for sample in context.samples)
 

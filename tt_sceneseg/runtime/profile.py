@@ -1,16 +1,18 @@
-"""The full-size frame, block by block, from ttnn's graph capture. Only the custom programs are run, to count them."""
+"""The full-size frame, program by program, from ttnn's graph capture.
+
+The frame is not computed. Only the custom programs are run, on zeros, to count their work.
+"""
 
 import statistics
 from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple, Protocol, cast
 
 import numpy as np
 import torch
 
 from tt_sceneseg.backends.base import Backend, Capture
-from tt_sceneseg.contract.case import Context
 from tt_sceneseg.cost import timing
 from tt_sceneseg.cost.work import Work
 from tt_sceneseg.hardware.formats import Tensor
@@ -18,58 +20,73 @@ from tt_sceneseg.hardware.target import Target
 from tt_sceneseg.program.instrument.inspection import Delays, inspecting
 from tt_sceneseg.program.program import NOTED
 from tt_sceneseg.reference.config import BLOCKS, INPUT_HW
+from tt_sceneseg.reference.parameters import Weights
 from tt_sceneseg.tt.layers import FeatureMap
 from tt_sceneseg.tt.model import SKIPPED, TtSceneSeg
 from tt_sceneseg.worker.announcer import Announcer
 from tt_sceneseg.worker.messages import Activity, Blame
+from tt_sceneseg.worker.session import Session
+
+BlockCall = Callable[[], FeatureMap]
+
+
+class ModelContext(Protocol):
+    """What the model is built from. A probe's `context` is one."""
+
+    @property
+    def weights(self) -> Weights: ...
+    @property
+    def order(self) -> str: ...
+
+
+class Captured(NamedTuple):
+    """What one block launches, and what it returns."""
+
+    capture: Capture
+    custom_launches: list[Any]  # each as its program, its arguments and the specs of its tensors
+    output_spec: Any
+    output_hw: tuple[int, int]
+
+
+def of_frame(session: Session, preset: str) -> list[dict[str, Any]]:
+    """Profile the frame on a worker's device."""
+    session.forget_case()
+    context = cast(ModelContext, session.context)
+    return list(rows(session.target, session.backend, context, session.announcer, preset))
 
 
 def rows(
-    target: Target, backend: Backend, context: Context, progress: Announcer, preset: str, **knobs: Any
+    target: Target, backend: Backend, context: ModelContext, announcer: Announcer, preset: str, **knobs: Any
 ) -> Iterator[dict[str, Any]]:
-    """One for each program. On a card, each has the measured time of its whole block."""
+    """A row for each program. On a card, each has the measured time of its whole block."""
     model = TtSceneSeg(context.weights, context.order, preset=preset, **knobs)
     frame = backend.upload(np.zeros((1, 1, INPUT_HW[0], 3 * INPUT_HW[1]), np.uint8), "uint8", "row_major")
-    device, counted = frame.device(), {}
-    maps: dict[str, FeatureMap] = {}  # as in a real frame, only those that are still to be read
-
-    def steps() -> Iterator[tuple[str, Callable[[], FeatureMap]]]:
-        yield BLOCKS[0].name, partial(model.stem, frame)
-        for before, block in pairwise(BLOCKS):
-            x = maps[before.name] if before.name in SKIPPED else maps.pop(before.name)
-            yield block.name, partial(model.block, block, x, maps.pop(block.skip) if block.skip else None)
-        if preset != "accurate":
-            logits = maps[BLOCKS[-1].name]
-            yield "classes", lambda: FeatureMap(model.class_map(logits), logits.hw)
-
-    for name, call in steps():
-        progress.enter(Activity(f"profiling {name}", Blame.KERNEL))
-        capture, noted, (spec, hw) = _captured(backend, call)
+    device = frame.device()
+    counted: dict[str, Work] = {}  # by launch, since many blocks make the same one
+    outputs: dict[str, FeatureMap] = {}  # by block
+    for name, call in _block_calls(model, frame, outputs, with_classes=preset != "accurate"):
+        announcer.enter(Activity(f"profiling {name}", Blame.KERNEL))
+        captured = _captured(backend, call)
         model.release()  # the weights that a capture uploads are not real
-        for launch in noted:
-            if (key := repr(launch)) not in counted:
-                counted[key] = _count(device, *launch)
+        for launch in captured.custom_launches:
+            if repr(launch) not in counted:
+                counted[repr(launch)] = _count(device, *launch)
         measured = None if target.simulated else block_time(target, backend, call)
-        for work in capture.work([counted[repr(launch)] for launch in noted]):
-            own = {"cores": work.cores, "useful_macs": work.useful_macs, "block_time_ns": measured}
-            yield {"block": name, "op": work.op, **timing.columns([work], backend.cores), **own}
-        maps[name] = FeatureMap(_zeros(device, spec), hw)
+        custom_work = [counted[repr(launch)] for launch in captured.custom_launches]
+        for work in captured.capture.work(custom_work):
+            yield {
+                "block": name,
+                "op": work.op,
+                **timing.columns([work], backend.cores),
+                "cores": work.cores,
+                "useful_macs": work.useful_macs,
+                "block_time_ns": measured,
+            }
+        outputs[name] = FeatureMap(_zeros(device, captured.output_spec), captured.output_hw)
 
 
-def _captured(backend: Backend, call: Callable[[], FeatureMap]) -> tuple[Capture, list[Any], tuple[Any, Any]]:
-    """With the launches of its custom programs, and the form and size of its output."""
-    noted: list[Any] = []
-    outputs: list[Any] = []
-    token = NOTED.set(noted)
-    try:
-        capture = backend.capture(lambda: outputs.append(((y := call()).tensor.spec, y.hw)))
-    finally:
-        NOTED.reset(token)
-    assert capture
-    return capture, noted, outputs[0]
-
-
-def block_time(target: Target, backend: Backend, call: Callable[[], FeatureMap]) -> float:
+def block_time(target: Target, backend: Backend, call: BlockCall) -> float:
+    """The median time of the block in a trace."""
     call()
     trace = backend.trace(lambda: call().tensor, calls=1, clocked=True)
     try:
@@ -78,7 +95,41 @@ def block_time(target: Target, backend: Backend, call: Callable[[], FeatureMap])
         trace.release()
 
 
+def _block_calls(
+    model: TtSceneSeg, frame: Tensor, outputs: dict[str, FeatureMap], with_classes: bool
+) -> Iterator[tuple[str, BlockCall]]:
+    """Each block's name and call. The caller puts its output in `outputs` before it takes the next.
+
+    As in a real frame, an output is freed once nothing is left to read it.
+    """
+    yield BLOCKS[0].name, partial(model.stem, frame)
+    for before, block in pairwise(BLOCKS):
+        x = outputs[before.name] if before.name in SKIPPED else outputs.pop(before.name)
+        yield block.name, partial(model.block, block, x, outputs.pop(block.skip) if block.skip else None)
+    if with_classes:
+        logits = outputs[BLOCKS[-1].name]
+        yield "classes", lambda: FeatureMap(model.class_map(logits), logits.hw)
+
+
+def _captured(backend: Backend, call: BlockCall) -> Captured:
+    custom_launches: list[Any] = []
+    forms = []
+
+    def note_the_form() -> None:  # and not the tensor, which is not real
+        output = call()
+        forms.append((output.tensor.spec, output.hw))
+
+    token = NOTED.set(custom_launches)
+    try:
+        capture = backend.capture(note_the_form)
+    finally:
+        NOTED.reset(token)
+    assert capture
+    return Captured(capture, custom_launches, *forms[0])
+
+
 def _count(device: Any, program: Any, arguments: Any, specs: dict[str, Any]) -> Work:
+    """Launch a custom program on zeros, in the build that counts its work."""
     with inspecting(Delays(late=(), only_counts=True)) as inspection:
         program.launch(arguments, **{name: _zeros(device, spec) for name, spec in specs.items()})
     if inspection.unfollowed:

@@ -4,47 +4,43 @@ import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from tt_sceneseg.contract.case import Context
 from tt_sceneseg.hardware.target import choose_target
-from tt_sceneseg.harness.agenda import checked_weights
-from tt_sceneseg.harness.selection import list_jobs
+from tt_sceneseg.harness.listing import list_jobs
+from tt_sceneseg.harness.options import Options
 from tt_sceneseg.harness.supervisor import Supervisor
+from tt_sceneseg.harness.supplies import Supplies
+from tt_sceneseg.probes.supplier import SCENESEG
 from tt_sceneseg.results.render.wording import Table
 from tt_sceneseg.selftest.defects import RIGHT
 from tt_sceneseg.system.errors import InputError
 from tt_sceneseg.worker.messages import Job, Measurement, Probe, Request, Step
 
+# Other people's acceptance tests, each with the column that says whether it lets a kernel through.
 YARDSTICKS = {"hand-run scripts": "passes_scripts", "PCC 0.99": "passes_pcc", "allclose 1e-2": "passes_allclose"}
 WORDS = {True: "missed", False: "caught", None: "-"}
 MISSED = "MISSED"
 
 
 def selftest(backend: str, index: int, weights: str, say: Callable[[str], None]) -> list[Table]:
-    """The wrong kernels, and on a device the races. One that only crashes is MISSED: it shows nothing of the checks."""
+    """Run the wrong kernels, and on a device the races. Returns a table for each.
+
+    One that only crashes is MISSED, since that shows nothing of the checks.
+    """
+    options = Options.of(backend=backend, device=index, weights=weights)
     target = choose_target(backend, index)
     if not target.has_traces:
         raise InputError("selftest needs traces and stock ops, so fast dispatch; use ttsim, a card or cpu")
-    context = Context(target.name, 0, "bgr", checked_weights(weights).path, ())
-    with tempfile.TemporaryDirectory() as folder, Supervisor(target, context, Path(folder), None, say) as supervisor:
+    supplies = Supplies(SCENESEG, target.name, options)
+    with tempfile.TemporaryDirectory() as folder, Supervisor(target, supplies, Path(folder), None, say) as supervisor:
 
         def tried(name: str) -> Iterator[tuple[str, Measurement]]:
             probe = Probe(name, str(Path(__file__).with_name(f"{name}.py")))  # as a file, it gets a worker of its own
-            return _wrong_ones(supervisor, list_jobs([probe], target, context), say)
+            return _wrong_ones(supervisor, list_jobs([probe], target, supplies, options), say)
 
-        wrong = [
-            [name, ", ".join(found.problems) or MISSED, *(WORDS[found.own_columns.get(x)] for x in YARDSTICKS.values())]
-            for name, found in tried("wrong_kernels")
-        ]
+        wrong = [_row_of_wrong_kernel(*result) for result in tried("wrong_kernels")]
         tables = [(["wrong kernel", "caught by", *YARDSTICKS], wrong)]
         if target.on_device:
-            races = [
-                [
-                    name,
-                    found.problems.get("races", MISSED).partition("; ")[0],
-                    "yes" if len(found.problems) > 1 else "no",
-                ]
-                for name, found in tried("racy_kernels")
-            ]
+            races = [_row_of_race(*result) for result in tried("racy_kernels")]
             tables.append((["race", "what `races` says", "seen by another check"], races))
     return tables
 
@@ -52,10 +48,16 @@ def selftest(backend: str, index: int, weights: str, say: Callable[[str], None])
 def _wrong_ones(
     supervisor: Supervisor, jobs: list[Job], say: Callable[[str], None]
 ) -> Iterator[tuple[str, Measurement]]:
-    """The right ones run first, and must pass. A wrong one may leave the device in any state."""
+    """Check each job, and yield what was found of the wrong kernels.
+
+    The right ones run first, and must pass. A wrong one may leave the device in any state.
+    """
     for job in sorted(jobs, key=lambda job: not job.case.startswith(RIGHT)):
-        # The last variant is the wrong one. It runs alone, so that it cannot be caught by comparison with stock.
-        outcome = supervisor.attempt(Request(job, Step.EXECUTE, (list(job.promises)[-1],)))
+        if job.listing_faults:
+            raise InputError(f"the kernels of the selftest could not be listed: {job.listing_faults[-1]}")
+        # The last variant is the wrong one. It runs alone, so that it cannot be caught by being held against stock.
+        *_, variant = job.promises
+        outcome = supervisor.attempt(Request(job, Step.EXECUTE, (variant,)))
         say(f"{job.case}: {', '.join(outcome.measurement.problems) or outcome.fault or 'passed'}")
         if outcome.fault and outcome.fault.may_have_harmed_the_device:
             supervisor.recover(outcome.fault)
@@ -65,3 +67,13 @@ def _wrong_ones(
             yield job.case, outcome.measurement
         elif not outcome.passed:
             raise InputError(f"the {job.case} kernel fails, so catching wrong ones proves nothing: {outcome.reason}")
+
+
+def _row_of_wrong_kernel(name: str, measurement: Measurement) -> list[str]:
+    by_yardsticks = [WORDS[measurement.own_columns.get(column)] for column in YARDSTICKS.values()]
+    return [name, ", ".join(measurement.problems) or MISSED, *by_yardsticks]
+
+
+def _row_of_race(name: str, measurement: Measurement) -> list[str]:
+    cause, _, _where = measurement.problems.get("races", MISSED).partition("; ")
+    return [name, cause, "yes" if len(measurement.problems) > 1 else "no"]

@@ -1,1 +1,1 @@
-"""What happens in the worker's process: the checks and the timing."""
+"""What happens in the worker, the only process that runs a probe's code or touches a device."""

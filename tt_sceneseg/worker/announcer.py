@@ -1,4 +1,4 @@
-"""Where the worker is, and so whose fault it is if it gets no further."""
+"""Tells the run what the worker is about to do, and so whose fault it is if it gets no further."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -7,20 +7,24 @@ from tt_sceneseg.worker.messages import Activity, Blame
 
 
 class Announcer:
-    """The run hears of each change first, so it knows even if the worker never speaks again."""
+    """The run hears of each activity before it starts, so it knows even if the worker never speaks again."""
 
-    def __init__(self, tell: Callable[[Activity], None] = lambda stage: None) -> None:
-        self.stage, self._tell = Activity("starting", Blame.SETUP), tell
+    def __init__(self, tell: Callable[[Activity], None] = lambda activity: None) -> None:
+        self.activity = Activity("starting", Blame.SETUP)
+        self._tell = tell
 
-    def enter(self, stage: Activity) -> None:
-        if stage != self.stage:
-            self.stage = stage
-            self._tell(stage)
+    def enter(self, activity: Activity) -> None:
+        if activity != self.activity:
+            self.activity = activity
+            self._tell(activity)
 
     @contextmanager
     def blaming(self, blame: Blame, text: str | None = None) -> Iterator[None]:
-        """An exception leaves the stage as it is, since that is where it happened."""
-        before = self.stage
+        """Put the blame for this block on another, and then go back to the activity before.
+
+        An exception leaves the activity as it is, since that is where it happened.
+        """
+        before = self.activity
         self.enter(Activity(text or before.text, blame, before.variant))
         yield
         self.enter(before)

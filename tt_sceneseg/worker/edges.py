@@ -1,12 +1,18 @@
-"""The check `edges`: extreme inputs, held to the usual limit, and to the output's own size where that is fair."""
+"""The check `edges`: a variant must also be right on extreme inputs.
+
+Each edge is held to two limits. The first is the variant's usual limit. That says little of an output that is far
+smaller than usual, so the second shrinks or grows with the output's own size. Not every layer can meet the second, so a
+variant fails it only where a yardstick, `stock` or float32 arithmetic, meets it and is clearly more exact.
+"""
 
 import math
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from tt_sceneseg.contract.case import Edge, Outputs
-from tt_sceneseg.contract.promise import BASELINES, method_of
+from tt_sceneseg.contract.case import Outputs
+from tt_sceneseg.contract.edge_inputs import Edge
 from tt_sceneseg.system.errors import ProbeError
 from tt_sceneseg.worker import deviation
 from tt_sceneseg.worker.deviation import parts
@@ -14,83 +20,133 @@ from tt_sceneseg.worker.messages import Blame
 from tt_sceneseg.worker.trial import SKIP, Trial
 
 MARGIN = 4  # an error this many times the yardstick's is more than bad luck at the limit
-DRAWS = 8  # of the rounding errors; the worst counts
-# A float32 kernel rounds at each step of a long sum, so it gets four last bits' worth.
+DRAWS = 8  # of the inputs' rounding errors; the worst counts
+# How far an input of each type may be off. A float32 kernel rounds at each addition of a long sum, so it gets four
+# last bits' worth.
 ROUNDING = {"float32": 2.0**-21, "bfloat16": 2.0**-8, "bfloat8_b": 2.0**-7}
-MATRIX_ROUNDING = 2.0**-10
+MATRIX_ROUNDING = 2.0**-10  # the matrix unit keeps 11 bits of an operand
 
 
-def edges(t: Trial) -> str | None:
-    with t.data.progress.blaming(Blame.PROBE, "edges()"):
-        given = t.case.edges([array.copy() for array in t.arrays])
-        found = {name: edge._replace(arrays=t.data.stored(edge.arrays)) for name, edge in given.items()}
-        if not all(math.isfinite(edge.gain) for edge in found.values()):
-            raise ProbeError("edges() returned a gain that is not finite, so it would prove nothing")
-    for name, edge in found.items():
-        if problem := _problem(t, name, edge):
+class Yardstick(NamedTuple):
+    """What can be had on an edge input."""
+
+    name: str
+    errors: np.ndarray  # the largest, of each output
+
+
+def edges(trial: Trial) -> str | None:
+    """Try each of the case's edge inputs, and say what is wrong with the first that fails."""
+    edge_inputs = _edge_inputs(trial)
+    if not edge_inputs:
+        return SKIP
+    for name, edge in edge_inputs.items():
+        if problem := _problem_on(trial, name, edge):
             return f"on the {name} input, {problem}"
-    return None if found else SKIP
+    return None
 
 
-def _problem(t: Trial, name: str, edge: Edge) -> str | None:
-    is_baseline = method_of(t.variant) in BASELINES
-    if edge.lenient and (is_baseline or not _is_defined(t, name, edge)):
+def _edge_inputs(trial: Trial) -> dict[str, Edge]:
+    """The case's edges, rounded to the types of its inputs."""
+    with trial.blaming(Blame.PROBE, "edges()"):
+        given = trial.case.edges([array.copy() for array in trial.arrays])
+        stored = {name: edge._replace(arrays=trial.data.stored(edge.arrays)) for name, edge in given.items()}
+        if not all(math.isfinite(edge.gain) for edge in stored.values()):
+            raise ProbeError("edges() returned a gain that is not finite, so it would prove nothing")
+    return stored
+
+
+def _problem_on(trial: Trial, name: str, edge: Edge) -> str | None:
+    """A lenient edge has only the second limit, and a baseline only the first."""
+    if edge.lenient and (trial.is_baseline or not _has_an_answer(trial, name, edge)):
         return None
-    reference, output = t.data.answer(f"edge {name}", edge.arrays), t.download(t.call(*t.upload(edge.arrays)))
-    usual = None if edge.lenient else t.error_problem(output, reference, edge.arrays, t.limits(reference, edge.gain))
-    if problem := usual or t.problem(None, output, reference, edge.arrays):
+    reference = _reference_for(trial, name, edge)
+    output = trial.output_for(edge.arrays)
+    if problem := trial.shape_problem(output, reference, edge.arrays):
         return problem
-    limits, errors = np.array(t.limits(reference, edge.gain, own_size=True)), _errors(output, reference)
-    if is_baseline or (errors <= limits).all():
+    if not edge.lenient:
+        usual_limits = trial.limits(reference, edge.gain)
+        if problem := trial.error_problem(output, reference, edge.arrays, usual_limits):
+            return problem
+    if trial.is_baseline:
         return None
-    yardstick, its_errors = _yardstick(t, edge, reference)
-    is_fair = (its_errors <= limits) & (MARGIN * its_errors < errors)  # for each output
+    return _problem_at_own_size(trial, edge, output, reference)
+
+
+def _problem_at_own_size(trial: Trial, edge: Edge, output: Outputs, reference: Outputs) -> str | None:
+    """Hold each output to a limit of its own size, where the yardstick shows that this is fair."""
+    limits = np.array(trial.limits(reference, edge.gain, own_size=True))
+    errors = _largest_errors(output, reference)
+    if (errors <= limits).all():
+        return None
+    yardstick = _yardstick(trial, edge, reference)
+    is_fair = (yardstick.errors <= limits) & (MARGIN * yardstick.errors < errors)  # for each output
     if not is_fair.any():
         return None
-    problem = t.error_problem(output, reference, edge.arrays, list(np.where(is_fair, limits, np.inf)))
-    return problem and f"which {yardstick} copes with, {problem}"
+    fair_limits = list(np.where(is_fair, limits, np.inf))
+    problem = trial.error_problem(output, reference, edge.arrays, fair_limits)
+    return f"which {yardstick.name} copes with, {problem}" if problem else None
 
 
-def _is_defined(t: Trial, name: str, edge: Edge) -> bool:
-    """The probe never asked for this input, so its layer may have no answer to it."""
+def _reference_for(trial: Trial, name: str, edge: Edge) -> Outputs:
+    return trial.data.answer(f"edge {name}", edge.arrays)
+
+
+def _has_an_answer(trial: Trial, name: str, edge: Edge) -> bool:
+    """Whether the reference is finite on this edge. The probe never asked for it, so its layer may be undefined."""
     try:
-        return all(np.isfinite(each).all() for each in parts(t.data.answer(f"edge {name}", edge.arrays)))
+        reference = _reference_for(trial, name, edge)
     except Exception:
-        t.enter("edges")
+        trial.enter("edges")
         return False
+    return all(np.isfinite(part).all() for part in parts(reference))
 
 
-def _errors(outputs: Outputs, references: Outputs) -> np.ndarray:
-    pairs = zip(parts(outputs), parts(references), strict=True)
-    return np.array([deviation.distance(a, b).max() if a.shape == b.shape else np.inf for a, b in pairs])
+def _largest_errors(outputs: Outputs, references: Outputs) -> np.ndarray:
+    """The largest error of each output. It is infinite for a wrong shape."""
+    errors = []
+    for output, reference in zip(parts(outputs), parts(references), strict=True):
+        if output.shape == reference.shape:
+            errors.append(deviation.distance(output, reference).max())
+        else:
+            errors.append(np.inf)
+    return np.array(errors)
 
 
-def _yardstick(t: Trial, edge: Edge, reference: Outputs) -> tuple[str, np.ndarray]:
-    """What can be had on this input, and its errors: stock, if that is ever as exact as the variant promises."""
-    if "stock" in t.case.promises():
-        stock = Trial(t.target, t.backend, t.data, "stock")
-        is_as_exact = _meets_promise(t, stock.output)
-        errors = _errors(stock.download(stock.call(*stock.upload(edge.arrays))), reference)
-        t.enter("edges")
+def _yardstick(trial: Trial, edge: Edge, reference: Outputs) -> Yardstick:
+    """Stock, if on the usual input it is as exact as the variant promises. Otherwise float32 arithmetic."""
+    if "stock" in trial.case.promises():
+        stock = Trial(trial.target, trial.backend, trial.data, "stock")
+        is_as_exact = _meets_promise(trial, stock.output)
+        errors = _largest_errors(stock.output_for(edge.arrays), reference)
+        trial.enter("edges")
         if is_as_exact:
-            return "stock", errors
-    # A promise that leaves room for the matrix unit's operands must not be held to finer ones.
-    coarse = t.target.on_device and _meets_promise(t, _as_float32_gives(t, t.arrays, MATRIX_ROUNDING))
-    answers = (_as_float32_gives(t, edge.arrays, MATRIX_ROUNDING if coarse else 0, draw) for draw in range(DRAWS))
-    return "float32", np.max([_errors(answer, reference) for answer in answers], axis=0)
+            return Yardstick("stock", errors)
+
+    # A promise that leaves room for the matrix unit's coarse operands must not be held to finer ones.
+    least_rounding = 0.0
+    if trial.target.on_device and _meets_promise(trial, _as_float32_gives(trial, trial.arrays, MATRIX_ROUNDING)):
+        least_rounding = MATRIX_ROUNDING
+    answers = (_as_float32_gives(trial, edge.arrays, least_rounding, draw) for draw in range(DRAWS))
+    errors_by_draw = [_largest_errors(answer, reference) for answer in answers]
+    return Yardstick("float32", np.max(errors_by_draw, axis=0))
 
 
-def _meets_promise(t: Trial, outputs: Outputs) -> bool:
-    """On the usual input."""
-    return bool((_errors(outputs, t.reference) <= t.limits(t.reference)).all())
+def _meets_promise(trial: Trial, outputs: Outputs) -> bool:
+    """Whether these outputs for the usual input are within the variant's limit."""
+    return bool((_largest_errors(outputs, trial.reference) <= trial.limits(trial.reference)).all())
 
 
-def _as_float32_gives(t: Trial, arrays: Sequence[np.ndarray], least_rounding: float, draw: int = 0) -> list[np.ndarray]:
-    """A sound algorithm gives the rounded answer to inputs that are off in their last bit."""
-    rng, nudged = np.random.default_rng(draw), []
-    for array, spec in zip(arrays, t.data.inputs, strict=True):
+def _as_float32_gives(
+    trial: Trial, arrays: Sequence[np.ndarray], least_rounding: float, draw: int = 0
+) -> list[np.ndarray]:
+    """What a sound float32 algorithm may return: the rounded answer to inputs that are off in their last bit."""
+    rng = np.random.default_rng(draw)
+    nudged = []
+    for array, spec in zip(arrays, trial.data.inputs, strict=True):
         last_bit = max(ROUNDING[spec.dtype], least_rounding) if spec.dtype in ROUNDING else 0
-        nudged.append((array * (1 + last_bit * rng.choice([-1, 1], array.shape))).astype(array.dtype))
-    with t.data.progress.blaming(Blame.PROBE, "reference()"), np.errstate(all="ignore"):
-        answers = [each.astype(np.float32) for each in parts(t.data.reference(nudged))]
-    return [np.where(np.abs(each) < np.finfo(np.float32).tiny, 0, each) for each in answers]  # as on a device
+        up_or_down = rng.choice([-1, 1], array.shape)
+        nudged.append((array * (1 + last_bit * up_or_down)).astype(array.dtype))
+    with trial.blaming(Blame.PROBE, "reference()"), np.errstate(all="ignore"):
+        answers = [part.astype(np.float32) for part in parts(trial.data.reference(nudged))]
+    smallest_normal = np.finfo(np.float32).tiny  # a device flushes what is smaller to zero
+    return [np.where(np.abs(answer) < smallest_normal, 0, answer) for answer in answers]

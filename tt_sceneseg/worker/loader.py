@@ -1,16 +1,23 @@
-"""Loading a probe. A process loads the built-in probes or one file, so no probe meets another's helpers or patches."""
+"""Load a probe, and describe its cases.
+
+A process loads the built-in probes or one file, so no probe meets another's helpers or patches.
+"""
 
 import importlib
 import importlib.util
 import site
 import sys
 import traceback
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from types import ModuleType
+from typing import Any, get_args
 
-from tt_sceneseg.contract.case import Case, Context
+from tt_sceneseg.contract.case import Case, ShownAs
+from tt_sceneseg.contract.context import BaseContext
+from tt_sceneseg.contract.promise import Promise, method_of
 from tt_sceneseg.hardware.target import Target
 from tt_sceneseg.system import files
 from tt_sceneseg.system.errors import InputError
@@ -18,13 +25,10 @@ from tt_sceneseg.worker.messages import Job, Probe, plain_text
 from tt_sceneseg.worker.sources import sources_of, uses_dprint
 
 
-def jobs_of(probe: Probe, context: Context, target: Target) -> list[Job]:
-    """The smallest cases first. The first case always counts as one."""
+def jobs_of(probe: Probe, context: BaseContext, target: Target) -> list[Job]:
+    """Describe each case as a job, the smallest first. Whatever goes wrong becomes an error that names the probe."""
     try:
-        cases = sorted(cases_of(probe, context).values(), key=lambda case: not case.smallest)
-        sources = sources_of(Path(str(_module(probe).__file__)))
-        common = Job(probe, "", {}, labels={"kernel_hash": files.sha256(*sources)}, prints=uses_dprint(sources))
-        return [_job(common, case, target, bool(case.smallest) or case is cases[0]) for case in cases]
+        return _jobs_of(probe, context, target)
     except InputError as error:
         raise InputError(f"probe {probe.spec}: {error}") from None
     except (Exception, SystemExit) as error:
@@ -33,31 +37,80 @@ def jobs_of(probe: Probe, context: Context, target: Target) -> list[Job]:
         raise InputError(f"probe {probe.spec} failed to load{where}: {type(error).__name__}: {error}") from None
 
 
-def cases_of(probe: Probe, context: Context) -> dict[str, Case]:
-    module, found = _module(probe), {}
+def cases_of(probe: Probe, context: BaseContext) -> dict[str, Case]:
+    """The probe's cases by id, in its own order."""
+    module = _module(probe)
     if not callable(getattr(module, "cases", None)):
         raise InputError("it has no function cases(context)")
+    cases: dict[str, Case] = {}
     for case in module.cases(context):
         if not isinstance(case, Case):
             raise InputError(f"cases(context) must give instances of Case, not {type(case).__name__}")
-        if not isinstance(getattr(case, "id", None), str) or not case.id or plain_text(case.id) in found:
-            raise InputError(f"each case needs a text id of its own, and one has {getattr(case, 'id', None)!r}")
-        found[plain_text(case.id)] = case
-    if not found:
+        case_id = getattr(case, "id", None)
+        if not isinstance(case_id, str) or not case_id or plain_text(case_id) in cases:
+            raise InputError(f"each case needs a text id of its own, and one has {case_id!r}")
+        cases[plain_text(case_id)] = case
+    if not cases:
         raise InputError("cases(context) gave no cases")
-    return found
+    return cases
 
 
-def _job(common: Job, case: Case, target: Target, smallest: bool) -> Job:
-    if not (declared := case.promises()):
+def _jobs_of(probe: Probe, context: BaseContext, target: Target) -> list[Job]:
+    cases = sorted(cases_of(probe, context).values(), key=lambda case: not case.smallest)
+    module = _module(probe)
+    sources = sources_of(Path(str(module.__file__)))
+    of_probe = Job(
+        probe,
+        case="",
+        promises={},
+        labels={"kernel_hash": files.sha256(*sources)},
+        prints=uses_dprint(sources),
+        has_profile=bool(probe.module) and hasattr(module, "profile"),
+    )
+    return [
+        replace(
+            of_probe,
+            case=plain_text(case.id),
+            promises=_promises_of(case, target),
+            smallest=bool(case.smallest) or case is cases[0],  # every probe has at least one
+            labels={**of_probe.labels, **_labels_of(case)},
+            case_class=plain_text(type(case).__qualname__),
+        )
+        for case in cases
+    ]
+
+
+def _promises_of(case: Case, target: Target) -> dict[str, Promise]:
+    """What the case's variants promise on this target. A promise that could never fail is refused."""
+    declared = case.promises()
+    if not declared:
         raise InputError(f"case {case.id} has no method marked @variant(...)")
-    if "stock" not in declared and any(promise.needs_stock for promise in declared.values()):
-        raise InputError(f"case {case.id} promises something against stock, and has no stock variant")
-    labels = dict(common.labels)
-    if case.sample:
-        labels |= {"sample": plain_text(case.sample.name), "sample_hash": plain_text(case.sample.sha256)}
+    methods = set(map(method_of, declared))
+    for promise in declared.values():
+        for missing in sorted(promise.yardsticks - methods):
+            raise InputError(f"case {case.id} promises something against {missing}, and has no {missing} variant")
     promises = {name: promise.on(target) for name, promise in declared.items()}
-    return replace(common, case=plain_text(case.id), promises=promises, smallest=smallest, labels=labels)
+    _require_timed_rivals(case, promises)
+    return promises
+
+
+def _require_timed_rivals(case: Case, promises: Mapping[str, Promise]) -> None:
+    untimed = {method_of(name) for name, promise in promises.items() if not promise.timed}
+    for name, promise in promises.items():
+        for rival in promise.rivals:
+            if untimed & {method_of(name), rival}:
+                raise InputError(f"in case {case.id}, {name} promises to beat {rival}, so both must be timed")
+
+
+def _labels_of(case: Case) -> dict[str, Any]:
+    """The result columns that the case itself gives before it runs."""
+    if case.shown_as not in (None, *get_args(ShownAs)):
+        raise InputError(f"shown_as of case {case.id} must be 'mask', 'block' or None, not {case.shown_as!r}")
+    labels = {"shown_as": case.shown_as and plain_text(case.shown_as)}
+    if case.sample:
+        labels["sample"] = plain_text(case.sample.name)
+        labels["sample_hash"] = plain_text(case.sample.sha256)
+    return labels
 
 
 @cache
@@ -70,6 +123,7 @@ def _module(probe: Probe) -> ModuleType:
     sys.dont_write_bytecode = True  # cached bytecode hides an edit of the same size within the same second
     spec = importlib.util.spec_from_file_location("the_probe", probe.spec)
     assert spec and spec.loader
-    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+    module = importlib.util.module_from_spec(spec)
+    sys.modules[spec.name] = module
     spec.loader.exec_module(module)
     return module

@@ -1,12 +1,15 @@
-"""The only process that runs a probe's code or touches a device. A hung ttnn call can only be ended by killing it.
+"""The worker's process. It is a process of its own because a hung ttnn call can only be ended by killing it.
 
-`python -m tt_sceneseg.worker.main SOCKET [MODULE...]`, started by `harness.worker_process`. It answers each
-message with any number of Stages and Measurements, and then with a Fault or ("done", result).
+`harness/worker_process.py` starts it as `python -m tt_sceneseg.worker.main SOCKET [MODULE...]`. The run sends it the
+name of a method of `Worker` and its arguments. It answers with any number of `Activity`, `Measurement` and `Wanted`,
+and then with `Done` or a `Fault`.
 """
 
 import faulthandler
+import gc
 import importlib
 import os
+import pkgutil
 import signal
 import socket
 import sys
@@ -15,21 +18,25 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from tt_sceneseg.contract.case import Context
+from tt_sceneseg.contract.context import ASKER, BaseContext, Supply
 from tt_sceneseg.hardware.target import Target
+from tt_sceneseg.system.errors import ProbeError
 from tt_sceneseg.worker import loader, wire
 from tt_sceneseg.worker.announcer import Announcer
 from tt_sceneseg.worker.exceptions import fault_of
-from tt_sceneseg.worker.messages import Activity, Blame, Job, Probe, Request
+from tt_sceneseg.worker.messages import Activity, Blame, Done, Job, Probe, Request, Wanted
 
 
 class Worker:
-    """A message is the name of a method and its arguments."""
+    """Its public methods are what the run can ask of it."""
 
     def __init__(self, channel: socket.socket) -> None:
-        self._channel, self._pid = channel, os.getpid()
-        self._progress = Announcer(self._send)
+        self._channel = channel
+        self._pid = os.getpid()
+        self._announcer = Announcer(self._send)
+        self._probe: Probe | None = None  # whose code ran last
         self._keep_stacks()
+        ASKER.connect(self._ask_run)
 
     def move(self, folder: Path) -> None:
         """Work in this folder from now on."""
@@ -39,32 +46,59 @@ class Worker:
                 os.dup2(log.fileno(), stream.fileno())
         self._keep_stacks()
 
-    def list_cases(self, target: Target, context: Context, probe: Probe) -> list[Job]:
+    def list_cases(self, target: Target, context: BaseContext, probe: Probe) -> list[Job]:
+        self._announcer.enter(Activity("listing the cases", Blame.SETUP))
+        self._attend_to(probe)
         return loader.jobs_of(probe, context, target)
 
-    def open(self, target: Target, context: Context, watcher: bool) -> dict[str, str]:
-        from tt_sceneseg.worker.session import Session  # brings torch, which listing a probe file may not need
+    def open(self, target: Target, context: BaseContext, watcher: bool) -> dict[str, str]:
+        """Open the device, and return the result columns that describe it."""
+        from tt_sceneseg.worker.session import Session  # it brings torch, which listing a probe file may not need
 
-        self._progress.enter(Activity("device open", Blame.DEVICE))
-        self._session = Session(target, context, watcher, self._progress)
+        self._announcer.enter(Activity("device open", Blame.DEVICE))
+        self._session = Session(target, context, watcher, self._announcer)
         return self._session.facts
 
     def health(self) -> None:
-        self._progress.enter(Activity("device health", Blame.DEVICE))
-        self._session.health()
+        self._announcer.enter(Activity("device health", Blame.DEVICE))
+        self._session.prove_healthy()
 
-    def profile(self, preset: str) -> list[dict[str, Any]]:
-        return self._session.profile(preset)
+    def serve(self, request: Request) -> None:
+        """Carry out one step of a case."""
+        self._attend_to(request.job.probe)
+        for piece in self._session.serve(request):
+            self._send(piece)
 
-    def segment(self, pixels: Any, preset: str) -> Any:
-        return self._session.segment(pixels, preset)
+    def call(self, function: str, *arguments: Any) -> Any:
+        """Call `module:function` with the session and these arguments. This is for device work that is no case."""
+        return pkgutil.resolve_name(function)(self._session, *arguments)
 
     def close(self) -> None:
         self._session.close()
 
-    def serve(self, request: Request) -> None:
-        for piece in self._session.serve(request):
-            self._send(piece)
+    def answer(self) -> None:
+        """Wait for one message from the run, and answer it."""
+        method, *arguments = wire.receive(self._channel)
+        self._announcer.activity = Activity(method, Blame.SETUP)
+        try:
+            self._send(Done(getattr(self, method)(*arguments)))
+        except BaseException as error:  # a probe's sys.exit() too
+            with suppress(OSError):
+                traceback.print_exc(file=self._stacks)
+                self._stacks.flush()
+            self._send(fault_of(error, self._announcer.activity))
+
+    def _attend_to(self, probe: Probe) -> None:
+        """Each probe asks for its supplies itself, so that the run knows whose rows depend on them."""
+        if probe != self._probe:
+            self._probe = probe
+            ASKER.connect(self._ask_run)
+
+    def _ask_run(self, supply: Supply) -> Any:
+        if os.getpid() != self._pid:
+            raise ProbeError(f"a forked process cannot ask for the {supply}; read them before the fork")
+        self._send(Wanted(supply))
+        return wire.receive(self._channel)
 
     def _send(self, message: Any) -> None:
         if os.getpid() != self._pid:  # a child that a probe forked has come back here, and must not speak for us
@@ -72,28 +106,23 @@ class Worker:
         wire.send(self._channel, message)
 
     def _keep_stacks(self) -> None:
-        self._stacks = stacks = Path("stack.txt").open("w", errors="backslashreplace")  # noqa: SIM115
+        """Have the Python stack written to `stack.txt` at a crash, and when the run sends SIGUSR1."""
+        stacks = Path("stack.txt").open("w", errors="backslashreplace")  # noqa: SIM115
         faulthandler.enable(stacks)
         faulthandler.register(signal.SIGUSR1, stacks)  # a C handler, so it runs while Python is stuck in native code
-
-    def answer(self) -> None:
-        name, *arguments = wire.receive(self._channel)
-        self._progress.stage = Activity(name, Blame.SETUP)
-        try:
-            self._send(("done", getattr(self, name)(*arguments)))
-        except BaseException as error:  # a probe's sys.exit() too
-            with suppress(OSError):
-                traceback.print_exc(file=self._stacks)
-                self._stacks.flush()
-            self._send(fault_of(error, self._progress.stage))
+        self._stacks = stacks
 
 
 def main() -> None:
-    channel = socket.socket(fileno=int(sys.argv[1]))
+    descriptor, *early_imports = sys.argv[1:]
+    channel = socket.socket(fileno=int(descriptor))
     channel.set_inheritable(False)
     worker = Worker(channel)
-    for module in sys.argv[2:]:
+    gc.disable()  # importing torch makes many objects and no garbage
+    for module in early_imports:
         importlib.import_module(module)
+    gc.freeze()
+    gc.enable()
     with suppress(EOFError, ConnectionError):
         while True:
             worker.answer()

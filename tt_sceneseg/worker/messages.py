@@ -8,12 +8,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from tt_sceneseg.contract.context import Supply
 from tt_sceneseg.contract.promise import Promise
 
 
 class Step(Enum):
-    WATCHER = "watcher"
-    EXECUTE = "execute"
+    """What a case goes through, in this order."""
+
+    WATCHER = "watcher"  # a brief run under ttnn's watcher, which can explain a hang
+    EXECUTE = "execute"  # every check
     TIMING = "timing"
 
 
@@ -35,47 +38,6 @@ class FaultKind(Enum):
     UNSUPPORTED = "unsupported"
 
 
-@dataclass(frozen=True)
-class Probe:
-    name: str
-    spec: str  # what --probe takes: a built-in name, or an absolute path
-    module: str | None = None  # of a built-in one
-
-    @property
-    def family(self) -> str:
-        """Probes of one family share a worker: the built-in ones are one, and each file is its own."""
-        return "built-in" if self.module else self.spec
-
-
-@dataclass(frozen=True)
-class Job:
-    """A case, as the run knows it."""
-
-    probe: Probe
-    case: str
-    promises: Mapping[str, Promise]  # of the variants to run, `stock` first
-    smallest: bool = False
-    labels: Mapping[str, Any] = field(default_factory=dict)  # the result columns that are known before it runs
-    steps: tuple[Step, ...] = (Step.EXECUTE,)
-    retries: int = 0
-    watch_all: bool = False  # every check runs under the watcher, not only the first few
-    prints: bool = False  # its probe's C++ uses DPRINT
-    timing_s: float = 0  # samples are taken for at least this long
-
-    def __str__(self) -> str:
-        return f"{self.probe.name} {self.case}"
-
-
-@dataclass(frozen=True)
-class Request:
-    """One try at one step. Timing takes several variants, and the other steps one."""
-
-    job: Job
-    step: Step
-    variants: tuple[str, ...]
-    attempt: int = 1
-
-
 class Activity(NamedTuple):
     """What the worker is about to do, and so whose fault it is if it gets no further."""
 
@@ -93,23 +55,91 @@ class Fault:
 
     kind: FaultKind
     reason: str
-    stage: Activity
-    evidence: Path | None = None
-    by_watcher: bool = False  # it stopped the device
+    activity: Activity
+    evidence: Path | None = None  # the worker's folder
+    by_watcher: bool = False  # the watcher stopped the device
 
     def __str__(self) -> str:
-        whose = "the probe is at fault: " if self.stage.blame is Blame.PROBE else ""
-        return f"{whose}{self.reason} (at {self.stage})"
+        whose = "the probe is at fault: " if self.blame is Blame.PROBE else ""
+        return f"{whose}{self.reason} (at {self.activity})"
+
+    @property
+    def blame(self) -> Blame:
+        return self.activity.blame
 
     @property
     def may_have_harmed_the_device(self) -> bool:
         if self.kind is FaultKind.ERROR:
-            return self.stage.blame is not Blame.PROBE
+            return self.blame is not Blame.PROBE
         return self.kind in (FaultKind.HANG, FaultKind.CRASH, FaultKind.OPEN_FAILED)
 
     @property
     def worth_retrying(self) -> bool:
-        return self.may_have_harmed_the_device and self.stage.blame is not Blame.PROBE
+        return self.may_have_harmed_the_device and self.blame is not Blame.PROBE
+
+
+@dataclass(frozen=True)
+class Probe:
+    """A file with a function `cases(context)`."""
+
+    name: str
+    spec: str  # what --probe takes: a built-in name, or an absolute path
+    module: str | None = None  # of a built-in one
+
+    @property
+    def family(self) -> str:
+        """Probes of one family run in one worker. The built-in ones are one family, and each file is its own."""
+        return "built-in" if self.module else self.spec
+
+
+@dataclass(frozen=True)
+class Job:
+    """A case, as the run knows it."""
+
+    probe: Probe
+    case: str
+    promises: Mapping[str, Promise]  # of the variants to run, `stock` first
+    smallest: bool = False
+    labels: Mapping[str, Any] = field(default_factory=dict)  # the result columns that are known before it runs
+    steps: tuple[Step, ...] = (Step.EXECUTE,)
+    retries: int = 0
+    watch_all: bool = False  # every check runs under the watcher, not only the first few
+    prints: bool = False  # its probe's C++ uses DPRINT
+    timing_s: float = 0  # samples are taken for at least this long
+    case_class: str = ""  # cases of one class have their variants' code in common
+    has_profile: bool = False  # its probe has a function `profile`, which a night calls at its end
+    listing_faults: tuple[Fault, ...] = ()  # if any, it stands for all the cases of a probe that could not be listed
+    presumed_faults: Mapping[str, Fault] = field(default_factory=dict)  # of variants that are not worth a try
+
+    def __str__(self) -> str:
+        return f"{self.probe.name} {self.case}"
+
+    def steps_of(self, variant: str) -> tuple[Step, ...]:
+        if self.promises[variant].timed:
+            return self.steps
+        return tuple(step for step in self.steps if step is not Step.TIMING)
+
+
+@dataclass(frozen=True)
+class Request:
+    """One try at one step. Timing takes several variants, and the other steps one."""
+
+    job: Job
+    step: Step
+    variants: tuple[str, ...]
+    attempt: int = 1
+
+
+class Wanted(NamedTuple):
+    """A probe asks for a supply. The worker waits for it."""
+
+    supply: Supply
+
+
+class Done(NamedTuple):
+    """The worker has done what it was asked."""
+
+    result: Any
 
 
 class Finding(NamedTuple):
@@ -128,6 +158,13 @@ class Mismatch(NamedTuple):
     expected: np.ndarray
 
 
+class Picture(NamedTuple):
+    """An encoded image for the report."""
+
+    suffix: str
+    content: bytes
+
+
 @dataclass(frozen=True)
 class Measurement:
     """What was learnt of a variant. The worker sends it piece by piece, so that a hang loses nothing before it."""
@@ -138,24 +175,25 @@ class Measurement:
     times: Mapping[str, list[float]] = field(default_factory=dict)  # by variant
     output: np.ndarray | None = None
     mismatch: Mismatch | None = None
-    picture: tuple[str, bytes] | None = None  # a file's suffix and content
+    picture: Picture | None = None
     host_times: Mapping[str, float] = field(default_factory=dict)  # by variant, where `times` are the device's
 
     def __add__(self, piece: "Measurement") -> "Measurement":
+        """Later pieces win, except that the first mismatch is kept."""
         return Measurement(
-            self.findings + piece.findings,
-            {**self.columns, **piece.columns},
-            {**self.own_columns, **piece.own_columns},
-            {**self.times, **piece.times},
-            self.output if piece.output is None else piece.output,
-            self.mismatch or piece.mismatch,
-            piece.picture or self.picture,
-            {**self.host_times, **piece.host_times},
+            findings=self.findings + piece.findings,
+            columns={**self.columns, **piece.columns},
+            own_columns={**self.own_columns, **piece.own_columns},
+            times={**self.times, **piece.times},
+            output=self.output if piece.output is None else piece.output,
+            mismatch=self.mismatch or piece.mismatch,
+            picture=piece.picture or self.picture,
+            host_times={**self.host_times, **piece.host_times},
         )
 
     @property
     def problems(self) -> dict[str, str]:
-        """By check, in the order in which they were found."""
+        """What is wrong, by check, in the order in which it was found."""
         return {finding.check: finding.problem for finding in self.findings if finding.problem is not None}
 
 

@@ -10,16 +10,15 @@ import torch
 
 from tt_sceneseg.backends.base import Backend
 from tt_sceneseg.backends.torch_cpu import TorchBackend
-from tt_sceneseg.contract.case import Case, Context
+from tt_sceneseg.contract.case import Case
+from tt_sceneseg.contract.context import BaseContext
 from tt_sceneseg.hardware import device
+from tt_sceneseg.hardware.formats import TILE
 from tt_sceneseg.hardware.target import Target
-from tt_sceneseg.host.preprocess import row_pages
 from tt_sceneseg.program.instrument import builds
 from tt_sceneseg.program.memory import grid_of
-from tt_sceneseg.runtime import profile
 from tt_sceneseg.system.errors import ProbeError
-from tt_sceneseg.tt.model import TtSceneSeg
-from tt_sceneseg.worker import loader, measure
+from tt_sceneseg.worker import loader, measure, timer
 from tt_sceneseg.worker.announcer import Announcer
 from tt_sceneseg.worker.case_data import CaseData
 from tt_sceneseg.worker.messages import Activity, Blame, Job, Measurement, Probe, Request, Step
@@ -27,75 +26,89 @@ from tt_sceneseg.worker.trial import Trial
 
 
 class Session:
-    def __init__(self, target: Target, context: Context, watcher: bool, progress: Announcer) -> None:
-        self._target, self._context, self._progress = target, context, progress
+    """Opens the device, and carries out the run's requests on it."""
+
+    def __init__(self, target: Target, context: BaseContext, watcher: bool, announcer: Announcer) -> None:
+        self.target = target
+        self.context = context
+        self.announcer = announcer
         self._waiting: dict[Probe, dict[str, Case]] = {}  # a case leaves as it starts, so that its tensors are freed
-        self._current: tuple[str, CaseData] | None = None
-        self._trials: dict[str, Trial] = {}
+        self._current: tuple[str, CaseData] | None = None  # by the name of its job
+        self._trials: dict[str, Trial] = {}  # of the current case, by variant
         self._device: Any = None
         self._launch_time = 0.0
-        self._model: TtSceneSeg | None = None
         torch.set_grad_enabled(False)
         if watcher:
             builds.name_waits()
+        self.backend: Backend
         if target.on_device:
             self._device = device.open_unlocked(target)
             from tt_sceneseg.backends.ttnn_device import TtnnBackend  # ttnn is optional
 
-            self.backend: Backend = TtnnBackend(self._device)
-            self.facts = {"arch": self._device.arch().name.lower(), "grid": "{}x{}".format(*grid_of(self._device))}
+            self.backend = TtnnBackend(self._device)
         else:
-            self.backend, self.facts = TorchBackend(), {"arch": os.uname().machine}
-            self.health()
+            self.backend = TorchBackend()
+            self.prove_healthy()
 
-    def health(self) -> None:
-        measure.prove_healthy(self.backend)
+    @property
+    def facts(self) -> dict[str, str]:
+        """The result columns that only an open device can give."""
+        if self._device is None:
+            return {"arch": os.uname().machine}
+        width, height = grid_of(self._device)
+        return {"arch": self._device.arch().name.lower(), "grid": f"{width}x{height}"}
 
-    def profile(self, preset: str) -> list[dict[str, Any]]:
-        self._forget()
-        return list(profile.rows(self._target, self.backend, self._context, self._progress, preset))
-
-    def segment(self, pixels: np.ndarray, preset: str) -> np.ndarray:
-        """The class of each pixel, at the network's size."""
-        self._progress.enter(Activity("segmenting", Blame.KERNEL))
-        self._model = self._model or TtSceneSeg(self._context.weights, self._context.order, preset=preset)
-        classes = self._model.classes(self.backend.upload(row_pages(pixels), "uint8", "row_major"))
-        return self.backend.download(classes)[0, 0]
-
-    def close(self) -> None:
-        self._forget()
-        if self._device is not None:
-            device.close_device(self._device)
+    def prove_healthy(self) -> None:
+        """Compute a small product of whole numbers. It is exact, so only a sick device can get it wrong."""
+        left, right = np.random.default_rng(0).integers(-3, 4, (2, TILE, TILE)).astype(np.float32)
+        product = self.backend.linear(self.backend.upload(left), self.backend.upload(right))
+        if not np.array_equal(self.backend.download(product), left @ right):
+            raise RuntimeError("the device got a 32 x 32 product wrong")
 
     def serve(self, request: Request) -> Iterator[Measurement]:
+        """Check one variant, or time several."""
         data = self._data_of(request.job)
-        for variant in request.variants:
-            if variant not in self._trials or request.step is not Step.TIMING:
-                self._trials[variant] = Trial(self._target, self.backend, data, variant)
-        trials = [self._trials[variant] for variant in request.variants]
         if request.step is Step.TIMING:
-            yield measure.time_side_by_side(trials, request.job.timing_s)
-            if self._target.simulated:
-                self._progress.enter(Activity("timing an empty program", Blame.DEVICE))
-                self._launch_time = self._launch_time or measure.launch_time(self.backend)
-                yield Measurement(columns={"launch_time": self._launch_time})
-        else:
-            yield from measure.examine(trials[0], brief=request.step is Step.WATCHER and not request.job.watch_all)
+            yield from self._time(request, data)
+            return
+        (variant,) = request.variants
+        self._trials[variant] = Trial(self.target, self.backend, data, variant)
+        brief = request.step is Step.WATCHER and not request.job.watch_all
+        yield from measure.examine(self._trials[variant], brief)
 
-    def _data_of(self, job: Job) -> CaseData:
-        self._progress.enter(Activity("cases()", Blame.PROBE))
-        if self._current and self._current[0] == str(job):
-            return self._current[1]
-        self._forget()
-        if job.case not in self._waiting.get(job.probe, ()):
-            self._waiting[job.probe] = loader.cases_of(job.probe, self._context)
-            gc.freeze()  # the memory check collects garbage, and need not walk every module and case
-        if job.case not in self._waiting[job.probe]:
-            raise ProbeError(f"cases() gave case {job.case} before, and does not now")
-        self._current = str(job), CaseData(self._context, self._waiting[job.probe].pop(job.case), self._progress)
-        return self._current[1]
-
-    def _forget(self) -> None:
+    def forget_case(self) -> None:
+        """Free the current case's tensors."""
         self._current = None
         self._trials.clear()
         gc.collect()
+
+    def close(self) -> None:
+        self.forget_case()
+        if self._device is not None:
+            device.close_device(self._device)
+
+    def _time(self, request: Request, data: CaseData) -> Iterator[Measurement]:
+        for variant in request.variants:
+            if variant not in self._trials:  # it was checked by an earlier worker
+                self._trials[variant] = Trial(self.target, self.backend, data, variant)
+        trials = [self._trials[variant] for variant in request.variants]
+        yield timer.time_side_by_side(trials, request.job.timing_s)
+        if self.target.simulated:
+            self.announcer.enter(Activity("timing an empty program", Blame.DEVICE))
+            self._launch_time = self._launch_time or timer.launch_time(self.backend)
+            yield Measurement(columns={"launch_time": self._launch_time})
+
+    def _data_of(self, job: Job) -> CaseData:
+        """Make the job's case the current one."""
+        self.announcer.enter(Activity("cases()", Blame.PROBE))
+        if self._current and self._current[0] == str(job):
+            return self._current[1]
+        self.forget_case()
+        if job.case not in self._waiting.get(job.probe, ()):
+            self._waiting[job.probe] = loader.cases_of(job.probe, self.context)
+            gc.freeze()  # the memory check collects garbage, and need not walk every module and case
+        if job.case not in self._waiting[job.probe]:
+            raise ProbeError(f"cases() gave case {job.case} before, and does not now")
+        data = CaseData(self.context, self._waiting[job.probe].pop(job.case), self.announcer)
+        self._current = (str(job), data)
+        return data

@@ -1,189 +1,251 @@
 """One variant of one case on a backend: what the checks have to work with."""
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 
 from tt_sceneseg.backends.base import Backend, Capture
 from tt_sceneseg.contract.case import Case, Outputs
-from tt_sceneseg.contract.promise import method_of
+from tt_sceneseg.contract.promise import BASELINES, method_of
 from tt_sceneseg.cost.work import Work
 from tt_sceneseg.hardware.formats import Tensor
 from tt_sceneseg.hardware.target import Target
 from tt_sceneseg.system.errors import ProbeError
 from tt_sceneseg.worker import deviation
-from tt_sceneseg.worker.case_data import CaseData
+from tt_sceneseg.worker.case_data import USUAL, CaseData
 from tt_sceneseg.worker.deviation import parts
 from tt_sceneseg.worker.messages import Activity, Blame, Finding, Mismatch, plain_text
 
 SKIP = "does not apply"  # what a check returns in place of a verdict
-Test = Callable[[int, np.ndarray, np.ndarray], tuple[str, np.ndarray]]  # gives what would be wrong, and where it is
+FLOAT32_BYTES = 4
+
+
+class BadValues(NamedTuple):
+    """The values of an output that fail a test."""
+
+    what: str  # is wrong with them, if there are any
+    where: np.ndarray
+
+
+Arrays = Sequence[np.ndarray]
+Test = Callable[[int, np.ndarray, np.ndarray], BadValues]  # takes an output's index, the output, and what was expected
 
 
 class Trial:
-    """Each method that ends in `problem` returns what is wrong, or None."""
+    """A variant that is set up, with its inputs on the backend.
+
+    A method with `problem` in its name returns what is wrong, or None.
+    """
 
     def __init__(self, target: Target, backend: Backend, data: CaseData, variant: str) -> None:
-        self.target, self.backend, self.data, self.case, self.variant = target, backend, data, data.case, variant
+        self.target = target
+        self.backend = backend
+        self.data = data
+        self.case = data.case
+        self.variant = variant
         declared = self.case.promises()[variant]
         self.promise = declared.on(target)
-        self.arrays = [each.array for each in data.inputs]
+        self.arrays = [spec.array for spec in data.inputs]
         self.columns: dict[str, Any] = {}
         self.counted: list[Work] = []  # of its custom programs, once they have run in the inspected build
-        self.mismatch: Mismatch | None = None
+        self.mismatch: Mismatch | None = None  # the data of the first problem
+
         self.enter("set-up")
-        self.function: Callable[..., Tensor] = getattr(self.case, method_of(variant))(backend, **declared.sweep)
+        set_up = getattr(self.case, method_of(variant))
+        self.function: Callable[..., Tensor] = set_up(backend, **declared.sweep)
         if not callable(self.function):
             raise ProbeError(f"variant {variant} must return the callable to run, not {type(self.function).__name__}")
         self.tensors = self.upload(self.arrays)
 
+    @property
+    def is_baseline(self) -> bool:
+        return method_of(self.variant) in BASELINES
+
     def enter(self, text: str, blame: Blame = Blame.KERNEL) -> None:
-        self.data.progress.enter(Activity(text, blame, self.variant))
+        """Announce what is about to be done with this variant."""
+        self.data.announcer.enter(Activity(text, blame, self.variant))
+
+    def blaming(self, blame: Blame, text: str | None = None) -> AbstractContextManager[None]:
+        return self.data.announcer.blaming(blame, text)
 
     @property
     def reference(self) -> Outputs:
-        return self.data.answer("inputs", self.arrays)
+        """The right answer to the usual inputs."""
+        return self.data.answer(USUAL, self.arrays)
 
     @cached_property
     def output(self) -> Outputs:
-        """Of the first call. What an earlier variant left in memory must not pass for it."""
+        """What the first call returned. What an earlier variant left in memory must not pass for it."""
         self.soil()
         return self.download(self.run())
 
     @cached_property
     def capture(self) -> Capture | None:
+        """The programs that one call launches. It is None on the CPU."""
         return self.backend.capture(self.rerun)
 
     def call(self, *tensors: Tensor) -> Tensor:
-        with self.data.progress.blaming(Blame.KERNEL):
+        with self.blaming(Blame.KERNEL):
             return self.function(*tensors)
 
     def run(self) -> Tensor:
-        """On the usual inputs."""
+        """Call it on the usual inputs."""
         for tensor, spec in zip(self.tensors, self.data.inputs, strict=True):
             if spec.in_place:
                 self.backend.overwrite(tensor, spec.array)
         return self.rerun()
 
     def rerun(self) -> Tensor:
-        """On whatever the inputs now hold. Nothing can be written to them inside a trace."""
+        """Call it on whatever the inputs now hold. Nothing can be written to them inside a trace."""
         return self.call(*self.tensors)
 
-    def upload(self, arrays: Sequence[np.ndarray], padding: float = 0) -> list[Tensor]:
-        return [
-            # In bfloat8_b the padding shares an exponent with real values, so junk there would change them.
-            self.backend.upload(
-                array, spec.dtype, spec.layout, 0 if spec.dtype == "bfloat8_b" else padding, spec.memory
-            )
-            for array, spec in zip(arrays, self.data.inputs, strict=True)
-        ]
+    def output_for(self, arrays: Arrays) -> Outputs:
+        """Call it on these arrays, in new buffers."""
+        return self.download(self.call(*self.upload(arrays)))
+
+    def upload(self, arrays: Arrays, padding: float = 0) -> list[Tensor]:
+        """Put these arrays on the backend, in the forms of the case's inputs."""
+        tensors = []
+        for array, spec in zip(arrays, self.data.inputs, strict=True):
+            # In bfloat8_b the padding has its exponent in common with real values, so junk there would change them.
+            fill = 0 if spec.dtype == "bfloat8_b" else padding
+            tensors.append(self.backend.upload(array, spec.dtype, spec.layout, fill, spec.memory))
+        return tensors
 
     def download(self, result: Tensor) -> Outputs:
-        with self.data.progress.blaming(Blame.KERNEL):  # a hung program shows only when its output is read
+        with self.blaming(Blame.KERNEL):  # a hung program shows only when its output is read
             arrays = tuple(map(self.backend.download, parts(result)))
         return arrays[0] if len(arrays) == 1 else arrays
 
     def soil(self) -> None:
-        self.backend.soil(4 * sum(each.size for each in parts(self.reference)))
+        """Leave NaN in the free memory that the next output is likely to get."""
+        self.backend.soil(FLOAT32_BYTES * sum(part.size for part in parts(self.reference)))
 
     def limits(self, references: Outputs, gain: float = 1, own_size: bool = False) -> list[float]:
-        """The promised error for each output. With `own_size`, it shrinks or grows with the reference."""
-        found = []
-        for reference, usual in zip(parts(references), map(deviation.magnitude, parts(self.reference)), strict=True):
-            size = deviation.magnitude(reference)
-            if own_size and size and usual:
-                units = [gain * size / usual, gain * size]
-            else:
-                units = [gain, max(size, gain * usual)]
-            promised = zip((self.promise.max_abs_err, self.promise.max_rel_err), units, strict=True)
-            found.append(min(each * unit for each, unit in promised if each is not None))
-        return found
+        """The promised error for each output, on inputs that are `gain` times the usual size.
+
+        With `own_size`, the limit shrinks or grows with the reference.
+        """
+        pairs = zip(parts(references), parts(self.reference), strict=True)
+        return [self._limit(reference, usual, gain, own_size) for reference, usual in pairs]
+
+    def _limit(self, reference: np.ndarray, usual_reference: np.ndarray, gain: float, own_size: bool) -> float:
+        size = deviation.magnitude(reference)
+        usual_size = size if reference is usual_reference else deviation.magnitude(usual_reference)
+        if own_size and size and usual_size:
+            absolute_unit = gain * size / usual_size
+            relative_unit = gain * size
+        else:
+            absolute_unit = gain
+            relative_unit = max(size, gain * usual_size)
+        limits = []
+        if self.promise.max_abs_err is not None:
+            limits.append(self.promise.max_abs_err * absolute_unit)
+        if self.promise.max_rel_err is not None:
+            limits.append(self.promise.max_rel_err * relative_unit)
+        return min(limits)
+
+    def shape_problem(self, output: Outputs, reference: Outputs, arrays: Arrays | None = None) -> str | None:
+        """The outputs do not have the number and the shapes of the reference's."""
+        return self.problem(None, output, reference, arrays)
 
     def error_problem(
-        self,
-        output: Outputs,
-        reference: Outputs,
-        arrays: Sequence[np.ndarray] | None = None,
-        limits: Sequence[float] | None = None,
+        self, output: Outputs, reference: Outputs, arrays: Arrays | None = None, limits: Sequence[float] | None = None
     ) -> str | None:
-        """The output is further from this reference than the variant promises."""
+        """The output is further from this reference than the variant promises, or than `limits` allow."""
 
-        def too_far(index: int, ours: np.ndarray, theirs: np.ndarray) -> tuple[str, np.ndarray]:
-            gaps, limit = deviation.distance(ours, theirs), (limits or self.limits(reference))[index]
-            return f"error {gaps.max():.3g} is over the limit of {limit:.3g}", np.isinf(gaps) | ~(gaps <= limit)
+        def too_far(index: int, part: np.ndarray, expected: np.ndarray) -> BadValues:
+            gaps = deviation.distance(part, expected)
+            limit = (limits or self.limits(reference))[index]
+            is_within = (gaps <= limit) & ~np.isinf(gaps)
+            return BadValues(f"error {gaps.max():.3g} is over the limit of {limit:.3g}", ~is_within)
 
         return self.problem(too_far, output, reference, arrays)
 
-    def bits_problem(
-        self, tensor: Tensor, expected: Outputs = None, arrays: Sequence[np.ndarray] | None = None
-    ) -> str | None:
+    def bits_problem(self, tensor: Tensor, expected: Outputs = None, arrays: Arrays | None = None) -> str | None:
         """The tensor does not have the bits of the first call's output, or of `expected`."""
-        return self.problem(
-            lambda _, ours, theirs: ("the output's bits changed", deviation.differing(ours, theirs)),
-            self.download(tensor),
-            self.output if expected is None else expected,
-            arrays,
-        )
 
-    def trace_problem(
-        self, calls: int = 2, arrays: Sequence[np.ndarray] | None = None, expected: Outputs = None
-    ) -> str | None:
-        """Calls in one trace, replayed into poisoned outputs, do not give the eager bits."""
-        in_place = any(spec.in_place for spec in self.data.inputs)  # a second call would start from the first's result
-        with self.data.progress.blaming(Blame.KERNEL):
-            recorded = self.backend.trace(self.rerun, 1 if in_place else calls)
+        def other_bits(_index: int, part: np.ndarray, wanted: np.ndarray) -> BadValues:
+            return BadValues("the output's bits changed", deviation.differing(part, wanted))
+
+        output = self.download(tensor)
+        return self.problem(other_bits, output, self.output if expected is None else expected, arrays)
+
+    def trace_problem(self, calls: int = 2, arrays: Arrays | None = None, expected: Outputs = None) -> str | None:
+        """Calls in one trace, replayed into outputs that are full of NaN, do not give the bits of a plain call."""
+        if any(spec.in_place for spec in self.data.inputs):
+            calls = 1  # a second call would start from the first's result
+        with self.blaming(Blame.KERNEL):
+            recorded = self.backend.trace(self.rerun, calls)
             try:
-                for output in (each for outputs in recorded.outputs for each in parts(outputs)):
-                    self.backend.overwrite(output, np.full(tuple(output.shape), np.nan, np.float32))
+                for result in recorded.outputs:
+                    self._fill_with_nan(result)
                 self._overwrite_inputs(arrays or self.arrays)
                 recorded.replay()
-                problems = [self.bits_problem(output, expected, arrays) for output in recorded.outputs]
+                problems = [self.bits_problem(result, expected, arrays) for result in recorded.outputs]
             finally:
                 recorded.release()
             self._overwrite_inputs(self.arrays)
         return next(filter(None, problems), None)
 
-    def _overwrite_inputs(self, arrays: Sequence[np.ndarray]) -> None:
+    def _fill_with_nan(self, result: Tensor) -> None:
+        for tensor in parts(result):
+            self.backend.overwrite(tensor, np.full(tuple(tensor.shape), np.nan, np.float32))
+
+    def _overwrite_inputs(self, arrays: Arrays) -> None:
         for tensor, array in zip(self.tensors, arrays, strict=True):
             self.backend.overwrite(tensor, array)
 
     def problem(
-        self, test: Test | None, outputs: Outputs, expected: Outputs, arrays: Sequence[np.ndarray] | None = None
+        self, test: Test | None, outputs: Outputs, expected: Outputs, arrays: Arrays | None = None
     ) -> str | None:
-        """The first output that has another shape than expected, or in which the test finds bad values."""
+        """Describe the first output that has another shape than expected, or in which the test finds bad values.
+
+        `arrays` are the inputs that gave the outputs, if not the usual ones. They are kept as evidence.
+        """
         if len(parts(outputs)) != len(parts(expected)):
             return f"the variant returned {len(parts(outputs))} tensors, and reference() {len(parts(expected))}"
-        for index, (ours, theirs) in enumerate(zip(parts(outputs), parts(expected), strict=True)):
-            problem = None
-            if ours.shape != theirs.shape:
-                problem = f"the output has shape {ours.shape}, and reference() {theirs.shape}"
-            elif test:
-                what, bad = test(index, ours, theirs)
-                hw = None if index else self.case.output_hw
-                problem = f"{what}: {deviation.locate(ours, theirs, bad, hw)}" if bad.any() else None
-            if problem:
-                self.mismatch = self.mismatch or Mismatch(list(arrays or self.arrays), ours, np.asarray(theirs))
+        for index, (part, wanted) in enumerate(zip(parts(outputs), parts(expected), strict=True)):
+            if problem := self._problem_in_part(test, index, part, wanted):
+                self.mismatch = self.mismatch or Mismatch(list(arrays or self.arrays), part, np.asarray(wanted))
                 return f"in output {index}, {problem}" if isinstance(outputs, tuple) else problem
         return None
 
+    def _problem_in_part(self, test: Test | None, index: int, part: np.ndarray, wanted: np.ndarray) -> str | None:
+        if part.shape != wanted.shape:
+            return f"the output has shape {part.shape}, and reference() {wanted.shape}"
+        if test is None:
+            return None
+        bad = test(index, part, wanted)
+        if not bad.where.any():
+            return None
+        hw = self.case.output_hw if index == 0 else None
+        return f"{bad.what}: {deviation.locate(part, wanted, bad.where, hw)}"
+
     def problem_of(self, case: Case) -> str | None:
-        with self.data.progress.blaming(Blame.KERNEL):
+        """What accuracy and its own checks find in the same variant of another case."""
+        with self.blaming(Blame.KERNEL):
             other = Trial(self.target, self.backend, CaseData(self.data.context, case), self.variant)
             problem = other.error_problem(other.output, other.reference)
-            problem = problem or next(filter(None, (finding.problem for finding in other.own_findings())), None)
-        self.mismatch = other.mismatch if problem else self.mismatch
+            if not problem:
+                own_problems = (finding.problem for finding in other.own_findings())
+                problem = next(filter(None, own_problems), None)
+        if problem:
+            self.mismatch = other.mismatch
         return problem
 
     def own_findings(self) -> Iterator[Finding]:
+        """Run the probe's own checks."""
         for name, verdict in self.case.checks(self):
             yield Finding(plain_text(name), _problem_in(verdict), own=True)
 
 
 def _problem_in(verdict: Any) -> str | None:
-    """Only None and True pass."""
+    """What a probe's verdict says is wrong. Only None and True pass."""
     if isinstance(verdict, np.generic | np.ndarray | torch.Tensor) and verdict.ndim == 0:
         verdict = verdict.item()
     if verdict is None or verdict is True:

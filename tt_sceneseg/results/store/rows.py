@@ -10,7 +10,7 @@ from typing import Annotated
 
 from pydantic import BaseModel, ConfigDict, Field
 
-VERSION = 2
+VERSION = 3
 Count = Annotated[int, Field(ge=-(2**63), lt=2**63)]
 Extra = bool | float | str | list[float]
 
@@ -49,10 +49,7 @@ class Setting(Columns):
     time_source: str | None = None
     seed: int
     device: int
-    channel_order: str
     selection: str
-    weights_hash: str
-    weights_source: str
     package_version: str | None = None
     ttnn_version: str | None = None
     sfpi_version: str | None = None
@@ -131,6 +128,10 @@ class Row(Declared, Measured, Verdict):
     reproduce: str | None = None
     evidence: str | None = None
     picture: str | None = None
+    shown_as: str | None = None
+    channel_order: str | None = None
+    weights_hash: str | None = None
+    weights_source: str | None = None
     sample: str | None = None
     sample_hash: str | None = None
     kernel_hash: str | None = None

@@ -8,8 +8,10 @@ import pytest
 
 from tt_sceneseg.contract.promise import Promise
 from tt_sceneseg.harness import selection, standing
+from tt_sceneseg.harness.holding_back import holds_back
 from tt_sceneseg.harness.options import Options
 from tt_sceneseg.harness.outcome import Outcome, with_checked_columns
+from tt_sceneseg.harness.rows import rows_of
 from tt_sceneseg.worker.messages import Activity, Blame, Fault, FaultKind, Finding, Job, Measurement, Probe, Step
 
 KERNEL = Promise(max_abs_err=1, times_stock=2, faster=True)
@@ -40,7 +42,7 @@ def play(*answers, job=JOB):
             outcome = with_checked_columns(Outcome(request, datetime.now(timezone.utc), 0, *pair))
             outcomes.append(standing.against_stock(outcome, outcomes))
     assert not answers
-    return standing.rows(job, outcomes)
+    return rows_of(job, outcomes)
 
 
 def test_a_right_and_faster_kernel_passes():
@@ -52,7 +54,7 @@ def test_a_right_and_faster_kernel_passes():
 @pytest.mark.parametrize("time", [6, 7, 0])
 def test_a_kernel_that_is_no_faster_fails_and_holds_nothing_back(time):
     rows = play(checked(), checked(), timed(stock=6, kernel=time))
-    assert rows[1].failed_check == "faster" and standing.holds_back(rows) is None
+    assert rows[1].failed_check == "faster" and holds_back(rows) is None
 
 
 @pytest.mark.parametrize("kind", FaultKind)
@@ -60,7 +62,7 @@ def test_a_kernel_that_is_no_faster_fails_and_holds_nothing_back(time):
 def test_a_finding_counts_whatever_happens_after_it(kind, wrong):
     _, kernel = rows = play(checked(), (wrong, fault(kind)), timed(stock=6))
     assert (kernel.status, kernel.attempts) == ("failed", 1) and "; then it stopped" in kernel.reason
-    assert standing.holds_back(rows) == "the probe's smallest cases did not pass (a kernel: failed)"
+    assert holds_back(rows) == "the probe's smallest cases did not pass (a kernel: failed)"
 
 
 def test_a_broken_baseline_sets_no_limit():
@@ -126,7 +128,7 @@ def test_the_best_setting_is_the_fastest_that_passes_and_a_coarse_one_holds_noth
     one, two, four = settings
     rows = play(checked(), checked(), checked(problem="off"), timed(**{one: 5, two: 3}), job=job)
     assert four == "kernel[cores=4]" and [row.best_setting for row in rows] == [False, True, False]
-    assert standing.holds_back(rows) is None
+    assert holds_back(rows) is None
     for wanted, chosen in {"kernel": [one, two, four], two: [two], "*=4]": [four]}.items():
         assert list(selection.select([job], Options(variant=[wanted]))[0].promises) == chosen
 

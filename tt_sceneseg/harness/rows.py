@@ -1,0 +1,176 @@
+"""From a case's outcomes to its rows. These are pure functions."""
+
+import statistics
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from tt_sceneseg.contract.promise import method_of
+from tt_sceneseg.harness.outcome import Outcome, declared
+from tt_sceneseg.harness.standing import Standing, standing_of
+from tt_sceneseg.results.analysis.levels import spread
+from tt_sceneseg.results.store.rows import Attempt, Row, Status
+from tt_sceneseg.worker.messages import Blame, FaultKind, Finding, Job, Measurement, Step
+
+UNFINISHED = "the run ended before this case was finished"
+UNTIMED = "it passed its checks, and the run ended before it was timed"
+NEAR_A_LAUNCH = 1.3  # a simulated time below this many empty programs says nothing of the kernel
+STATUS = {
+    FaultKind.HANG: Status.HUNG,
+    FaultKind.CRASH: Status.CRASHED,
+    FaultKind.ERROR: Status.CRASHED,
+    FaultKind.COMPILE_ERROR: Status.ERROR,
+    FaultKind.UNSUPPORTED: Status.UNSUPPORTED,
+    FaultKind.OPEN_FAILED: Status.NOT_RUN,
+    FaultKind.BUSY: Status.NOT_RUN,
+}
+
+
+def rows_of(job: Job, outcomes: Sequence[Outcome], stopped: str | None = None) -> list[Row]:
+    """A row for each variant of the job.
+
+    `stopped` is why nothing more will be tried. Without it, a variant that is not settled is `not_run` for now.
+    """
+    timings = (outcome.measurement for outcome in outcomes if outcome.request.step is Step.TIMING)
+    timing = sum(timings, Measurement())
+    rows = [_row(job, variant, standing_of(job, variant, outcomes), timing, stopped) for variant in job.promises]
+    return [_with_best_setting(row, rows) for row in rows]
+
+
+def settings_beside(row: Row, rows: Sequence[Row]) -> list[Row]:
+    """The rows of all the settings of the sweep that this row is one of. There are none if it is no setting."""
+    method = method_of(row.variant)
+    return [other for other in rows if other.variant != method and method_of(other.variant) == method]
+
+
+def attempt_row(outcome: Outcome) -> Attempt:
+    """The outcome as a row of the table `attempts`."""
+    request = outcome.request
+    fault = outcome.fault
+    blame = None
+    if not outcome.passed:
+        blame = fault.blame if fault else Blame.KERNEL
+    return Attempt(
+        probe=request.job.probe.name,
+        case=request.job.case,
+        variant=outcome.variant,
+        step=request.step.value,
+        attempt=request.attempt,
+        watcher=request.step is Step.WATCHER,
+        attempt_started_at=outcome.started_at,
+        duration_s=outcome.duration_s,
+        outcome=outcome.word,
+        blame=blame.value if blame else None,
+        stage=str(fault.activity) if fault else None,
+        reason=outcome.reason,
+        evidence=str(fault.evidence) if fault and fault.evidence else None,
+        recovery=outcome.recovery,
+    )
+
+
+def _row(job: Job, variant: str, standing: Standing, timing: Measurement, stopped: str | None) -> Row:
+    measurement = standing.measurement
+    columns = dict(declared(measurement.own_columns)) | dict(measurement.columns)  # counted goes before declared
+    notes = [columns.get("note")]
+    if standing.excused:
+        notes.append(f"it tripped the watcher, and was run again without it: {standing.excused.reason}")
+
+    if variant in timing.times:
+        columns |= _time_columns(variant, timing, programs=columns.get("programs") or 1)
+        for rival in job.promises[variant].rivals:
+            if finding := _faster(variant, rival, timing.times):
+                measurement += Measurement((finding,))
+            else:
+                notes.append(f"faster was not checked: {rival} has no time")
+    columns["note"] = "; ".join(filter(None, notes)) or None
+
+    verdict = _verdict(replace(standing, measurement=measurement), stopped)
+    labels = dict(job.labels)
+    if verdict["status"] is Status.HUNG and "reproduce" in labels and not job.listing_faults:
+        labels["reproduce"] += " --watcher"
+    return Row(
+        probe=job.probe.name,
+        case=job.case,
+        variant=variant,
+        attempts=standing.attempts,
+        checks=_checks(measurement.findings),
+        **labels,
+        **columns,
+        **verdict,
+    )
+
+
+def _time_columns(variant: str, timing: Measurement, programs: int) -> dict[str, Any]:
+    samples = timing.times[variant]
+    time = statistics.median(samples)
+    columns = {
+        "time": time,
+        "time_samples": samples,
+        "time_spread": float(spread(np.array(samples))),
+        "host_time": timing.host_times.get(variant),
+    }
+    if "stock" in timing.times and time > 0:
+        columns["speedup"] = statistics.median(timing.times["stock"]) / time
+    if launch_time := timing.columns.get("launch_time"):
+        columns["launch_time"] = launch_time
+        columns["at_launch_cost"] = time < NEAR_A_LAUNCH * launch_time * programs
+    return columns
+
+
+def _faster(variant: str, rival: str, times: Mapping[str, list[float]]) -> Finding | None:
+    """The check `faster`. A rival that is swept is beaten only if its fastest setting is. None if it has no time."""
+    medians = {name: statistics.median(samples) for name, samples in times.items()}
+    rivals_times = [median for name, median in medians.items() if method_of(name) == rival]
+    if not rivals_times:
+        return None
+    if 0 < medians[variant] < min(rivals_times):
+        return Finding("faster", None)
+    return Finding("faster", f"it takes {medians[variant]:,.0f}, and {rival} {min(rivals_times):,.0f}")
+
+
+def _verdict(standing: Standing, stopped: str | None) -> dict[str, Any]:
+    """The row's status and why. A failed check goes before a fault, and a fault before an unfinished step."""
+    fault = standing.fault
+    evidence = str(fault.evidence) if fault and fault.evidence else None
+    if problems := standing.measurement.problems:
+        first, *others = problems
+        reason = problems[first]
+        if others:
+            reason += f" (also failed: {', '.join(others)})"
+        if fault:
+            reason += f"; then {fault}"
+        blame = Blame.KERNEL.value
+        return {"status": Status.FAILED, "failed_check": first, "blame": blame, "reason": reason, "evidence": evidence}
+    if fault and (standing.given_up or stopped):
+        status = Status.ERROR if fault.blame is Blame.PROBE else STATUS[fault.kind]
+        return {"status": status, "blame": fault.blame.value, "reason": str(fault), "evidence": evidence}
+    if standing.steps_left == (Step.TIMING,) and standing.measurement.findings:
+        return {"status": Status.NOT_RUN, "reason": stopped or UNTIMED}
+    if standing.steps_left:
+        return {"status": Status.NOT_RUN, "reason": stopped or UNFINISHED}
+    return {"status": Status.PASSED}
+
+
+def _checks(findings: Iterable[Finding]) -> dict[str, bool]:
+    """Whether each check passed. The probe's own checks count as one."""
+    checks: dict[str, bool] = {}
+    for finding in findings:
+        name = "probe" if finding.own else finding.check
+        checks[name] = checks.get(name, True) and finding.problem is None
+    return checks
+
+
+def _with_best_setting(row: Row, rows: Sequence[Row]) -> Row:
+    candidates = [other for other in settings_beside(row, rows) if other.status == Status.PASSED and other.time]
+    if not candidates:
+        return row
+    return row.model_copy(update={"best_setting": row is min(candidates, key=_rank)})
+
+
+def _rank(row: Row) -> tuple[int, float]:
+    """Sorts the fastest first. Times at the cost of a launch are all alike, so the estimate tells those apart."""
+    if row.at_launch_cost and row.estimated_ns:
+        return 0, row.estimated_ns
+    return 1, row.time or 0
