@@ -1,53 +1,118 @@
-"""Draw the shipped sample: a motorway seen through a pinhole camera, with three vehicles and a line of trees."""
+"""Draws the shipped sample: a motorway seen through a pinhole camera, with three vehicles and a line of trees.
+
+The stand-in weights are scaled on this picture, so a change to it changes them.
+"""
 
 from pathlib import Path
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 
-HEIGHT, WIDTH, HORIZON, FOCAL, CAMERA_HEIGHT = 540, 960, 260, 700, 1.4
+TARGET = Path(__file__).parent.parent / "tt_sceneseg" / "samples" / "highway_normal_1.png"
+HEIGHT, WIDTH = 540, 960
+HORIZON_ROW = 260
+FOCAL_PIXELS = 700
+CAMERA_HEIGHT_M = 1.4
+
+ROAD_EDGE_M = 6.4  # these three are to either side of the camera
+SOLID_LINE_M = 5.4
+DASHED_LINE_M = 1.8
+
+Colour = tuple[int, int, int]  # BGR
+SKY = (215, 150, 90)
+HAZE = (240, 228, 215)
+TREES = (45, 85, 50)
+GRASS = (65, 130, 110)
+ASPHALT = (104, 100, 98)
+MARKINGS = (232, 235, 235)
+
+ROW, COLUMN = np.mgrid[:HEIGHT, :WIDTH]
 rng = np.random.default_rng(0)
 
 
-def texture(cell: int) -> np.ndarray:
-    coarse = rng.standard_normal((HEIGHT // cell + 2, WIDTH // cell + 2))
+class Vehicle(NamedTuple):
+    """A vehicle seen from behind, in metres."""
+
+    to_the_right: float
+    ahead: float
+    width: float
+    height: float
+    colour: Colour
+
+
+VEHICLES = (  # the farthest first
+    Vehicle(to_the_right=0.2, ahead=32, width=2.4, height=3.2, colour=(215, 215, 220)),
+    Vehicle(to_the_right=-3.6, ahead=17, width=1.8, height=1.5, colour=(150, 80, 30)),
+    Vehicle(to_the_right=3.5, ahead=10, width=1.8, height=1.45, colour=(45, 40, 150)),
+)
+
+
+def texture(grain: int) -> np.ndarray:
+    """Return smooth noise whose blobs are about `grain` pixels wide."""
+    coarse = rng.standard_normal((HEIGHT // grain + 2, WIDTH // grain + 2))
     return cv2.resize(coarse, (WIDTH, HEIGHT), interpolation=cv2.INTER_CUBIC)
 
 
-def paint(where: np.ndarray, bgr: tuple[int, int, int], shade: np.ndarray) -> None:
-    image[where] = (np.array(bgr) * (1 + shade[..., None]))[where]
+def paint(image: np.ndarray, where: np.ndarray, colour: Colour, shade: np.ndarray) -> None:
+    """Paint some pixels in a colour that `shade` makes lighter or darker."""
+    shaded = np.array(colour) * (1 + shade[..., None])
+    image[where] = shaded[where]
 
 
-def vehicle(side: float, distance: float, width: float, height: float, bgr: tuple[int, int, int]) -> None:
-    def box(left: float, right: float, low: float, high: float, colour: tuple[int, int, int]) -> None:
-        scale = FOCAL / distance
-        xs = [round(WIDTH / 2 + (side + u * width) * scale) for u in (left, right)]
-        ys = [round(HORIZON + (CAMERA_HEIGHT - v * height) * scale) for v in (low, high)]
-        cv2.rectangle(image, (xs[0], ys[0]), (xs[1], ys[1]), colour, -1)
+def sky() -> np.ndarray:
+    """Return a picture of a sky with clouds, which grows hazy towards the horizon."""
+    haze = np.clip(ROW / HORIZON_ROW + 0.16 * texture(90) + 0.05 * texture(25), 0, 1.2)[..., None]
+    return np.array(SKY) * (1 - haze) + np.array(HAZE) * haze
 
-    box(-0.55, 0.55, -0.04, 0.16, (30, 28, 28))
-    box(-0.5, 0.5, 0.16, 0.64, bgr)
-    box(-0.42, 0.42, 0.64, 1, bgr)
-    box(-0.36, 0.36, 0.67, 0.94, (70, 55, 45))
-    box(-0.14, 0.14, 0.26, 0.35, (225, 235, 235))
+
+def draw_trees(image: np.ndarray) -> None:
+    treetops = HORIZON_ROW - 6 - np.abs(COLUMN - WIDTH / 2) * 0.17 + 7 * texture(22) + 3 * texture(5)
+    paint(image, treetops < ROW, TREES, 0.2 * texture(9) + 0.2 * texture(3))
+
+
+def draw_ground(image: np.ndarray) -> None:
+    """Draw the grass, the road and its markings."""
+    is_ground = ROW > HORIZON_ROW
+    ahead_m = FOCAL_PIXELS * CAMERA_HEIGHT_M / np.maximum(ROW - HORIZON_ROW, 0.5)
+    aside_m = np.abs((COLUMN - WIDTH / 2) * ahead_m / FOCAL_PIXELS)
+    paint(image, is_ground, GRASS, 0.08 * texture(14) + 0.12 * texture(2))
+    paint(image, is_ground & (aside_m < ROAD_EDGE_M), ASPHALT, 0.04 * texture(40) + 0.06 * texture(2))
+    is_beside_a_dash = (ahead_m % 9 > 4) & (ahead_m % 9 < 7)  # 3 m in every 9
+    is_dashed_line = (np.abs(aside_m - DASHED_LINE_M) < 0.08) & is_beside_a_dash
+    is_solid_line = np.abs(aside_m - SOLID_LINE_M) < 0.1
+    paint(image, is_ground & (is_dashed_line | is_solid_line), MARKINGS, 0.03 * texture(2))
+
+
+def draw_vehicle(image: np.ndarray, vehicle: Vehicle) -> None:
+    """Draw a vehicle as boxes, whose edges are fractions of its width from its middle, and of its height."""
+    pixels_a_metre = FOCAL_PIXELS / vehicle.ahead
+
+    def pixel(across: float, up: float) -> tuple[int, int]:
+        column = WIDTH / 2 + (vehicle.to_the_right + across * vehicle.width) * pixels_a_metre
+        row = HORIZON_ROW + (CAMERA_HEIGHT_M - up * vehicle.height) * pixels_a_metre
+        return round(column), round(row)
+
+    def box(left: float, right: float, low: float, high: float, colour: Colour) -> None:
+        cv2.rectangle(image, pixel(left, low), pixel(right, high), colour, cv2.FILLED)
+
+    box(-0.55, 0.55, -0.04, 0.16, (30, 28, 28))  # wheels and shadow
+    box(-0.5, 0.5, 0.16, 0.64, vehicle.colour)  # body
+    box(-0.42, 0.42, 0.64, 1, vehicle.colour)  # cabin
+    box(-0.36, 0.36, 0.67, 0.94, (70, 55, 45))  # window
+    box(-0.14, 0.14, 0.26, 0.35, (225, 235, 235))  # number plate
     for left in (-0.48, 0.3):
-        box(left, left + 0.18, 0.46, 0.56, (25, 25, 200))
+        box(left, left + 0.18, 0.46, 0.56, (25, 25, 200))  # tail light
 
 
-row, column = np.mgrid[:HEIGHT, :WIDTH]
-ahead = FOCAL * CAMERA_HEIGHT / np.maximum(row - HORIZON, 0.5)
-across = (column - WIDTH / 2) * ahead / FOCAL
-ground = row > HORIZON
-glow = np.clip(row / HORIZON + 0.16 * texture(90) + 0.05 * texture(25), 0, 1.2)[..., None]
-image = np.array([215, 150, 90]) * (1 - glow) + np.array([240, 228, 215]) * glow
-treetops = HORIZON - 6 - np.abs(column - WIDTH / 2) * 0.17 + 7 * texture(22) + 3 * texture(5)
-paint(row > treetops, (45, 85, 50), 0.2 * texture(9) + 0.2 * texture(3))
-paint(ground, (65, 130, 110), 0.08 * texture(14) + 0.12 * texture(2))
-paint(ground & (np.abs(across) < 6.4), (104, 100, 98), 0.04 * texture(40) + 0.06 * texture(2))
-dashes = (np.abs(np.abs(across) - 1.8) < 0.08) & (ahead % 9 > 4) & (ahead % 9 < 7)
-paint(ground & (dashes | (np.abs(np.abs(across) - 5.4) < 0.1)), (232, 235, 235), 0.03 * texture(2))
-vehicle(0.2, 32, 2.4, 3.2, (215, 215, 220))
-vehicle(-3.6, 17, 1.8, 1.5, (150, 80, 30))
-vehicle(3.5, 10, 1.8, 1.45, (45, 40, 150))
-target = Path(__file__).parent.parent / "tt_sceneseg" / "samples" / "highway_normal_1.png"
-cv2.imwrite(str(target), np.clip(image, 0, 255).astype(np.uint8), [cv2.IMWRITE_PNG_COMPRESSION, 9])
+def render() -> np.ndarray:
+    image = sky()
+    draw_trees(image)
+    draw_ground(image)
+    for vehicle in VEHICLES:
+        draw_vehicle(image, vehicle)
+    return np.clip(image, 0, 255).astype(np.uint8)
+
+
+if __name__ == "__main__":
+    cv2.imwrite(str(TARGET), render(), [cv2.IMWRITE_PNG_COMPRESSION, 9])

@@ -18,13 +18,15 @@ BLOCKS = ["stem", "mbconv02", "mbconv04", "mbconv07", "top", "context", "decoder
 
 
 def seeded(name, shape):
-    """A tensor of the state dict, from its name alone. The scales keep each layer's output near 1."""
+    """Make a tensor of the state dict from its name alone. The scales keep each layer's output near 1."""
     rng = np.random.default_rng(list(name.encode()))
     if len(shape) > 1:
         fan_in = shape[0] if "upsample" in name else np.prod(shape[1:])
         values = rng.standard_normal(shape, np.float32) * (2 / fan_in) ** 0.5
+    elif name.endswith(("weight", "var")):  # a BatchNorm's scale or variance
+        values = rng.uniform(0.8, 1.4, shape)
     else:
-        values = rng.uniform(0.8, 1.4, shape) if name.endswith(("weight", "var")) else rng.uniform(-0.3, 0.3, shape)
+        values = rng.uniform(-0.3, 0.3, shape)
     return torch.from_numpy(values.astype(np.float32))
 
 
@@ -33,27 +35,51 @@ def image():
 
 
 def picked(output):
-    """The first and the last value, which lie in corners, and others at random."""
+    """Return the first and the last value, which lie in corners, and others at random."""
     places = np.random.default_rng(1).integers(0, output.numel(), VALUES - 2)
     return output.flatten()[[0, -1, *places]].tolist()
 
 
-if __name__ == "__main__":
+def autowares_model(checkout):
+    """Build Autoware's own definition of the network, with seeded weights."""
     import torchvision
 
-    sys.path.append(str(Path(sys.argv[1], "Models")))
+    sys.path.append(str(Path(checkout, "Models")))
     from model_components.scene_seg_network import SceneSegNetwork
 
-    pretrained = torchvision.models.efficientnet_b0
-    torchvision.models.efficientnet_b0 = lambda weights: pretrained()  # its weights are replaced, so fetch none
-    model, outputs = SceneSegNetwork().eval(), []
-    model.load_state_dict({name: seeded(name, x.shape) if x.ndim else x for name, x in model.state_dict().items()})
+    efficientnet = torchvision.models.efficientnet_b0
+    torchvision.models.efficientnet_b0 = lambda weights: efficientnet()  # its weights are replaced, so fetch none
+    model = SceneSegNetwork().eval()
+    state = model.state_dict()
+    for name, tensor in state.items():
+        if tensor.ndim:  # the others are BatchNorm's counters
+            state[name] = seeded(name, tensor.shape)
+    model.load_state_dict(state)
+    return model.double()
+
+
+def outputs_of_parts(model):
+    """Run the model, and return the outputs of its parts in the order of `BLOCKS`."""
+    outputs = []
+
+    def keep(_part, _inputs, output):
+        outputs.extend(output if isinstance(output, list) else [output])
+
     for part in model.children():
-        part.register_forward_hook(lambda _part, _inputs, y: outputs.extend(y if isinstance(y, list) else [y]))
+        part.register_forward_hook(keep)
     with torch.no_grad():
-        model.double()(image().double())
-    lines = (
-        f'"{name}": {json.dumps([float(f"{x:.9g}") for x in picked(y)])}'
-        for name, y in zip(BLOCKS, outputs, strict=True)
-    )
+        model(image().double())
+    return outputs
+
+
+def main():
+    outputs = outputs_of_parts(autowares_model(sys.argv[1]))
+    lines = []
+    for name, output in zip(BLOCKS, outputs, strict=True):
+        rounded = [float(f"{value:.9g}") for value in picked(output)]
+        lines.append(f'"{name}": {json.dumps(rounded)}')
     RECORDED.write_text("{\n" + ",\n".join(lines) + "\n}\n")
+
+
+if __name__ == "__main__":
+    main()

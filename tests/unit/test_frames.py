@@ -1,3 +1,5 @@
+"""Images and folders as they become samples, and logits as they become masks."""
+
 import shutil
 
 import cv2
@@ -22,7 +24,8 @@ def test_the_bytes_are_those_of_opencvs_resize():
 @pytest.mark.parametrize(("mode", "suffix"), [("L", "png"), ("P", "png"), ("RGBA", "PNG"), ("CMYK", "JPG")])
 def test_other_forms_show_the_same_picture(mode, suffix, tmp_path):
     converted = Image.open(SHIPPED_SAMPLE).convert(mode)
-    converted.save(path := tmp_path / f"une rue déserte.{suffix}", quality=98)
+    path = tmp_path / f"une rue déserte.{suffix}"
+    converted.save(path, quality=98)
     wanted = cv2.resize(np.asarray(converted.convert("RGB")), (640, 320))
     assert np.abs(prepare_image(path, "rgb").pixels.astype(int) - wanted).mean() < 2
 
@@ -35,24 +38,26 @@ def test_sixteen_bits_are_scaled_not_clipped(tmp_path):
 @pytest.mark.parametrize("bits", [10, 12, 14])
 @pytest.mark.parametrize("suffix", ["png", "tif"])
 def test_fewer_bits_in_sixteen_are_found_and_said(tmp_path, bits, suffix):
-    cv2.imwrite(str(path := tmp_path / f"deep.{suffix}"), cv2.imread(str(SHIPPED_SAMPLE)).astype(np.uint16) << bits - 8)
+    path = tmp_path / f"deep.{suffix}"
+    cv2.imwrite(str(path), cv2.imread(str(SHIPPED_SAMPLE)).astype(np.uint16) << (bits - 8))
     with pytest.warns(UserWarning, match=f"is read as {bits} bits"):
         assert np.array_equal(prepare_image(path).pixels, prepare_image(SHIPPED_SAMPLE).pixels)
 
 
 def test_a_video_gives_evenly_spaced_frames(tmp_path):
-    film(tmp_path / "drive.avi", [np.full((32, 48, 3), 10 * number, np.uint8) for number in range(15)])
-    (tmp_path / "drive.avi").rename(path := tmp_path / "drive %d.AVI")
+    frames = [np.full((32, 48, 3), 10 * number, np.uint8) for number in range(15)]
+    path = film(tmp_path / "drive %d.AVI", frames, "mjpeg", pix_fmt="yuvj420p")
     samples = load_samples([str(path)], "bgr")
-    assert [each.name for each in samples] == [f"drive__d_{number:06d}" for number in range(0, 15, 2)]
-    assert [each.image.pixels.mean() for each in samples] == pytest.approx(range(0, 150, 20), abs=3)
+    assert [sample.name for sample in samples] == [f"drive__d_{number:06d}" for number in range(0, 15, 2)]
+    assert [sample.image.pixels.mean() for sample in samples] == pytest.approx(range(0, 150, 20), abs=3)
     path.write_text("no film")
     with pytest.raises(InputError, match="cannot be decoded"):
         load_samples([str(path)], "bgr")
 
 
 def test_images_that_are_only_in_subfolders_are_pointed_to(tmp_path):
-    (below := tmp_path / "day" / "front").mkdir(parents=True)
+    below = tmp_path / "day" / "front"
+    below.mkdir(parents=True)
     shutil.copy(SHIPPED_SAMPLE, below)
     with pytest.raises(InputError, match=f"subfolders.*{below}"):
         load_samples([str(tmp_path)], "bgr")
@@ -69,8 +74,10 @@ def test_two_samples_of_one_name_stay_two_and_strays_are_passed_over(tmp_path):
     for name in ("a/my road.png", "b/my road.PNG", "b/._my road.png", "b/notes.txt"):
         (tmp_path / name).parent.mkdir(exist_ok=True)
         shutil.copy(SHIPPED_SAMPLE, tmp_path / name)
-    names = [each.name for each in load_samples([str(tmp_path / part) for part in ("a", "b", "a/my road.png")], "bgr")]
-    assert len(set(names)) == len(names) == 2 and all(name.startswith("my_road_") for name in names)
+    sources = [str(tmp_path / part) for part in ("a", "b", "a/my road.png")]
+    names = [sample.name for sample in load_samples(sources, "bgr")]
+    assert len(set(names)) == len(names) == 2
+    assert all(name.startswith("my_road_") for name in names)
 
 
 def test_masks_have_the_frames_size_and_ties_go_to_the_lowest_class():

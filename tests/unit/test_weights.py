@@ -1,7 +1,11 @@
+"""The weights in each of their formats, and the reference network that uses them."""
+
 import json
 import os
 import pickle
+import threading
 
+import huggingface_hub
 import numpy as np
 import onnx
 import onnxruntime
@@ -13,56 +17,62 @@ from support import record_autoware as autoware
 from tt_sceneseg.reference import assets
 from tt_sceneseg.reference.config import BATCH_NORM_EPS, LAYERS
 from tt_sceneseg.reference.network import SceneSeg, normalise
-from tt_sceneseg.reference.state_dict import NORM
+from tt_sceneseg.reference.state_dict import NORM_TENSORS
 from tt_sceneseg.reference.weights import load_weights, weights_hash
 from tt_sceneseg.system.errors import InputError
 
 
-def unfolded(layer, weight, bias):
-    """A convolution and a BatchNorm that fold to these."""
+def unfolded(weight, bias):
+    """Return a convolution's weight and the arrays of a BatchNorm that fold to this weight and bias."""
     scale, mean, variance = np.random.default_rng(0).uniform(0.5, 2, (3, len(bias))).astype(np.float32)
     gain = scale / np.sqrt(variance + BATCH_NORM_EPS)
     return weight / gain[:, None, None, None], [scale, bias + mean * gain, mean, variance]
 
 
-def assert_same(found, wanted):
-    assert list(found) == list(LAYERS)
+def assert_same(loaded, wanted):
+    assert list(loaded) == list(LAYERS)
     for key in LAYERS:
-        for ours, theirs in zip(found[key], wanted[key], strict=True):
-            assert ours.dtype == np.float32 and np.allclose(ours, theirs, rtol=1e-5, atol=1e-6), key
+        for array, wanted_array in zip(loaded[key], wanted[key], strict=True):
+            assert array.dtype == np.float32, key
+            assert np.allclose(array, wanted_array, rtol=1e-5, atol=1e-6), key
 
 
 def test_the_reference_agrees_with_onnxruntime_and_the_stand_in_is_realistic(context):
     image = normalise(context.samples[0].image.pixels, "bgr").float()
     outputs = SceneSeg(context.weights).outputs(image)
-    (theirs,) = onnxruntime.InferenceSession(context.weights_path).run(None, {"input": image.numpy()})
-    assert np.abs(outputs["decoder4"].numpy() - theirs).max() < 1e-4 * np.abs(theirs).max()
+    (logits,) = onnxruntime.InferenceSession(context.weights_path).run(None, {"input": image.numpy()})
+    assert np.abs(outputs["decoder4"].numpy() - logits).max() < 1e-4 * np.abs(logits).max()
     assert all(0.3 < output.std() < 3 for output in outputs.values())
-    assert np.bincount(theirs.argmax(1).ravel(), minlength=3).min() > 0.1 * theirs[0, 0].size
+    assert np.bincount(logits.argmax(1).ravel(), minlength=3).min() > 0.1 * logits[0, 0].size
     assert round(sum(weight.size for weight, _ in context.weights.values()) / 1e6, 1) == 48.3
 
 
 def test_the_reference_gives_the_recorded_outputs_of_autowares_own_model(tmp_path):
     shapes = {}
     for layer in LAYERS.values():
-        norm = [f"{layer.norm}.{name}" for name in NORM]
+        norm = [f"{layer.norm}.{name}" for name in NORM_TENSORS]
         shapes |= dict.fromkeys(norm if layer.norm else [f"{layer.module}.bias"], (layer.outputs,))
         shapes[f"{layer.module}.weight"] = layer.shape
     torch.save({name: autoware.seeded(name, shape) for name, shape in shapes.items()}, tmp_path / "w.pth")
     outputs = SceneSeg(load_weights(tmp_path / "w.pth")).outputs(autoware.image().double())
-    for block, theirs in json.loads(autoware.RECORDED.read_text()).items():
-        assert np.abs(np.subtract(autoware.picked(outputs[block]), theirs)).max() < 2e-5 * np.abs(theirs).max(), block
+    for block, recorded in json.loads(autoware.RECORDED.read_text()).items():
+        deviation = np.subtract(autoware.picked(outputs[block]), recorded)
+        assert np.abs(deviation).max() < 2e-5 * np.abs(recorded).max(), block
 
 
 @pytest.fixture(scope="module")
 def state(context):
+    """The stand-in as a state dict of Autoware's model, which has its BatchNorms."""
     state = {}
     for key, layer in LAYERS.items():
         weight, bias = context.weights[key]
         if layer.norm:
-            weight, norm = unfolded(layer, weight, bias)
-            state |= zip((f"{layer.norm}.{name}" for name in NORM), norm, strict=True)
-        state |= {f"{layer.module}.weight": weight} | ({} if layer.norm else {f"{layer.module}.bias": bias})
+            weight, norm = unfolded(weight, bias)
+            for name, array in zip(NORM_TENSORS, norm, strict=True):
+                state[f"{layer.norm}.{name}"] = array
+        else:
+            state[f"{layer.module}.bias"] = bias
+        state[f"{layer.module}.weight"] = weight
     return {name: torch.from_numpy(value) for name, value in state.items()}
 
 
@@ -90,17 +100,23 @@ def test_the_usual_wrappings_load_whatever_the_files_name(context, state, tmp_pa
 
 
 def with_norm_after_the_stem(context, path, *between):
-    """`between` are nodes before the BatchNorm, each as its op, further inputs and attributes."""
+    """Save the stand-in with the stem's BatchNorm as a node of its own.
+
+    `between` are nodes before the BatchNorm, each as its op, further inputs and attributes.
+    """
     model = onnx.load(context.weights_path)
-    index, stem = next((i, node) for i, node in enumerate(model.graph.node) if node.op_type == "Conv")
-    weight, norm = unfolded(LAYERS["stem"], *context.weights["stem"])
+    stem_index = [node.op_type for node in model.graph.node].index("Conv")
+    stem = model.graph.node[stem_index]
+    weight, norm = unfolded(*context.weights["stem"])
     model.graph.initializer.extend(map(onnx.numpy_helper.from_array, [weight, *norm], "wabcd"))
-    steps = [*between, ("BatchNormalization", "abcd", {})]
-    names = [*(f"raw{place}" for place in range(len(steps))), stem.output[0]]
-    stem.input[1:], stem.output[0] = ["w"], names[0]
-    for place, (op, more, attributes) in enumerate(steps):
-        node = onnx.helper.make_node(op, [names[place], *more], [names[place + 1]], f"my {op}", **attributes)
-        model.graph.node.insert(index + 1 + place, node)
+    added = [*between, ("BatchNormalization", "abcd", {})]
+    tensors = [*(f"raw{place}" for place in range(len(added))), stem.output[0]]
+    stem.input[1:] = ["w"]
+    stem.output[0] = tensors[0]
+    for place, (op, further_inputs, attributes) in enumerate(added):
+        inputs = [tensors[place], *further_inputs]
+        node = onnx.helper.make_node(op, inputs, [tensors[place + 1]], f"my {op}", **attributes)
+        model.graph.node.insert(stem_index + 1 + place, node)
     onnx.save(model, path)
     return path
 
@@ -113,8 +129,10 @@ def test_batch_norm_in_the_graph_is_folded(context, tmp_path, between):
 @pytest.mark.parametrize(
     ("node", "cause"),
     [
-        (("Relu", "", {}), "its Relu node 'my Relu' is not a step of SceneSeg"),
+        (("Relu", "", {}), "its Relu node 'my Relu' is not an operation of SceneSeg"),
         (("Cast", "", {"to": onnx.TensorProto.INT32}), "its Cast node 'my Cast'"),
+        (("Mul", "a", {}), r"'my Mul' has a constant of shape \(32,\), which is not one for each channel"),
+        (("GlobalAveragePool", "", {}), "'my GlobalAveragePool' does not match the operation that SceneSeg has"),
         (("Sigmoid", "", {}), "'my BatchNormalization' does not follow a layer directly"),
         (("QuantizeLinear", "a", {}), "is quantised.*SceneSeg_FP32.onnx"),
     ],
@@ -125,7 +143,8 @@ def test_a_node_that_is_not_scenesegs_is_refused_by_name(context, tmp_path, node
 
 
 def test_external_data_is_read_hashed_and_missed(context, tmp_path):
-    path, model = tmp_path / "w.onnx", onnx.load(context.weights_path)
+    path = tmp_path / "w.onnx"
+    model = onnx.load(context.weights_path)
     onnx.save(model, path, save_as_external_data=True, location="w.data", convert_attribute=True)
     assert_same(load_weights(path), context.weights)
     before = weights_hash(path)
@@ -177,13 +196,10 @@ def test_truncated_and_foreign_files_are_named(context, tmp_path):
 
 
 def test_a_silent_hub_is_given_up_on_and_the_stand_in_announced(context, monkeypatch, capsys):
-    import threading
-
-    import huggingface_hub
-
     released = threading.Event()
     monkeypatch.setattr(huggingface_hub, "get_hf_file_metadata", lambda *_, **__: released.wait())
     monkeypatch.setattr(assets, "HUB_PATIENCE_S", 0.1)
     assets._from_hub.cache_clear()
-    assert assets.onnx_path() == context.weights_path and "STAND-IN" in capsys.readouterr().err
+    assert assets.onnx_path() == context.weights_path
+    assert "STAND-IN" in capsys.readouterr().err
     released.set()

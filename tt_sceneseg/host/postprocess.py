@@ -1,4 +1,4 @@
-"""From logits to masks."""
+"""Turns the network's logits into masks, and masks into pictures."""
 
 from typing import NamedTuple
 
@@ -11,19 +11,25 @@ COLOURS = np.array([[200, 130, 70], [50, 50, 230], [90, 190, 80]], np.uint8)  # 
 
 
 class Segmentation(NamedTuple):
+    """The two masks of one frame."""
+
     classes: np.ndarray  # uint8 indices into CLASSES
     foreground: np.ndarray  # 255 on foreground objects, else 0
 
 
 def postprocess(logits: np.ndarray, frame_hw: tuple[int, int]) -> Segmentation:
-    """Masks at the frame's size from logits of shape (H, W, 3). A tie goes to the lowest class."""
+    """Return masks at the frame's size from logits of shape (H, W, 3). A tie goes to the lowest class."""
     classes = resized(logits.argmax(-1).astype(np.uint8), frame_hw)
-    return Segmentation(classes, (classes == CLASSES.index("foreground")).astype(np.uint8) * 255)
+    is_foreground = classes == CLASSES.index("foreground")
+    return Segmentation(classes, is_foreground.astype(np.uint8) * 255)
 
 
 def resized(classes: np.ndarray, frame_hw: tuple[int, int]) -> np.ndarray:
-    return cv2.resize(classes, frame_hw[::-1], interpolation=cv2.INTER_NEAREST)
+    """Scale a class map to the frame's size. Each pixel takes its nearest class, since classes cannot be blended."""
+    height, width = frame_hw
+    return cv2.resize(classes, (width, height), interpolation=cv2.INTER_NEAREST)
 
 
 def overlay(frame: np.ndarray, classes: np.ndarray) -> np.ndarray:
+    """Mix a BGR frame half and half with the colours of its classes."""
     return frame // 2 + COLOURS[classes] // 2

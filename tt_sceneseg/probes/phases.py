@@ -18,7 +18,7 @@ from tt_sceneseg.probes import Case, Context, Input, variant
 from tt_sceneseg.probes.network import LIMIT, Front
 from tt_sceneseg.probes.rewriting import TWICE_ON_A_DEVICE, RewriteCase
 from tt_sceneseg.program.memory import band_of, grid_of
-from tt_sceneseg.reference.config import ENCODER, stages_of
+from tt_sceneseg.reference.config import ENCODER, groups_of
 from tt_sceneseg.tt.model import TtSceneSeg
 
 WIDTH = 64
@@ -159,7 +159,7 @@ class Encoder(Phased):
         self.context, self.sample = context, context.samples[0]
         self.unphased = Front(context, self.sample, "encoder", ENCODER)
         self.id, self.shapes = self.unphased.id, [(1, 1, self.unphased.hw[0], 3 * self.unphased.hw[1])]
-        self.plan = stages = stages_of(ENCODER)
+        self.plan = stages = groups_of(ENCODER)
         self.expected = {name: (phase, 0) for phase, names in enumerate(stages) for name in names}
         self.phase_count, self.counts = len(stages), {"conv2d": 16, "fused": 17}
 

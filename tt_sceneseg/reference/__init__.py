@@ -1,1 +1,1 @@
-"""What is true of SceneSeg itself: its architecture, its weights and its float arithmetic."""
+"""Holds what is true of SceneSeg itself: its architecture, its weights and its float arithmetic."""

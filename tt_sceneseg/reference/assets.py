@@ -1,4 +1,4 @@
-"""Which weights file a run uses: the user's, the hub's, or the seeded stand-in."""
+"""Decides which weights file a run uses: the user's, the hub's, or the seeded stand-in."""
 
 import os
 import sys
@@ -20,57 +20,70 @@ from tt_sceneseg.system import files
 from tt_sceneseg.system.errors import InputError
 
 WEIGHTS_VARIABLE = "TT_SCENESEG_WEIGHTS"
-HUB_REPO, HUB_FILE = "AutowareFoundation/SceneSeg", PUBLISHED
+HUB_REPO = "AutowareFoundation/SceneSeg"
+HUB_FILE = PUBLISHED
 HUB_PATIENCE_S = 5
 STAND_IN_FILE = "stand-in-1.onnx"  # a new recipe needs a new name, or the cached file hides it
 STAND_IN_NOTICE = "Using seeded STAND-IN weights: the real architecture, but not the trained network."
+EXPORT_NAME_LENGTH = 16  # how much of a state dict's hash names its ONNX export
 
 
 @dataclass(frozen=True)
 class WeightsFile:
+    """A weights file, and where it came from."""
+
     path: Path
     source: Literal["file", "hub", "seeded"]
 
 
 def find_weights(choice: str = "auto") -> WeightsFile:
-    """`auto`, `hub`, `seeded` or a path. Only `auto` falls back."""
-    if choice == "auto" and os.environ.get(WEIGHTS_VARIABLE):
-        choice = os.environ[WEIGHTS_VARIABLE]
-    if choice not in ("auto", "hub", "seeded"):
+    """Return the file for `auto`, `hub`, `seeded` or a path. Only `auto` falls back on another source."""
+    if choice == "auto":
+        choice = os.environ.get(WEIGHTS_VARIABLE) or "auto"
+    if choice == "seeded":
+        return _stand_in_file()
+    if choice not in ("auto", "hub"):
         return WeightsFile(Path(choice).expanduser().absolute(), "file")
-    if choice != "seeded" and (path := _from_hub()):
-        return WeightsFile(path, "hub")
+    published = _from_hub()
+    if published is not None:
+        return WeightsFile(published, "hub")
     if choice == "hub":
         raise InputError(
             f"{HUB_FILE} is not cached, and cannot be downloaded from {HUB_REPO}; give a path to the weights"
         )
-    return WeightsFile(_exported(STAND_IN_FILE, _stand_in), "seeded")
+    return _stand_in_file()
 
 
 def onnx_path() -> Path:
-    """An ONNX file of the weights that `auto` finds. A state dict is exported once."""
-    found = find_weights()
-    if found.source == "seeded":
+    """Return an ONNX file of the weights that `auto` finds. A state dict is exported once."""
+    file = find_weights()
+    if file.source == "seeded":
         print(STAND_IN_NOTICE, file=sys.stderr)
-    weights = load_weights(found.path)
-    if not is_onnx(found.path):
-        return _exported(f"{files.sha256(found.path)[:16]}.onnx", lambda: weights)
-    return found.path
+    weights = load_weights(file.path)  # which also refuses a file that is not SceneSeg
+    if is_onnx(file.path):
+        return file.path
+    digest = files.sha256(file.path)
+    return _exported(f"{digest[:EXPORT_NAME_LENGTH]}.onnx", lambda: weights)
 
 
-def _stand_in() -> Weights:
+def _stand_in_file() -> WeightsFile:
+    return WeightsFile(_exported(STAND_IN_FILE, _make_stand_in), "seeded")
+
+
+def _make_stand_in() -> Weights:
     from tt_sceneseg.reference.stand_in import stand_in_weights  # brings torch, which takes seconds
 
     return stand_in_weights()
 
 
-def _exported(name: str, weights: Callable[[], Weights]) -> Path:
+def _exported(name: str, make_weights: Callable[[], Weights]) -> Path:
+    """Return the ONNX file of this name in our own folder, and write it first if it is not there."""
     path = files.home() / "weights" / name
     try:
         with FileLock(path.with_suffix(".lock")):
             if not path.exists():
                 with files.replacing(path) as draft:
-                    write_onnx(weights(), draft)
+                    write_onnx(make_weights(), draft)
     except OSError as error:
         raise InputError(f"cannot write {path}: {error.strerror}; set TT_SCENESEG_HOME to a writable folder") from None
     return path
@@ -78,11 +91,28 @@ def _exported(name: str, weights: Callable[[], Weights]) -> Path:
 
 @cache
 def _from_hub() -> Path | None:
+    """Return the published file, unless it is not cached and the hub does not answer."""
     import huggingface_hub as hub
 
     # The cached copy comes first, so that the weights do not change between nights on their own.
-    if isinstance(cached := hub.try_to_load_from_cache(HUB_REPO, HUB_FILE), str):
+    cached = hub.try_to_load_from_cache(HUB_REPO, HUB_FILE)
+    if isinstance(cached, str):
         return Path(cached)
+    if not _hub_answers():
+        return None
+    try:
+        return Path(hub.hf_hub_download(HUB_REPO, HUB_FILE))
+    except Exception as error:
+        raise InputError(f"the download of {HUB_FILE} from {HUB_REPO} failed: {error}") from None
+
+
+def _hub_answers() -> bool:
+    """Tell whether the hub says in time that it has the file.
+
+    A thread asks, because the client's own time limit covers neither its retries nor name look-ups.
+    """
+    import huggingface_hub as hub
+
     answered = threading.Event()
 
     def ask() -> None:
@@ -90,13 +120,7 @@ def _from_hub() -> Path | None:
             hub.get_hf_file_metadata(hub.hf_hub_url(HUB_REPO, HUB_FILE), timeout=HUB_PATIENCE_S)
             answered.set()
 
-    # The client's own time limit covers neither its retries nor name look-ups.
     asking = threading.Thread(target=ask, daemon=True)
     asking.start()
     asking.join(HUB_PATIENCE_S)
-    if not answered.is_set():
-        return None
-    try:
-        return Path(hub.hf_hub_download(HUB_REPO, HUB_FILE))
-    except Exception as error:
-        raise InputError(f"the download of {HUB_FILE} from {HUB_REPO} failed: {error}") from None
+    return answered.is_set()

@@ -1,4 +1,8 @@
-"""Seeded weights for the real architecture. They segment nothing; their activations have a realistic size."""
+"""Makes seeded weights for the real architecture. They segment nothing, but their activations have a realistic size.
+
+Stored results know these weights by their hash. Any change to the draws, their order or the arithmetic makes other
+weights, and needs a new `assets.STAND_IN_FILE`.
+"""
 
 import cv2
 import numpy as np
@@ -6,50 +10,86 @@ import torch
 
 from tt_sceneseg.reference.config import BLOCKS, INPUT_HW, LAYERS, SHIPPED_SAMPLE, Layer
 from tt_sceneseg.reference.network import SceneSeg, normalise
-from tt_sceneseg.reference.parameters import LayerWeights, Weights
+from tt_sceneseg.reference.parameters import LayerWeights, Weights, scaled_by_output
 
-BRANCHES = {block.layers["project"].key for block in BLOCKS if block.residual}
-LOGITS = list(LAYERS)[-1]
+RESIDUAL_BRANCH_KEYS = {block.layers["project"].key for block in BLOCKS if block.residual}
+LOGITS_KEY = list(LAYERS)[-1]
+
+FILTER_NOISE = 0.4  # of a filter's random taps together, beside its main tap of about 1
+BIAS_DEVIATION = 0.3
+BIAS_BEFORE_ACTIVATION = 0.5
+RESIDUAL_BRANCH_GAIN = 0.25
+# A channel is scaled by a mix of its own variance and its layer's, so that a nearly constant one is not blown up.
+OWN_VARIANCE_WEIGHT = 0.8
+LAYER_VARIANCE_WEIGHT = 0.2
 
 
 def stand_in_weights() -> Weights:
     """Draw each layer, then scale and centre it on the shipped sample as a trained BatchNorm would."""
+    frame = np.asarray(cv2.imread(str(SHIPPED_SAMPLE)))
+    height, width = INPUT_HW
+    image = normalise(cv2.resize(frame, (width, height)), "bgr").float()
     network = _Calibrating({})
     with torch.no_grad():
-        frame = np.asarray(cv2.imread(str(SHIPPED_SAMPLE)))
-        network(normalise(cv2.resize(frame, INPUT_HW[::-1]), "bgr").float())
+        network(image)
     return network.weights
 
 
-def _coarse(values: torch.Tensor) -> np.ndarray:
-    """Few bits of a measured figure, so that the last bits of a CPU's arithmetic seldom change the weights."""
-    return values.bfloat16().float().numpy()
-
-
 class _Calibrating(SceneSeg):
-    """Makes up each layer's weights when the forward pass reaches it."""
+    """A network that makes up each layer's weights when the forward pass reaches it."""
 
     weights: dict[str, LayerWeights]
 
     def affine(self, layer: Layer, x: torch.Tensor) -> torch.Tensor:
         rng = np.random.default_rng(list(layer.key.encode()))
-        weight = rng.standard_normal(layer.shape, np.float32)
-        if len(layer.shape) == 4:
-            # Purely random filters amplify a small error from layer to layer, as trained ones do not. So each
-            # mostly passes its centre on, and an upsampling filter mostly copies.
-            main = rng.standard_normal((*layer.shape[:2], 1, 1), np.float32)
-            weight *= 0.4 / layer.shape[-1]
-            taps = slice(None) if layer.kind == "upsample" else slice(layer.shape[-1] // 2, layer.shape[-1] // 2 + 1)
-            weight[:, :, taps, taps] += np.sign(main) if layer.groups > 1 else main
+        weight = _drawn_weight(layer, rng)
+        bias = _drawn_bias(layer, rng)
         self.weights[layer.key] = LayerWeights(weight, np.zeros(layer.outputs, np.float32))
-        y = super().affine(layer, x)
-        bias = 0.3 * rng.standard_normal(layer.outputs, np.float32) + 0.5 * bool(layer.activation)
-        if y[0, 0].numel() == 1:  # one value a channel, so no statistics of its own
-            gain = np.full(layer.outputs, _coarse(y.square().mean().rsqrt()))
-        else:
-            variance, mean = torch.var_mean(y, (0, 2, 3))
-            gain = _coarse((0.8 * variance + 0.2 * variance.mean()).rsqrt()) * (0.25 if layer.key in BRANCHES else 1)
-            bias = bias * (layer.key != LOGITS) - _coarse(mean) * gain  # centred logits give every class its share
-        along_outputs = [-1 if axis == (layer.kind == "upsample") else 1 for axis in range(weight.ndim)]
-        self.weights[layer.key] = LayerWeights(weight * gain.reshape(along_outputs), bias)
+        unscaled_output = super().affine(layer, x)
+        self.weights[layer.key] = _calibrated(layer, weight, bias, unscaled_output)
         return super().affine(layer, x)
+
+
+def _drawn_weight(layer: Layer, rng: np.random.Generator) -> np.ndarray:
+    """Draw a layer's weight.
+
+    Purely random filters amplify a small error from layer to layer, as trained ones do not. So each filter mostly
+    passes its centre on, and an upsampling filter mostly copies.
+    """
+    weight = rng.standard_normal(layer.shape, np.float32)
+    if layer.kind == "linear":
+        return weight
+    kernel = layer.shape[-1]
+    weight *= FILTER_NOISE / kernel
+    main_tap = rng.standard_normal((*layer.shape[:2], 1, 1), np.float32)
+    if layer.groups > 1:
+        main_tap = np.sign(main_tap)
+    if layer.kind == "upsample":
+        weight += main_tap
+    else:
+        weight[:, :, kernel // 2, kernel // 2] += main_tap[:, :, 0, 0]
+    return weight
+
+
+def _drawn_bias(layer: Layer, rng: np.random.Generator) -> np.ndarray:
+    if layer.key == LOGITS_KEY:  # centred logits give every class a part of the frame
+        return np.zeros(layer.outputs, np.float32)
+    bias = BIAS_DEVIATION * rng.standard_normal(layer.outputs, np.float32)
+    return bias + BIAS_BEFORE_ACTIVATION if layer.activation else bias
+
+
+def _calibrated(layer: Layer, weight: np.ndarray, bias: np.ndarray, output: torch.Tensor) -> LayerWeights:
+    """Scale and centre a layer so that its output lies near its bias, given its output with no bias."""
+    if output[0, 0].numel() == 1:  # a channel of one value has no statistics of its own
+        gains = np.full(layer.outputs, _coarse(output.square().mean().rsqrt()))
+        return LayerWeights(scaled_by_output(layer, weight, gains), bias)
+    variance, mean = torch.var_mean(output, (0, 2, 3))
+    gains = _coarse((OWN_VARIANCE_WEIGHT * variance + LAYER_VARIANCE_WEIGHT * variance.mean()).rsqrt())
+    if layer.key in RESIDUAL_BRANCH_KEYS:
+        gains = gains * RESIDUAL_BRANCH_GAIN
+    return LayerWeights(scaled_by_output(layer, weight, gains), bias - _coarse(mean) * gains)
+
+
+def _coarse(values: torch.Tensor) -> np.ndarray:
+    """Round a measured figure to few bits, so that the last bits of a CPU's arithmetic seldom change the weights."""
+    return values.bfloat16().float().numpy()

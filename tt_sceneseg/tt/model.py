@@ -17,7 +17,7 @@ from tt_sceneseg.graph.core import Rewrite
 from tt_sceneseg.graph.phases import Liveness
 from tt_sceneseg.graph.phasing import Phasing
 from tt_sceneseg.hardware.formats import Tensor
-from tt_sceneseg.reference.config import BLOCKS, INPUT_HW, STEM_KEY, Block, size_after, stages_of
+from tt_sceneseg.reference.config import BLOCKS, INPUT_HW, STEM_KEY, Block, groups_of, size_after
 from tt_sceneseg.reference.parameters import Weights
 from tt_sceneseg.tt.blocks import Parts, TtBlock, build
 from tt_sceneseg.tt.canvas.kernel import CanvasRows
@@ -198,7 +198,7 @@ class TtSceneSeg:
         for rewrite in self._rewrites:
             recorded = rewrite(recorded)
         if self._phases:
-            phasing = stages_of(blocks) if self._phases is True else self._phases
+            phasing = groups_of(blocks) if self._phases is True else self._phases
             recorded = graph.phases(recorded, phasing, self._liveness)
         return _Rewritten(recorded, size_after(blocks, self._input_hw))
 
