@@ -13,6 +13,9 @@ MAX_LINES = 20
 MAX_REASONS = 8
 MAX_CHARACTERS = 300
 MAX_COMMAND_CHARACTERS = 1500
+# In a window of 1280 px, Prefect gives an artifact at most 708 px. That is about this many characters.
+MAX_TABLE_WIDTH = 100
+CELL_PADDING = 4
 
 MARKUP = re.compile(
     r"""
@@ -69,18 +72,25 @@ def changes(review: Review) -> str:
 
 
 def every_row(review: Review) -> str:
-    """List all the rows of a run."""
-    return table(run_tables.results_table(review.run), most=None)
+    """List all the rows of a run, under a heading for each probe."""
+    blocks = []
+    for probe, rows in run_tables.by_probe(review.run):
+        narrow = run_tables.without_columns(run_tables.results_table(rows), ["probe", "abs error"])
+        blocks += [f"### {escaped(probe)}", table(narrow, most=None)]
+    return _joined(*blocks)
 
 
 def table(contents: wording.Table, most: int | None = MAX_LINES) -> str:
-    """Write a table's first `most` lines, and count the others. A table with no lines gives nothing."""
+    """Write a table's first `most` lines, and count the others. A table with no lines gives nothing.
+
+    Prefect's first UI does not wrap cells, so a table that would run off the right edge is written as a list.
+    """
     headings, lines = contents
     if not lines:
         return ""
     shown = lines[:most]
-    rule = ["---"] * len(headings)
-    written = [f"| {' | '.join(map(escaped, cells))} |" for cells in [headings, rule, *shown]]
+    fits = _width(headings, shown) <= MAX_TABLE_WIDTH
+    written = _as_table(headings, shown) if fits else _as_list(headings, shown)
     return "\n".join(written) + _and_more(len(lines) - len(shown))
 
 
@@ -93,6 +103,40 @@ def escaped(text: str) -> str:
     if len(line) > MAX_CHARACTERS:
         line = f"{line[:MAX_CHARACTERS]}…"
     return MARKUP.sub(_as_entity, line)
+
+
+def _width(headings: list[str], lines: list[list[str]]) -> int:
+    columns = zip(headings, *lines, strict=True)
+    return sum(max(map(len, column)) + CELL_PADDING for column in columns)
+
+
+def _as_table(headings: list[str], lines: list[list[str]]) -> list[str]:
+    rule = ["---"] * len(headings)
+    return [f"| {' | '.join(map(escaped, cells))} |" for cells in [headings, rule, *lines]]
+
+
+def _as_list(headings: list[str], lines: list[list[str]]) -> list[str]:
+    """Write each line as an item: the answer, what it is about, and then the other cells with their headings."""
+    items = []
+    for entry in _entries(lines):
+        answer, subject, *others = ([cell for cell in column if cell] for column in zip(*entry, strict=True))
+        details = [
+            f"{heading}: {', '.join(cells)}" for heading, cells in zip(headings[2:], others, strict=True) if cells
+        ]
+        parts = map(escaped, [" ".join(subject), *details])
+        items.append(f"- **{escaped(' '.join(answer))}** {'; '.join(parts)}")
+    return items
+
+
+def _entries(lines: list[list[str]]) -> list[list[list[str]]]:
+    """Group a table's lines. One whose first cell is empty continues the line above it."""
+    entries = [[lines[0]]]
+    for cells in lines[1:]:
+        if cells[0]:
+            entries.append([cells])
+        else:
+            entries[-1].append(cells)
+    return entries
 
 
 def _as_entity(match: re.Match[str]) -> str:

@@ -3,6 +3,7 @@
 The answer stands in the first columns, since a narrow window cuts off the last ones.
 """
 
+from collections.abc import Collection
 from typing import Any
 
 import pandas as pd
@@ -53,7 +54,7 @@ def probes_table(run: pd.DataFrame) -> Table:
         [probe, str(rows["case"].nunique()), tally(rows["status"]), speedup_range(leading_speedups(rows))]
         for probe, rows in by_probe(run)
     ]
-    return without_empty_columns((["probe", "cases", "rows", "speed-up"], lines))
+    return _without_empty_columns(["probe", "cases", "rows", "speed-up"], lines)
 
 
 def results_table(run: pd.DataFrame) -> Table:
@@ -74,7 +75,7 @@ def results_table(run: pd.DataFrame) -> Table:
         ]
         for row in rows.itertuples()
     ]
-    return without_empty_columns((headings, lines))
+    return _without_empty_columns(headings, lines)
 
 
 def work_table(run: pd.DataFrame) -> Table:
@@ -110,8 +111,13 @@ def measured_cells(row: Any, measured_ns: float) -> list[str]:
     return [wording.duration(measured_ns, "ns"), over_floor, over_estimate]
 
 
-def without_empty_columns(table: Table) -> Table:
-    """Leave out each column in which no line has anything."""
+def without_columns(table: Table, unwanted: Collection[str]) -> Table:
+    """Leave out the columns that have these headings."""
     headings, lines = table
-    kept = [index for index in range(len(headings)) if any(cells[index] for cells in lines)]
+    kept = [index for index, heading in enumerate(headings) if heading not in unwanted]
     return [headings[index] for index in kept], [[cells[index] for index in kept] for cells in lines]
+
+
+def _without_empty_columns(headings: list[str], lines: list[list[str]]) -> Table:
+    empty = [heading for index, heading in enumerate(headings) if not any(cells[index] for cells in lines)]
+    return without_columns((headings, lines), empty)
