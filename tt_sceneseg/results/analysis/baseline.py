@@ -1,39 +1,53 @@
-"""Which rows are each other's history."""
+"""Which runs form the baseline, and which stand aside: those of a dirty tree or of another branch."""
 
 import pandas as pd
 
 TRUNKS = ("main", "master")
-INPUTS = ["seed", "channel_order", "weights_hash"]  # of a whole run
+INPUTS = ["seed", "channel_order", "weights_hash"]
 KEY = ["probe", "case", "variant"]
 
 
+def is_true(column: pd.Series) -> pd.Series:
+    """Return a column of flags as plain booleans, with a null as False."""
+    return column.eq(True).fillna(False).astype(bool)
+
+
 def machines(rows: pd.DataFrame) -> pd.Series:
-    """History follows the board. Without a serial number, the host's name is all that there is."""
-    board, host = (rows[name].astype(object).fillna("") for name in ("board_id", "host"))
-    nameless = [each for each in board.unique() if not each or each.removeprefix("card").isdigit()]
-    return board.mask(board.isin(nameless), host + " " + board)
+    """Name each row's machine. History follows the board; without a serial number, the host's name is all there is."""
+    boards = rows["board_id"].astype(object).fillna("")
+    hosts = rows["host"].astype(object).fillna("")
+    without_serial = [board for board in boards.unique() if not board or board.removeprefix("card").isdigit()]
+    return boards.mask(boards.isin(without_serial), hosts + " " + boards)
 
 
 def is_aside(rows: pd.DataFrame) -> pd.Series:
-    """Rows of a dirty tree, or of another branch than that of the probe's scheduled history."""
-    aside = rows["git_dirty"].eq(True).fillna(False).astype(bool)
-    known = rows.loc[rows["git_branch"].notna(), ["probe", "git_branch", "git_ref", "scheduled"]]
-    trunks = {probe: _trunk(its) for probe, its in known.drop_duplicates(keep="last").groupby("probe", observed=True)}
-    return aside | (rows["git_branch"].notna() & (rows["git_branch"] != rows["probe"].map(trunks))).fillna(False)
+    """Say which rows are of a dirty tree, or of another branch than that of their probe's history."""
+    is_dirty = is_true(rows["git_dirty"])
+    has_branch = rows["git_branch"].notna()
+    if not has_branch.any():
+        return is_dirty
+    sources = rows.loc[has_branch, ["probe", "git_branch", "git_ref", "scheduled"]].drop_duplicates(keep="last")
+    trunks = {probe: _trunk(of_probe) for probe, of_probe in sources.groupby("probe", observed=True)}
+    is_elsewhere = rows["git_branch"] != rows["probe"].map(trunks)
+    return is_dirty | is_true(has_branch & is_elsewhere)
 
 
 def _trunk(rows: pd.DataFrame) -> str:
-    scheduled = rows[rows["scheduled"].eq(True).fillna(False)]
-    if len(named := scheduled[scheduled["git_ref"].notna()]):
-        return str(named["git_branch"].iloc[-1])
-    branches = list((scheduled if len(scheduled) else rows)["git_branch"])
+    """Return the branch of a probe's history: the one that a schedule names, or else `main`, `master` or the first."""
+    scheduled = rows[is_true(rows["scheduled"])]
+    with_ref = scheduled[scheduled["git_ref"].notna()]
+    if len(with_ref):
+        return str(with_ref["git_branch"].iloc[-1])
+    candidates = scheduled if len(scheduled) else rows
+    branches = list(candidates["git_branch"])
     return str(next((name for name in TRUNKS if name in branches), branches[0]))
 
 
 def history(rows: pd.DataFrame, judged: str | None) -> pd.DataFrame:
-    """The baseline, and the run `judged` even if it is aside. A series that has no other rows keeps those aside."""
+    """Return the baseline's rows and those of the run `judged`. A variant that has only rows aside keeps them."""
     aside = is_aside(rows)
     if not aside.any():
         return rows
-    has_baseline = (~aside).groupby([rows[name] for name in ("backend", *KEY)], observed=True).transform("any")
+    variants = [rows[name] for name in ("backend", *KEY)]
+    has_baseline = (~aside).groupby(variants, observed=True).transform("any")
     return rows[~aside | ~has_baseline | (rows["run_id"] == judged)]

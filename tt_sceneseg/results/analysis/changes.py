@@ -1,22 +1,26 @@
-"""What is different from before, since when, and what else changed that night."""
+"""What is different from before, since when, and what else changed that night.
 
-import operator
-from collections.abc import Callable, Iterator
+`series` says which rows belong together. `presence`, `time_changes` and `exact_changes` find the changes of each
+history, and this module makes one table of them. docs/changes.md gives the rules in words.
+"""
+
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from tt_sceneseg.results.analysis import baseline, levels
-from tt_sceneseg.results.analysis.baseline import INPUTS, KEY
+from tt_sceneseg.results.analysis import baseline, exact_changes, judge, noise, series
+from tt_sceneseg.results.analysis.baseline import INPUTS, KEY, is_true
+from tt_sceneseg.results.analysis.history import History, Series
+from tt_sceneseg.results.analysis.metrics import ABSENT, BASELINES, MACHINE, TIMES, VANISHED, WORK, Change
+from tt_sceneseg.results.analysis.presence import Presence
+from tt_sceneseg.results.analysis.time_changes import SHORT_HISTORY, Times, Unjudged
 from tt_sceneseg.results.store.schema import SERIES
 
-MACHINE = "(machine)"  # stands for probe, case and variant in a finding about every series at once
-VANISHED = "vanished"
-BASELINES = ("stock", "plain")
-ERROR_RATIO, ERROR_FLOOR = 1.25, 1e-7
-WORK = {"macs": "multiply-adds", "dram_bytes": "DRAM bytes", "programs": "programs"}
-CAUSES = {
+__all__ = ["BASELINES", "MACHINE", "NEEDED", "TIMES", "VANISHED", "WORK", "find_changes", "of_numbered", "regressions"]
+
+CAUSES = {  # what else may have differed, and its column
     "commit": "git_commit",
     "kernel source": "kernel_hash",
     "ttnn": "ttnn_version",
@@ -27,241 +31,151 @@ CAUSES = {
     "clock": "clock_mhz",
     "grid": "grid",
 }
-TIMES = {"time": "time", "host_time": "host time"}
-EARLY_NOISE = {"sim": 0.005, "card": 0.05}  # assumed until a series has a history; a host's is anyone's guess
-NEEDED = ["run_id", "started_at", *SERIES, "status", "time_unit", "time_spread", "time_source", "max_abs_err"]
-NEEDED += ["output_hash", "selection", "run_complete", "sample_hash", *INPUTS, *TIMES, *WORK, *CAUSES.values()]
-NEEDED += ["git_dirty", "git_branch", "git_ref", "scheduled"]
+HASH_LENGTHS = (40, 64)  # of a commit and of a SHA-256
+SHOWN_OF_HASH = 10
+NEEDED = [  # the stored columns that the analysis reads
+    *("schema_version", "run_id", "started_at", "run_complete", "selection", "scheduled"),
+    *("git_dirty", "git_branch", "git_ref"),
+    *SERIES,
+    *INPUTS,
+    "sample_hash",
+    *("status", "max_abs_err", "output_hash", "time_unit", "time_spread", "time_source"),
+    *exact_changes.MEASURES.values(),
+    *CAUSES.values(),
+]
 COLUMNS = [
     *SERIES,
-    "metric",
-    "direction",
-    "before",
-    "after",
-    "ratio",
-    "last_run_before",
-    "first_run",
-    "since",
-    "differed",
-    "count",
-    "machine_ratio",
+    *("metric", "direction", "before", "after", "ratio"),
+    *("last_run_before", "first_run", "since", "differed"),
+    *("count", "machine_ratio", "against"),
 ]
-Finding = dict[str, Any]
-Test = Callable[[Any, Any], bool]
+ORDER = (judge.WORSE, judge.CHANGED, judge.BETTER)
 
 
 def find_changes(frame: pd.DataFrame, judged: str | None = None) -> pd.DataFrame:
-    """One row for each step that has been neither undone nor accepted, the worse ones first.
+    """Return one row for each change that has been neither undone nor accepted, the worse ones first.
 
     Runs of a dirty tree or of another branch are left out, except the run `judged`.
-    `result.attrs["too_little_history"]` counts the series too short to show a small step, of `attrs["series"]`.
+
+    `result.attrs["unjudged"]` has, by name, the series whose time could not be judged closely, and why.
+    `attrs["too_little_history"]` counts those that are too short; only series of the run `judged`, or else of the
+    latest run, are among them. `attrs["series"]` counts all series.
     """
-    frame = _with_spreads(frame).reindex(columns=[*NEEDED, "accepted", "excluded"])
-    frame = frame[~frame["excluded"].eq(True)].sort_values("started_at", kind="stable").reset_index(drop=True)
-    keys = (*SERIES, *INPUTS, "sample_hash", "time_source")
-    frame = frame.assign(**{name: frame[name].astype(object).fillna("") for name in keys if frame[name].hasnans})
-    everything, frame = frame, baseline.history(frame, judged)
-    findings: list[Finding] = []
-    short = total = 0
-    for _, rows in frame.groupby(["backend", baseline.machines(frame), *INPUTS], sort=False, observed=True):
-        history = _History(rows, everything)
-        findings += history.findings()
-        short, total = short + history.short, total + len(history.series)
-    result = pd.DataFrame(findings, columns=COLUMNS)
-    rank = result["direction"].map({"worse": 0, "changed": 1, "better": 2})
-    result = result.assign(rank=rank).sort_values(["rank", "since"], ascending=[True, False], kind="stable")
-    result = result.drop(columns="rank").reset_index(drop=True)
-    result.attrs = {"too_little_history": short, "series": total}
-    return result
-
-
-def _with_spreads(frame: pd.DataFrame) -> pd.DataFrame:
-    """Rows of format version 1 have only their samples."""
-    if "time_samples" not in frame:
-        return frame
-    spreads = frame.reindex(columns=["time_spread"])["time_spread"].to_numpy(float, na_value=np.nan, copy=True)
-    (lacking,) = np.nonzero(np.isnan(spreads) & frame["time_samples"].notna().to_numpy())
-    samples = frame["time_samples"].to_numpy()[lacking]
-    counts = np.array([len(each) for each in samples], int)
-    for count in set(counts[counts > 2]):
-        spreads[lacking[counts == count]] = levels.spread(np.stack(samples[counts == count]))
-    return frame.assign(time_spread=spreads)
+    rows = _with_spreads(frame).reindex(columns=[*NEEDED, "accepted", "excluded"])
+    rows = rows[~is_true(rows["excluded"])].sort_values("started_at", kind="stable", ignore_index=True)
+    return of_numbered(series.numbered(rows, judged), rows, judged).drop(columns="series")
 
 
 def regressions(changes: pd.DataFrame) -> pd.DataFrame:
-    return changes[(changes["direction"] == "worse") & (changes["probe"] != MACHINE)]
+    """Return the changes for the worse, but for those of the machine, which are no kernel's fault."""
+    return changes[(changes["direction"] == judge.WORSE) & (changes["probe"] != MACHINE)]
 
 
-class _History:
-    """The rows of one backend, board and set of inputs, oldest first. Methods pass row numbers around."""
+def of_numbered(rows: pd.DataFrame, all_rows: pd.DataFrame, judged: str | None) -> pd.DataFrame:
+    """Do the work of `find_changes` for rows from `series.numbered`, and keep the column `series` in the result.
 
-    def __init__(self, rows: pd.DataFrame, everything: pd.DataFrame) -> None:
-        self.rows, self.everything = rows, everything
-        self.night, runs = pd.factorize(rows["run_id"])
-        self.nights = len(runs)
-        self.series = list(rows.groupby([*KEY, "sample_hash"], sort=False, observed=True).indices.values())
-        self.accepted = {
-            row: words.split()
-            for row, words in rows["accepted"].reset_index(drop=True).dropna().loc[lambda a: a != ""].items()
-        }
-        self.ran = ~rows["status"].eq("not_run").fillna(False).to_numpy(bool)
-        self.short = 0
-        self._keys: dict[str, set[tuple[str, ...]]] = {}  # by run
+    A case that one of these runs has in `all_rows`, as on another board, has not vanished from it.
+    """
+    rows = baseline.history(rows, judged)
+    latest_run = judged or next(iter(rows["run_id"].tail(1)), None)
+    changes: list[Change] = []
+    unjudged: dict[str, Unjudged] = {}
+    series_count = 0
+    for _, frame in rows.groupby("history", sort=False):
+        history = History(frame)
+        presence = Presence(history, all_rows)
+        times = {metric: Times(history, metric, presence.alive) for metric in TIMES}
 
-    def findings(self) -> Iterator[Finding]:
-        gone = dict(self._vanished())
-        yield from filter(None, gone.values())
-        alive = [at for index, at in enumerate(self.series) if index not in gone]
-        for metric in TIMES:
-            yield from self._times(metric, set(gone))
-        yield from self._exact(alive, "status", "status", _status_direction)
-        yield from self._exact(alive, "output", "output_hash", lambda before, after: "changed")
-        yield from self._work(alive)
-        errors = self.rows["max_abs_err"].to_numpy(float, na_value=np.nan)
-        for at in alive:
-            at = at[np.isfinite(errors[at])]
-            for step in self._steps(at, errors[at], same_error, operator.lt, "error"):
-                yield self._finding(at, step, "error", "worse" if step.after > step.before else "better")
+        changes += presence.vanished()
+        changes += presence.broken_from_the_start()
+        for of_metric in times.values():
+            changes += of_metric.changes
+        changes += exact_changes.find(history, presence.alive)
 
-    def _work(self, alive: list[np.ndarray]) -> Iterator[Finding]:
-        """Counts are exact, so the least that a right kernel has needed is the baseline. One finding for a series."""
-        passed = self.rows["status"].eq("passed").fillna(False).to_numpy(bool)
-        counts = {name: self.rows[name].to_numpy(float, na_value=np.nan) for name in WORK}
-        for series in alive:
-            found = []
-            for name, values in counts.items():
-                at = series[passed[series] & ~np.isnan(values[series])]
-                at = at[max(self._accepted_at(at, "work"), 0) :]
-                if step := levels.from_least(values[at]):
-                    direction = "worse" if step.after > step.before else "better"
-                    found.append(self._finding(at, step, "work", direction) | {"count": name})
-            yield from sorted(found, key=lambda finding: finding["direction"] != "worse")[:1]
+        series_count += len(history.series)
+        for one_series, why in times["time"].unjudged:
+            is_of_latest_run = _is_timed_in(history, one_series, latest_run)
+            # With no run to judge, a series that is too noisy is named for as long as its changes would be listed.
+            if is_of_latest_run or (judged is None and why.reason != SHORT_HISTORY):
+                unjudged[" ".join([history.backend, *one_series.key])] = why
 
-    def _exact(
-        self, alive: list[np.ndarray], metric: str, column: str, direction: Callable[[str, str], str]
-    ) -> Iterator[Finding]:
-        codes, names = pd.factorize(self.rows[column])
+    table = _table(changes, rows)
+    short_count = sum(why.reason == SHORT_HISTORY for why in unjudged.values())
+    table.attrs = {"too_little_history": short_count, "series": series_count, "unjudged": unjudged}
+    return table
 
-        def better(new: int, old: int) -> bool:
-            return direction(names[old], names[new]) == "better"
 
-        for at in alive:
-            at = at[(codes[at] >= 0) & self.ran[at]]
-            # A series that never gives the same bits twice would list every night.
-            for step in self._steps(at, codes[at], operator.eq, better, metric)[-3:]:
-                named = step._replace(before=names[step.before], after=names[step.after])
-                yield self._finding(at, named, metric, direction(named.before, named.after))
+def _is_timed_in(history: History, one_series: Series, run_id: str | None) -> bool:
+    if run_id not in history.run_ids:
+        return False
+    is_of_run = history.night_of_row[one_series.rows] == history.run_ids.get_loc(run_id)
+    return bool((history.numbers("time")[one_series.rows[is_of_run]] > 0).any())
 
-    def _steps(self, at: np.ndarray, values: np.ndarray, same: Test, better: Test, metric: str) -> list[levels.Step]:
-        starts = [0, *(np.flatnonzero(values[1:] != values[:-1]) + 1)] if len(values) else []
-        stretches = [(int(start), values[start]) for start in starts]
-        return levels.open_steps(stretches, same, better, self._accepted_at(at, metric))
 
-    def _times(self, metric: str, gone: set[int]) -> Iterator[Finding]:
-        raw, spreads = (self.rows[name].to_numpy(float, na_value=np.nan) for name in (metric, "time_spread"))
-        if not (raw > 0).any():
-            return
-        source = self.rows["time_source"].to_numpy()
-        # Times from another clock than the latest are another series.
-        usable = (raw > 0) & (source == source[raw > 0][-1])
-        timed = [at[usable[at]] for at in self.series]
-        times = np.full((self.nights, len(timed)), np.nan)
-        for index, at in enumerate(timed):
-            times[self.night[at], index] = np.log(raw[at])
-        variants = self.rows["variant"].iloc[[at[0] for at in self.series]]
-        shift = levels.machine_shift(times, variants.isin(BASELINES).to_numpy())
-        times -= shift[:, None]
-        early = EARLY_NOISE.get(self.rows["backend"].iloc[0]) if metric == "time" else None
-        for index, (at, sigma) in enumerate(zip(timed, levels.noise(times), strict=True)):
-            is_short = len(at) <= levels.MIN_HISTORY
-            self.short += metric == "time" and is_short and len(at) > 0 and index not in gone
-            if index in gone or len(at) < 2 or (is_short and not early):
-                continue
-            values = times[self.night[at], index]
-            sigmas = levels.nightly_noise(values, early if is_short and early else sigma, spreads[at])
-            for step in self._time_steps(at, values, sigmas, metric, 1 if early else 2):
-                old, new = at[step.at - 1 : step.at + 1]
-                machine = np.exp(shift[self.night[new]] - shift[self.night[old]])
-                measured = {"before": raw[old], "after": raw[new], "machine_ratio": machine}
-                yield self._time_finding(at, step, metric) | measured
-        yield from self._machine(metric, shift, (~np.isnan(times)).sum(axis=1) >= 2)
+def _with_spreads(frame: pd.DataFrame) -> pd.DataFrame:
+    """Work out `time_spread` for the rows of format version 1, which have only their samples."""
+    if "time_samples" not in frame:
+        return frame
+    spreads = frame.reindex(columns=["time_spread"])["time_spread"].to_numpy(float, na_value=np.nan, copy=True)
+    lacking = np.flatnonzero(np.isnan(spreads) & frame["time_samples"].notna().to_numpy())
+    samples = frame["time_samples"].to_numpy()[lacking]
+    counts = np.array([len(of_row) for of_row in samples], int)
+    for count in set(counts[counts > 2]):  # rows with equally many samples are done at once
+        spreads[lacking[counts == count]] = noise.spread(np.stack(samples[counts == count]))
+    return frame.assign(time_spread=spreads)
 
-    def _machine(self, metric: str, shift: np.ndarray, informed: np.ndarray) -> Iterator[Finding]:
-        at, shift = np.unique(self.night, return_index=True)[1][informed], shift[informed]
-        if len(at) > levels.MIN_HISTORY:
-            sigmas = np.full(len(at), levels.noise(shift[:, None])[0])
-            for step in self._time_steps(at, shift, sigmas, "machine", 2):
-                yield self._time_finding(at, step, metric) | dict.fromkeys(KEY, MACHINE)
 
-    def _time_steps(
-        self, at: np.ndarray, values: np.ndarray, sigmas: np.ndarray, what: str, earliest: int
-    ) -> list[levels.Step]:
-        def same(a: float, b: float) -> bool:
-            return abs(a - b) < max(levels.MIN_STEP, sigmas[-1])
+def _table(changes: list[Change], rows: pd.DataFrame) -> pd.DataFrame:
+    """Return the changes as a table: by direction, and then the newest first."""
+    labels = sorted({label for change in changes for label in (change.old_row, change.new_row)})
+    shown = ["run_id", "started_at", "series", *SERIES, *CAUSES.values()]
+    by_label = rows.loc[labels, shown].to_dict("index") if labels else {}
+    lines = [_line(change, by_label[change.old_row], by_label[change.new_row]) for change in changes]
+    lines.sort(key=lambda line: line["since"], reverse=True)
+    lines.sort(key=lambda line: ORDER.index(line["direction"]))
+    return pd.DataFrame(lines, columns=[*COLUMNS, "series"])
 
-        stretches, accepted = levels.levels(values, sigmas, earliest), self._accepted_at(at, what)
-        return levels.open_steps(stretches, same, operator.lt, accepted, lasting=levels.MIN_HISTORY)
 
-    def _time_finding(self, at: np.ndarray, step: levels.Step, metric: str) -> Finding:
-        step = step._replace(before=float(np.exp(step.before)), after=float(np.exp(step.after)))
-        return self._finding(at, step, metric, "worse" if step.after > step.before else "better")
+def _line(change: Change, old: Mapping[str, Any], new: Mapping[str, Any]) -> dict[str, Any]:
+    """Return one row of the table, given the stored rows from before and after the change."""
+    subject = old if change.after == VANISHED else new
+    line = {name: "" if pd.isna(subject[name]) else subject[name] for name in (*SERIES, "series")}
+    if change.is_of_machine:
+        line |= dict.fromkeys(KEY, MACHINE)
+    details = {
+        "ratio": change.ratio,
+        "count": change.work_count,
+        "machine_ratio": change.machine_ratio,
+        "against": change.against,
+    }
+    line |= {name: value for name, value in details.items() if value is not None}
+    return line | {
+        "metric": change.metric,
+        "direction": change.direction,
+        "before": change.before,
+        "after": change.after,
+        "last_run_before": old["run_id"],
+        "first_run": new["run_id"],
+        "since": new["started_at"],
+        "differed": _differed(old, new, is_one_case=old["case"] == new["case"] and change.before != ABSENT),
+    }
 
-    def _vanished(self) -> Iterator[tuple[int, Finding | None]]:
-        """A series that a later run lacks, though it was asked for the same cases as a run that had it."""
-        first_rows = np.unique(self.night, return_index=True)[1]
-        runs = self.rows.iloc[first_rows]
-        selection = pd.factorize(runs["selection"].fillna(""))[0]
-        finished = ~runs["run_complete"].eq(False).fillna(False).to_numpy(bool)
-        for index, at in enumerate(self.series):
-            later = np.arange(self.night[at[-1]] + 1, self.nights)
-            if len(later) and len(
-                later := later[finished[later] & np.isin(selection[later], selection[self.night[at]])]
-            ):
-                rows, last = np.array([at[-1], first_rows[later[0]]]), self.rows.iloc[at[-1]]
-                is_known = VANISHED in self.accepted.get(at[-1], ()) or self._has(runs["run_id"].iloc[later[0]], last)
-                step = levels.Step(1, last["status"], VANISHED)
-                yield index, None if is_known else self._finding(rows, step, "status", "worse")
 
-    def _has(self, run_id: str, row: pd.Series) -> bool:
-        """Whether the run has the case after all: on another board, or with another sample."""
-        if run_id not in self._keys:
-            keys = self.everything.loc[self.everything["run_id"] == run_id, KEY]
-            self._keys[run_id] = set(keys.itertuples(index=False, name=None))
-        return tuple(row[KEY]) in self._keys[run_id]
-
-    def _accepted_at(self, at: np.ndarray, what: str) -> int:
-        marked = [row for row, words in self.accepted.items() if what in words]
-        return int(np.flatnonzero(np.isin(at, marked)).max(initial=-1)) if marked else -1
-
-    def _finding(self, at: np.ndarray, step: levels.Step, metric: str, direction: str) -> Finding:
-        old, new = (self.rows.iloc[at[step.at + offset]] for offset in (-1, 0))
-        causes = {
-            name: column for name, column in CAUSES.items() if old["case"] == new["case"] or name != "kernel source"
-        }
-        pairs = {name: (_short(old[column]), _short(new[column])) for name, column in causes.items()}
-        return {
-            **(old if step.after == VANISHED else new)[SERIES].to_dict(),
-            "metric": metric,
-            "direction": direction,
-            "before": step.before,
-            "after": step.after,
-            "ratio": step.after / step.before if metric in (*TIMES, "error", "work") and step.before else np.nan,
-            "last_run_before": old["run_id"],
-            "first_run": new["run_id"],
-            "since": new["started_at"],
-            "differed": "; ".join(f"{name} {was} → {now}" for name, (was, now) in pairs.items() if was != now),
-        }
+def _differed(old: Mapping[str, Any], new: Mapping[str, Any], is_one_case: bool) -> str:
+    """Say what else differs between two rows. The kernel sources of two cases differ anyway."""
+    differences = []
+    for name, column in CAUSES.items():
+        if column == "kernel_hash" and not is_one_case:
+            continue
+        before = _short(old[column])
+        after = _short(new[column])
+        if before != after:
+            differences.append(f"{name} {before} → {after}")
+    return "; ".join(differences)
 
 
 def _short(value: Any) -> str:
     if pd.isna(value):
         return "none"
-    return str(value)[:10] if len(str(value)) in (40, 64) else str(value)
-
-
-def same_error(a: float, b: float) -> bool:
-    return max(a, b) <= max(ERROR_RATIO * min(a, b), ERROR_FLOOR)
-
-
-def _status_direction(before: str, after: str) -> str:
-    return "worse" if before == "passed" else "better" if after == "passed" else "changed"
+    text = str(value)
+    return text[:SHOWN_OF_HASH] if len(text) in HASH_LENGTHS else text

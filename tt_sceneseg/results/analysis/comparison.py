@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import stdtrit
 
-from tt_sceneseg.results.analysis import levels
+from tt_sceneseg.results.analysis import judge, levels
 from tt_sceneseg.results.analysis.baseline import INPUTS
-from tt_sceneseg.results.analysis.changes import BASELINES, WORK, same_error
+from tt_sceneseg.results.analysis.changes import BASELINES, WORK
 
 Key = tuple[str, str, str]  # probe, case, variant
 Rows = Mapping[Key, Mapping[str, Any]]  # of one run
@@ -179,7 +179,7 @@ def _exact_verdicts(base: Mapping[str, Any] | None, head: Mapping[str, Any] | No
 
     if all(base[column] == head[column] for column in (*INPUTS, "sample_hash")):
         if both("max_abs_err"):
-            verdicts["error"] = _error(base["max_abs_err"], head["max_abs_err"])
+            verdicts["error"] = judge.of_error(base["max_abs_err"], head["max_abs_err"])
         if both("output_hash"):
             verdicts["output"] = SAME if base["output_hash"] == head["output_hash"] else CHANGED
     counts = comparable_counts(base, head)
@@ -195,8 +195,3 @@ def _status(before: str, after: str) -> str:
     if before == after:
         return SAME
     return BETTER if after == "passed" else WORSE if before in ("passed", "unsupported") else CHANGED
-
-
-def _error(before: float, after: float) -> str:
-    before, after = (math.inf if math.isnan(each) else each for each in (before, after))
-    return SAME if same_error(before, after) else WORSE if after > before else BETTER

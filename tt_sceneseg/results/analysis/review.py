@@ -1,23 +1,25 @@
-"""One run in the light of its history."""
+"""One run in the light of its history, and the user's decisions about that history."""
 
 from dataclasses import dataclass
 from pathlib import Path
 
 import pandas as pd
 
-from tt_sceneseg.results.analysis import baseline, culprits, verdict
-from tt_sceneseg.results.analysis.baseline import INPUTS, KEY
-from tt_sceneseg.results.analysis.changes import MACHINE, NEEDED, VANISHED, find_changes, regressions
+from tt_sceneseg.results.analysis import baseline, changes, culprits, series, verdict
+from tt_sceneseg.results.analysis.baseline import KEY, is_true
+from tt_sceneseg.results.analysis.metrics import MACHINE, VANISHED
 from tt_sceneseg.results.store import decisions
 from tt_sceneseg.results.store.schema import SERIES
 from tt_sceneseg.results.store.tables import load
 from tt_sceneseg.system.errors import InputError
 
-WORDS = {0: "PASSED", 1: "FAILED", 3: "NOT ALL MEASURED"}
+WORDS = {verdict.PASSED: "PASSED", verdict.FAILED: "FAILED", verdict.NOT_ALL_MEASURED: "NOT ALL MEASURED"}
 
 
 @dataclass(frozen=True)
 class Review:
+    """A run's rows, what has changed in them, and its verdict."""
+
     root: Path
     run: pd.DataFrame
     attempts: pd.DataFrame
@@ -27,25 +29,18 @@ class Review:
 
     @staticmethod
     def of(root: Path, run_id: str | None = None) -> "Review":
-        """The latest run, unless one is named."""
-        rows = load(root, columns=NEEDED, include_excluded=True)
-        chosen = rows[rows["run_id"] == run_id] if run_id else rows[~rows["excluded"]]
-        if chosen.empty:
-            raise InputError(f"{root} has no run {run_id}" if run_id else f"{root} holds no runs yet")
-        last = chosen.iloc[-1]
-        run_id, ours = str(last["run_id"]), rows["run_id"] == last["run_id"]
-        machines, setting = baseline.machines(rows), rows[["backend", *INPUTS]].astype(object).fillna("")
-        alike = machines.isin(machines[ours]) & (setting == setting[ours].iloc[0]).all(axis=1)
-        rows = rows[alike & (rows["started_at"] <= last["started_at"]) & ~rows["excluded"]]
+        """Review the run that is named, or else the latest that is not excluded."""
+        all_rows = load(root, columns=changes.NEEDED, include_excluded=True)
+        run_id = _chosen_run(root, all_rows, run_id)
+        rows = _comparable_rows(all_rows, run_id)
+        of_run = rows[rows["run_id"] == run_id]
+        rows = rows[~rows["excluded"]]
+
         history = baseline.history(rows, run_id)
         is_aside = bool(baseline.is_aside(rows)[rows["run_id"] == run_id].any())
+        listed = _concerning(of_run, history, changes.of_numbered(rows, all_rows, run_id))
         run = load(root, run_id=run_id, include_excluded=True)
-        has_attempts = (root / "attempts").is_dir()
-        attempts = (
-            load(root, run_id=run_id, table="attempts", include_excluded=True) if has_attempts else pd.DataFrame()
-        )
-        changes = culprits.explained(root, _about(run, history, find_changes(rows, run_id)))
-        return Review(root, run, attempts, history, changes, is_aside)
+        return Review(root, run, _attempts(root, run_id), history, culprits.explained(root, listed), is_aside)
 
     @property
     def run_id(self) -> str:
@@ -57,62 +52,108 @@ class Review:
 
     @property
     def regressions(self) -> pd.DataFrame:
-        return regressions(self.changes)
+        return changes.regressions(self.changes)
 
     @property
     def worse(self) -> int:
-        """A variant counts once, in however many ways it is worse."""
+        """How many variants are worse than before. Each counts once, in however many ways it is worse."""
         return len(self.regressions[KEY].drop_duplicates())
 
     @property
+    def flaky(self) -> int:
+        """How many rows passed only when they were tried again."""
+        return int(is_true((self.run["status"] == "passed") & (self.run["attempts"] > 1)).sum())
+
+    @property
+    def unchecked(self) -> int:
+        """How many rows passed without a check that they should have had: by their note, or by their history."""
+        passed = self.run[self.run["status"] == "passed"]
+        lost = self.changes[self.changes["metric"] == "checks"]
+        has_lost_one = pd.MultiIndex.from_frame(passed[KEY]).isin(list(lost[KEY].itertuples(index=False, name=None)))
+        return int((verdict.is_noted_unchecked(passed) | has_lost_one).sum())
+
+    @property
     def fails_on_regression(self) -> bool:
-        return bool(self.worse and self.run["fail_on_regression"].fillna(False).any())
+        return bool(self.worse and is_true(self.run["fail_on_regression"]).any())
 
     @property
     def exit_status(self) -> int:
-        return 1 if self.fails_on_regression else verdict.exit_status(self.run)
+        return verdict.FAILED if self.fails_on_regression else verdict.exit_status(self.run)
 
     @property
     def verdict(self) -> str:
-        run = self.run
-        flaky = int(((run["status"] == "passed") & (run["attempts"].fillna(0) > 1)).sum())
-        parts = [verdict.tally(run["status"]) + f", {flaky} flaky" * bool(flaky)]
-        parts += [f"{self.worse} worse than before"] * bool(self.worse)
-        parts += ["the run is incomplete"] * (not run["run_complete"].all())
+        """The run in one line, as in `PASSED: 12 passed; 2 partly unchecked; 1 worse than before`."""
+        parts = [verdict.tally(self.run["status"])]
+        if self.flaky:
+            parts[0] += f", {self.flaky} flaky"
+        if self.unchecked:
+            parts.append(f"{self.unchecked} partly unchecked")
+        if self.worse:
+            parts.append(f"{self.worse} worse than before")
+        if not self.run["run_complete"].all():
+            parts.append("the run is incomplete")
         return f"{WORDS[self.exit_status]}: {'; '.join(parts)}"
 
 
-def _about(run: pd.DataFrame, history: pd.DataFrame, changes: pd.DataFrame) -> pd.DataFrame:
-    """An old step in a series that the run was not asked to measure is none of its business."""
+def _chosen_run(root: Path, rows: pd.DataFrame, run_id: str | None) -> str:
+    if run_id:
+        if not (rows["run_id"] == run_id).any():
+            raise InputError(f"{root} has no run {run_id}")
+        return run_id
+    run_ids = rows.loc[~rows["excluded"], "run_id"]
+    if run_ids.empty:
+        raise InputError(f"{root} holds no runs yet")
+    return str(run_ids.iloc[-1])
 
-    def keys(rows: pd.DataFrame, *more: pd.Series) -> list[tuple[str, ...]]:
-        return list(zip(*more, *(rows[name] for name in KEY), strict=True))
 
-    measured = set(keys(run, baseline.machines(run)))
-    asked = set(keys(history.loc[history["selection"] == run["selection"].iloc[0], KEY].drop_duplicates()))
-    ours = [
-        key in measured or key[1] == MACHINE or (after == VANISHED and key[1:] in asked)
-        for key, after in zip(keys(changes, baseline.machines(changes)), changes["after"], strict=True)
-    ]
-    return changes.loc[ours].reset_index(drop=True)
+def _comparable_rows(rows: pd.DataFrame, run_id: str) -> pd.DataFrame:
+    """Return the rows of this run and of earlier ones with its backend, boards and inputs, with their series."""
+    is_of_run = rows["run_id"] == run_id
+    is_earlier = rows["started_at"] <= rows.loc[is_of_run, "started_at"].max()
+    rows = series.numbered(rows[is_of_run | (is_earlier & ~rows["excluded"])], run_id)
+    histories = rows.loc[rows["run_id"] == run_id, "history"]
+    return series.with_inputs_of(rows[rows["history"].isin(histories)], run_id)
+
+
+def _concerning(run: pd.DataFrame, history: pd.DataFrame, listed: pd.DataFrame) -> pd.DataFrame:
+    """Return the changes that concern a run. An old one in a series that it was not asked to measure does not."""
+    selections = history["selection"].astype(object).fillna("")
+    asked_for = history.loc[selections.isin(run["selection"].astype(object).fillna("")), "series"]
+    is_measured = listed["series"].isin(run["series"])
+    is_missed = (listed["after"] == VANISHED) & listed["series"].isin(asked_for)
+    concerning = listed[is_measured | is_missed | (listed["probe"] == MACHINE)]
+    return concerning.drop(columns="series").reset_index(drop=True)
+
+
+def _attempts(root: Path, run_id: str) -> pd.DataFrame:
+    if not (root / "attempts").is_dir():
+        return pd.DataFrame()
+    return load(root, run_id=run_id, table="attempts", include_excluded=True)
 
 
 def accept(root: Path, reason: str = "", **wanted: str | None) -> pd.DataFrame:
     """Make the listed changes with these column values the new baseline, and return them."""
-    changes = find_changes(load(root, columns=NEEDED))
+    listed = changes.find_changes(load(root, columns=changes.NEEDED))
     for column, value in wanted.items():
-        changes = changes if value is None else changes[changes[column] == value]
-    for row in changes.to_dict("records"):
-        rows = {name: row[name] for name in SERIES} | {"run_id": row["first_run"], "what": row["metric"]}
-        if row["probe"] == MACHINE:
-            rows = {"run_id": row["first_run"], "what": "machine"}
-        elif row["after"] == VANISHED:
-            rows |= {"run_id": row["last_run_before"], "what": VANISHED}
-        decisions.record(root, "accepted", rows, reason)
-    return changes
+        if value is not None:
+            listed = listed[listed[column] == value]
+    for change in listed.to_dict("records"):
+        decisions.record(root, "accepted", _marked_rows(change), reason)
+    return listed
+
+
+def _marked_rows(change: dict[str, str]) -> dict[str, str]:
+    """Return the column values of the rows at which a change is accepted, and under `what` its kind."""
+    if change["probe"] == MACHINE:
+        return {"run_id": change["first_run"], "what": "machine"}
+    of_series = {name: change[name] for name in SERIES}
+    if change["after"] == VANISHED:  # the first run without it has no row to mark
+        return of_series | {"run_id": change["last_run_before"], "what": VANISHED}
+    return of_series | {"run_id": change["first_run"], "what": change["metric"]}
 
 
 def exclude(root: Path, run_id: str, reason: str = "", undo: bool = False) -> None:
+    """Leave a run out of the analysis, or with `undo` take it back in."""
     if load(root, run_id=run_id, columns=[], include_excluded=True).empty:
         raise InputError(f"{root} has no run {run_id}")
     if undo:

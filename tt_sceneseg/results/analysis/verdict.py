@@ -7,6 +7,7 @@ import pandas as pd
 
 PASSED, FAILED, NOT_ALL_MEASURED = 0, 1, 3
 WORST_FIRST = ("failed", "hung", "crashed", "error", "not_run", "unsupported", "passed")
+NOT_CHECKED = "not checked"  # is in every note about a check that could not run
 
 
 def against(run: pd.DataFrame) -> pd.DataFrame:
@@ -33,3 +34,8 @@ def tally(statuses: Iterable[str]) -> str:
     """Count the rows of each status, with the worst first, as in `1 hung, 12 passed`."""
     counts = Counter(statuses)
     return ", ".join(f"{counts[status]} {status.replace('_', ' ')}" for status in sorted(counts, key=rank))
+
+
+def is_noted_unchecked(rows: pd.DataFrame) -> pd.Series:
+    """Say which rows have a note that a check could not run. A note may also tell of other things."""
+    return rows["note"].astype("string").str.contains(NOT_CHECKED, regex=False, na=False).astype(bool)

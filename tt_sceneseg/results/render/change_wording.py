@@ -1,25 +1,35 @@
 """The changes in words, for the terminal, the Prefect artifacts and the report."""
 
 from collections import Counter
+from collections.abc import Mapping
 from typing import Any
 
 import pandas as pd
 
+from tt_sceneseg.results.analysis import judge
 from tt_sceneseg.results.analysis.baseline import KEY
-from tt_sceneseg.results.analysis.changes import MACHINE, TIMES, WORK
-from tt_sceneseg.results.analysis.levels import MIN_HISTORY
+from tt_sceneseg.results.analysis.metrics import MACHINE, TIMES, WORK
+from tt_sceneseg.results.analysis.noise import MIN_HISTORY
+from tt_sceneseg.results.analysis.time_changes import NOISY, SHORT_HISTORY, Unjudged
 from tt_sceneseg.results.render.wording import Table, duration
+
+HEADINGS = ["direction", "what", "change", "since run", "what else differed"]
+VISIBLE_PART = 0.01  # a smaller move of the machine is not worth its words
+NAMED_SHORT = 3  # series, of those with too little history
+NAMED_NOISY = 6
 
 
 def changes_table(changes: pd.DataFrame) -> Table:
-    return ["direction", "what", "change", "since run", "what else differed"], [
+    """Make a table with a line for each change."""
+    lines = [
         [row.direction, subject(row), change(row), row.first_run, row.differed or "nothing recorded"]
         for row in changes.itertuples()
     ]
+    return HEADINGS, lines
 
 
 def leads(changes: pd.DataFrame) -> list[tuple[str, str | None]]:
-    """For each change that came with a commit: which one, or the command that finds it."""
+    """Say for each change that came with a commit which one it was, and give the command that finds it."""
     return [
         (f"{subject(row)}, {row.metric}: {row.culprit or 'to find the commit'}", row.bisect)
         for row in changes[changes["bisect"] != ""].itertuples()
@@ -27,33 +37,84 @@ def leads(changes: pd.DataFrame) -> list[tuple[str, str | None]]:
 
 
 def changes_summary(changes: pd.DataFrame) -> str:
-    """Counts variants, as the verdict does, and not the ways in which each has changed."""
-    directions = changes.drop_duplicates([*KEY, "direction"])["direction"]
-    counts = ", ".join(f"{count} {direction}" for direction, count in Counter(directions).items())
-    summary = f"Changes: {counts}." if counts else "No changes."
-    if short := changes.attrs.get("too_little_history"):
-        summary += f" Too little history to judge the time of {short} series closely:"
-        summary += f" each needs {MIN_HISTORY} earlier runs."
-    return summary
+    """Count the changes, and name the series that could not be judged. A variant counts once, as in the verdict."""
+    unjudged: Mapping[str, Unjudged] = changes.attrs.get("unjudged", {})
+    short = [name for name, why in unjudged.items() if why.reason == SHORT_HISTORY]
+    noisy = {name: why for name, why in unjudged.items() if why.reason != SHORT_HISTORY}
+    directions = Counter(changes.drop_duplicates([*KEY, "direction"])["direction"])
+
+    if directions:
+        sentences = [f"Changes: {', '.join(f'{count} {direction}' for direction, count in directions.items())}."]
+    elif noisy:
+        sentences = ["No changes in what could be judged."]
+    else:
+        sentences = ["No changes."]
+    if noisy:
+        sentences.append(_too_noisy(noisy))
+    if short:
+        sentences.append(
+            f"Too little history to judge the time of {len(short)} series closely: each needs {MIN_HISTORY} earlier"
+            f" runs ({_first_few(short, NAMED_SHORT, ', ')})."
+        )
+    return " ".join(sentences)
+
+
+def _too_noisy(noisy: Mapping[str, Unjudged]) -> str:
+    """Name the series whose noise could hide a change, with those first whose last time looks worst."""
+    names = sorted(noisy, key=lambda name: noisy[name].last_ratio, reverse=True)
+    described = [f"{name} ({_why_too_noisy(noisy[name])})" for name in names]
+    return f"Too noisy to judge the time of {len(noisy)} series: {_first_few(described, NAMED_NOISY, '; ')}."
+
+
+def _why_too_noisy(why: Unjudged) -> str:
+    last = f"last run {_percent(why.last_ratio)}"
+    if why.reason == NOISY:
+        return f"{last}, and only {_percent(why.smallest_ratio)} would show"
+    return f"{last}, a second speed that it has often had"
+
+
+def _first_few(items: list[str], most: int, separator: str) -> str:
+    if len(items) > most:
+        items = [*items[:most], f"and {len(items) - most} more"]
+    return separator.join(items)
 
 
 def subject(row: Any) -> str:
-    return f"{row.backend} " + (
-        f"the whole machine {row.host}" if row.probe == MACHINE else f"{row.probe} {row.case} {row.variant}"
-    )
+    """Name what has changed: a series, or the machine."""
+    if row.probe == MACHINE:
+        return f"{row.backend} the whole machine {row.host}"
+    return f"{row.backend} {row.probe} {row.case} {row.variant}"
 
 
 def change(row: Any) -> str:
+    """Say how it has changed, as in `error 1.0e-04 → 3.0e-04`."""
     if row.probe == MACHINE:
-        return f"every {TIMES[row.metric]} {row.ratio - 1:+.0%}"
+        return f"every {TIMES[row.metric]} {_percent(row.ratio)}"
     if row.metric in TIMES:
         unit = "sim_clocks" if row.backend == "sim" else "ns"
-        shares = f"{row.after / row.before - 1:+.0%}"
-        if abs(row.machine_ratio - 1) >= 0.01:
-            shares = f"its own {row.ratio - 1:+.0%}, the machine's {row.machine_ratio - 1:+.0%}"
-        return f"{TIMES[row.metric]} {duration(row.before, unit)} → {duration(row.after, unit)} ({shares})"
+        return f"{TIMES[row.metric]} {duration(row.before, unit)} → {duration(row.after, unit)} ({_by_how_much(row)})"
     if row.metric == "work":
         return f"{WORK[row.count]} {row.before:,.0f} → {row.after:,.0f}"
     if row.metric == "error":
         return f"error {row.before:.1e} → {row.after:.1e}"
-    return "output bits" if row.metric == "output" else f"{row.before} → {row.after}"
+    if row.metric == "checks":
+        return f"no longer checked or measured: {row.before}"
+    if row.metric == "output":
+        return "output bits"
+    return f"{row.before} → {row.after}"
+
+
+def _by_how_much(row: Any) -> str:
+    """Give a change of time in percent, and set apart what the machine or the stock beside it did."""
+    if pd.notna(row.against):
+        against_stock = f"{_percent(row.ratio)} against the stock timed beside it"
+        if row.direction == judge.CHANGED:
+            return f"{against_stock}, which may be the one that moved"
+        return against_stock
+    if abs(row.machine_ratio - 1) >= VISIBLE_PART:
+        return f"its own {_percent(row.ratio)}, the machine's {_percent(row.machine_ratio)}"
+    return _percent(row.after / row.before)
+
+
+def _percent(ratio: float) -> str:
+    return f"{ratio - 1:+.0%}"

@@ -3,9 +3,10 @@
 import hashlib
 import json
 import warnings
+from collections.abc import Iterator
 from datetime import datetime, timezone
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -13,12 +14,14 @@ import pandas as pd
 from tt_sceneseg.system import files
 
 Kind = Literal["accepted", "excluded"]
+FOLDER = "decisions"
 
 
-def _path(root: Path, kind: Kind, rows: dict[str, str]) -> Path:
-    return (
-        root / "decisions" / f"{kind}-{hashlib.sha256(json.dumps(rows, sort_keys=True).encode()).hexdigest()[:16]}.json"
-    )
+class _Decision(NamedTuple):
+    kind: Kind
+    run_id: str
+    what: str  # the kind of change that is accepted
+    values: dict[str, str]  # of other columns, that the marked rows have
 
 
 def record(root: Path, kind: Kind, rows: dict[str, str], reason: str = "") -> None:
@@ -29,26 +32,41 @@ def record(root: Path, kind: Kind, rows: dict[str, str], reason: str = "") -> No
 
 
 def withdraw(root: Path, kind: Kind, rows: dict[str, str]) -> None:
+    """Take back what `record` did with the same arguments."""
     _path(root, kind, rows).unlink(missing_ok=True)
+
+
+def _path(root: Path, kind: Kind, rows: dict[str, str]) -> Path:
+    digest = hashlib.sha256(json.dumps(rows, sort_keys=True).encode()).hexdigest()
+    return root / FOLDER / f"{kind}-{digest[:16]}.json"
 
 
 def apply(root: Path, frame: pd.DataFrame) -> pd.DataFrame:
     """Add the columns `excluded`, and `accepted`: the words that name what was accepted at that row, or nothing."""
-    excluded, accepted = np.zeros(len(frame), bool), np.full(len(frame), "", object)
-    paths = sorted((root / "decisions").glob("*.json"))
-    runs = frame.groupby("run_id", sort=False).indices if paths else {}
-    for path in paths:
-        try:
-            decision = json.loads(path.read_text())
-            kind, rows = decision["kind"], dict(decision["rows"])
-            at, what = np.asarray(runs.get(rows.pop("run_id"), []), int), rows.pop("what", "")
-        except (OSError, ValueError, KeyError, TypeError) as error:
-            warnings.warn(f"skipped damaged file {path}: {error!r}", stacklevel=3)
-            continue
-        for name in rows.keys() & set(frame.columns):
-            at = at[frame[name].iloc[at].fillna("").to_numpy() == rows[name]]
-        if kind == "excluded":
-            excluded[at] = True
+    excluded = np.zeros(len(frame), bool)
+    accepted = np.full(len(frame), "", object)
+    decisions = list(_read(root))
+    rows_by_run = frame.groupby("run_id", sort=False).indices if decisions else {}
+    for decision in decisions:
+        rows = np.asarray(rows_by_run.get(decision.run_id, []), int)
+        for name, value in decision.values.items():
+            if name in frame:
+                rows = rows[frame[name].iloc[rows].fillna("").to_numpy() == value]
+        if decision.kind == "excluded":
+            excluded[rows] = True
         else:
-            accepted[at] += f" {what}"
+            accepted[rows] += f" {decision.what}"
     return frame.assign(excluded=excluded, accepted=accepted)
+
+
+def _read(root: Path) -> Iterator[_Decision]:
+    """Yield the folder's decisions. A damaged file is skipped with a warning."""
+    for path in sorted((root / FOLDER).glob("*.json")):
+        try:
+            stored = json.loads(path.read_text())
+            values = dict(stored["rows"])
+            run_id = str(values.pop("run_id"))
+            what = values.pop("what", "")
+            yield _Decision(stored["kind"], run_id, what, values)
+        except (OSError, ValueError, KeyError, TypeError) as error:
+            warnings.warn(f"skipped damaged file {path}: {error!r}", stacklevel=4)

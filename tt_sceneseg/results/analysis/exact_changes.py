@@ -1,0 +1,131 @@
+"""The changes in what has no noise: status, output bits, error, counted work, and which checks ran."""
+
+from collections.abc import Iterator, Sequence
+from itertools import compress
+
+import numpy as np
+import pandas as pd
+
+from tt_sceneseg.results.analysis import judge, open_changes
+from tt_sceneseg.results.analysis.history import History, Series
+from tt_sceneseg.results.analysis.metrics import TIMES, UNCHECKED, WORK, Change
+from tt_sceneseg.results.analysis.open_changes import Move, Rule, Stretch
+from tt_sceneseg.results.store.schema import CHECKS
+
+MOST_LISTED = 3  # of a series' statuses or outputs; one that never gives the same bits twice would list every night
+MEASURES = {check: f"check_{check}" for check in CHECKS} | {column: column for column in (*WORK, *TIMES)}
+UNTIMED_EMULATION_SINCE = 3  # the format version from which the built-in probes have no time on `cpu`
+
+
+def find(history: History, alive: Sequence[Series]) -> Iterator[Change]:
+    """Yield the open changes of these series."""
+    yield from _of_words(history, alive, "status", "status", judge.of_status)
+    yield from _of_checks(history, alive)
+    yield from _of_words(history, alive, "output", "output_hash", judge.of_output)
+    yield from _of_work(history, alive)
+    yield from _of_error(history, alive)
+
+
+def _of_words(history: History, alive: Sequence[Series], metric: str, column: str, rule: Rule[str]) -> Iterator[Change]:
+    """Yield the changes in a column of text. Rows that did not run are passed over."""
+    codes, distinct = pd.factorize(history.frame[column])
+    words = list(distinct)
+    is_usable = (codes >= 0) & history.ran
+    if len(words) < 2:
+        return
+    for series in alive:
+        rows = series.rows[is_usable[series.rows]]
+        stretches = [Stretch(coded.start, words[coded.level]) for coded in open_changes.stretches_of(codes[rows])]
+        moves = open_changes.find(stretches, rule, history.accepted_among(rows, series, metric))
+        for move in moves[-MOST_LISTED:]:
+            yield history.change(rows, move, metric)
+
+
+def _of_error(history: History, alive: Sequence[Series]) -> Iterator[Change]:
+    """Yield the changes in the largest error. One that is not finite fails its row, which is a change of status."""
+    errors = history.numbers("max_abs_err")
+    for series in alive:
+        rows = series.rows[np.isfinite(errors[series.rows])]
+        stretches = open_changes.stretches_of(errors[rows])
+        for move in open_changes.find(stretches, judge.of_error, history.accepted_among(rows, series, "error")):
+            yield history.change(rows, move, "error", ratio=_ratio(move))
+
+
+def _of_work(history: History, alive: Sequence[Series]) -> Iterator[Change]:
+    """Yield at most one change of counted work for each series: the first count that grew, or else one that fell."""
+    counts = {name: history.numbers(name) for name in WORK}
+    for series in alive:
+        passed_rows = _passed_since_accepted(history, series, "work")
+        changes = []
+        for name, values in counts.items():
+            rows = passed_rows[~np.isnan(values[passed_rows])]
+            move = _from_least(values[rows])
+            if move:
+                changes.append(history.change(rows, move, "work", ratio=_ratio(move), work_count=name))
+        if changes:
+            yield min(changes, key=lambda change: change.direction != judge.WORSE)
+
+
+def _from_least(counts: np.ndarray) -> Move | None:
+    """Return the rise from the least count so far or, if the last is the least, the fall that first reached it.
+
+    Counts are exact, so the least that a right kernel has needed is the baseline.
+    """
+    if not len(counts):
+        return None
+    least = float(counts.min())
+    last = float(counts[-1])
+    at_least = np.flatnonzero(counts == least)
+    if judge.of_count(least, last) == judge.WORSE:
+        return Move(int(at_least[-1]) + 1, least, last, judge.WORSE)
+    if at_least[0] == 0:
+        return None
+    before = float(counts[at_least[0] - 1])
+    return Move(int(at_least[0]), before, last, judge.of_count(before, last))
+
+
+def _of_checks(history: History, alive: Sequence[Series]) -> Iterator[Change]:
+    """Yield the checks, counts and times that a series' newest passing row lacks, though an earlier one had them.
+
+    All that went missing with the same run is one change.
+    """
+    is_present = np.stack([history.frame[column].notna().to_numpy() for column in MEASURES.values()], axis=-1)
+    is_owed = is_present.copy()
+    is_owed[_may_lose_time(history), list(MEASURES).index("time")] = False
+    for series in alive:
+        rows = _passed_since_accepted(history, series, "checks")
+        if not len(rows):
+            continue
+        owed_by_row = is_owed[rows]
+        before = set(compress(MEASURES, owed_by_row.any(axis=0)))
+        after = set(compress(MEASURES, is_present[rows[-1]]))
+        direction = judge.of_checks(before, after)
+        if direction == judge.SAME:
+            continue
+        for position, names in _by_first_missing(before - after, owed_by_row).items():
+            yield history.change(rows, Move(position, ", ".join(names), UNCHECKED, direction), "checks")
+
+
+def _may_lose_time(history: History) -> np.ndarray:
+    """Say which rows have a time that a later release leaves out on purpose: those of older formats on `cpu`."""
+    is_older = ~(history.numbers("schema_version") >= UNTIMED_EMULATION_SINCE)
+    return is_older & (history.backend == "cpu")
+
+
+def _by_first_missing(lost: set[str], owed_by_row: np.ndarray) -> dict[int, list[str]]:
+    """Group the lost measures by the position of the row after the last that had them."""
+    names_by_position: dict[int, list[str]] = {}
+    for index, name in enumerate(MEASURES):
+        if name in lost:
+            last_with_it = int(np.flatnonzero(owed_by_row[:, index])[-1])
+            names_by_position.setdefault(last_with_it + 1, []).append(name)
+    return names_by_position
+
+
+def _passed_since_accepted(history: History, series: Series, metric: str) -> np.ndarray:
+    rows = history.passed_rows(series)
+    return rows[max(history.accepted_among(rows, series, metric), 0) :]
+
+
+def _ratio(move: Move) -> float | None:
+    return move.after / move.before if move.before else None
