@@ -1,22 +1,22 @@
-"""`--ref`: a night of another commit, kept in the results folder like any other."""
+"""`--ref`: runs a night of another commit, and keeps it in the results folder like any other."""
 
 import json
-import re
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
-from tt_sceneseg.commits.trees import repository_of, trees_of
+from tt_sceneseg.commits.repositories import repository_of
+from tt_sceneseg.commits.trees import SHORT_HASH, trees_of
 from tt_sceneseg.harness.agenda import command
 from tt_sceneseg.harness.options import Options
 from tt_sceneseg.results.store import tables
 from tt_sceneseg.results.store.rows import VERSION
-from tt_sceneseg.results.store.schema import CASES, TABLES
+from tt_sceneseg.results.store.schema import CASES, MANIFEST_FILE, SCHEMA_FILE, TABLES
 from tt_sceneseg.system import files
 from tt_sceneseg.system.errors import InputError
 
-PROGRESS = re.compile(r"\[\d+/\d+\] |Backend \w+: |Using |Waiting|warning: ")
+KEPT_ON_RESUMING = ("git_branch", "git_ref", "scheduled")  # labels that stay as the run's first part had them
 
 
 def run_at_ref(
@@ -26,92 +26,114 @@ def run_at_ref(
     scheduled: bool = False,
     into: Path | None = None,
 ) -> str:
-    """Returns the run's id. Its rows go `into` that folder, if not into the results folder."""
+    """Fetch `options.ref`, run it, and return the run's id. Its rows go `into` that folder, or else to the results."""
     if ":" in options.devices:
         raise InputError("ref cannot be given with the devices of other hosts, which run their own checkouts")
     repository = repository_of(options)
     commit, branch = repository.fetch(str(options.ref))
-    labels = {"git_commit": commit, "git_dirty": False}
-    labels |= {"git_branch": branch, "git_ref": options.ref, "scheduled": scheduled}
-    labels |= {"fail_on_regression": options.fail_on_regression}
+    labels = {
+        "git_commit": commit,
+        "git_dirty": False,
+        "git_branch": branch,
+        "git_ref": options.ref,
+        "scheduled": scheduled,
+        "fail_on_regression": options.fail_on_regression,
+    }
     with trees_of(options, repository) as trees:
-        say(f"Testing {options.ref} at {commit[:10]}: {repository.title(commit)}")
+        say(f"Testing {options.ref} at {commit[:SHORT_HASH]}: {repository.title(commit)}")
         at_commit = trees.options.model_copy(update={"ref": commit})
         mirror = _Mirror(at_commit, trees.scratch / "results", into or options.root, labels, started)
 
-        def watch(lines: list[str]) -> None:
-            mirror.update()
-            for line in filter(PROGRESS.match, lines):
+        def watch(progress: list[str], require_own_code: Callable[[], None]) -> None:
+            mirror.update(require_own_code)
+            for line in progress:
                 say(line)
 
-        try:
-            trees.run(trees.at(commit), trees.options.model_copy(update={"results": str(mirror.staging)}), watch=watch)
-        finally:
-            mirror.update()
+        trees.run(trees.at(commit), trees.options.model_copy(update={"results": str(mirror.staging)}), watch=watch)
     return mirror.run_id
 
 
+def reproduce(options: Options, row: Mapping[str, Any]) -> str:
+    """Give the command that runs a row's case again."""
+    again = command(options, options.spec_of(row["probe"]), row["case"])
+    return f"{again} --watcher" if row["status"] == "hung" else again
+
+
 class _Mirror:
-    """The commit writes its tables to a folder of its own. They are copied as they grow, with the commit's labels."""
+    """Copies a commit's tables to the results folder as they grow, with the commit's labels.
+
+    The commit itself writes to a staging folder, since its harness may have another format and knows nothing of refs.
+    """
 
     def __init__(
         self, options: Options, staging: Path, root: Path, labels: dict[str, Any], started: Callable[[str], None]
     ) -> None:
-        self.staging, self.run_id, self._root = staging, "", root
-        self._options, self._labels, self._started = options, labels, started
-        tables.create(root)
-        staging.mkdir()
-        (staging / "runs").symlink_to(root / "runs")
-        for table in TABLES:
-            (staging / table).mkdir()
-            for run_id in filter(None, (options.resume, options.failed_in)):
-                shutil.copy(options.root / table / f"{run_id}.parquet", staging / table)
+        self.staging = staging
+        self.run_id = ""
+        self._root = root
+        self._options = options
+        self._labels = labels
+        self._started = started
+        self._prepare_staging()
         if options.resume:
-            first = tables.rows_of(options.root, "cases", options.resume)[0]
-            self._labels = labels | {name: first[name] for name in ("git_branch", "git_ref", "scheduled")}
-        self._seen = self._versions()
+            first_row = tables.rows_of(options.root, "cases", options.resume)[0]
+            self._labels = labels | {name: first_row[name] for name in KEPT_ON_RESUMING}
+        self._copied = self._versions()
 
-    def update(self) -> None:
-        seen, self._seen = self._seen, self._versions()
-        for path, _ in self._seen - seen:
-            rows = [
-                row | {"schema_version": VERSION} for row in tables.rows_of(self.staging, path.parent.name, path.stem)
-            ]
-            if path.parent.name == "attempts":
-                tables.save(self._root, "attempts", path.stem, rows)
-                continue
-            self._save_cases(path.stem, rows)
-            if not self.run_id:
-                self.run_id = path.stem
-                self._relabel_manifest()
-                self._started(self.run_id)
+    def update(self, require_own_code: Callable[[], None]) -> None:
+        """Copy the tables that have changed, unless the commit has loaded code that is not its own."""
+        versions = self._versions()
+        changed = [path for path, version in versions.items() if self._copied.get(path) != version]
+        rows_by_path = {path: tables.rows_of(self.staging, path.parent.name, path.stem) for path in changed}
+        require_own_code()
+        for path, rows in rows_by_path.items():
+            self._save(path.parent.name, path.stem, [row | {"schema_version": VERSION} for row in rows])
+        self._copied = versions
 
-    def _versions(self) -> set[tuple[Path, int]]:
+    def _prepare_staging(self) -> None:
+        """Give the commit the real folder for its evidence, and copies of the earlier run that it needs."""
+        tables.create(self._root)
+        self.staging.mkdir()
+        (self.staging / "runs").symlink_to(self._root / "runs")
+        earlier_runs = [run_id for run_id in (self._options.resume, self._options.failed_in) if run_id]
+        for table in TABLES:
+            (self.staging / table).mkdir()
+            for run_id in earlier_runs:
+                shutil.copy(self._options.root / table / f"{run_id}.parquet", self.staging / table)
+
+    def _versions(self) -> dict[Path, int]:
         paths = (path for table in TABLES for path in (self.staging / table).glob("*.parquet"))
-        return {(path, path.stat().st_mtime_ns) for path in paths if path.name != tables.SCHEMA_FILE}
+        return {path: path.stat().st_mtime_ns for path in paths if path.name != SCHEMA_FILE}
+
+    def _save(self, table: str, run_id: str, rows: list[dict[str, Any]]) -> None:
+        if table == "attempts":
+            tables.save(self._root, table, run_id, rows)
+            return
+        self._save_cases(run_id, rows)
+        if not self.run_id:
+            self.run_id = run_id
+            self._relabel_manifest()
+            self._started(run_id)
 
     def _save_cases(self, run_id: str, rows: list[dict[str, Any]]) -> None:
-        values = {name: value for row in rows for name, value in row.items() if value is not None}
-        extras = {name: value for name, value in values.items() if name not in CASES.names}
-        fields = {name: tables.extra_column(self._root, name, value) for name, value in extras.items()}
-        labelled = [
-            row
-            | self._labels
-            | {field.name: row[name] for name, field in fields.items()}
-            | {"reproduce": reproduce(self._options, row)}
-            for row in rows
-        ]
-        tables.save(self._root, "cases", run_id, labelled, list(fields.values()))
+        examples = {name: value for row in rows for name, value in row.items() if value is not None}
+        extra_fields = {
+            name: tables.extra_column(self._root, name, value)
+            for name, value in examples.items()
+            if name not in CASES.names
+        }
+        labelled = []
+        for row in rows:
+            extras = {field.name: row[name] for name, field in extra_fields.items()}
+            labelled.append(row | self._labels | extras | {"reproduce": reproduce(self._options, row)})
+        tables.save(self._root, "cases", run_id, labelled, list(extra_fields.values()))
 
     def _relabel_manifest(self) -> None:
-        """It must name the user's files and the commit, not a folder that will be gone."""
-        path = self._root / "runs" / self.run_id / "manifest.json"
-        if path.exists():
-            manifest = json.loads(path.read_text(encoding="utf-8"))
-            manifest["options"] |= self._options.model_dump(include={"probe", "results", "ref", "fail_on_regression"})
-            with files.replacing(path) as draft:
-                draft.write_text(json.dumps(manifest, indent=1), encoding="utf-8")
-
-
-def reproduce(options: Options, row: dict[str, Any]) -> str:
-    return command(options, options.spec_of(row["probe"]), row["case"]) + " --watcher" * (row["status"] == "hung")
+        """Make the manifest name the user's files and the commit, and not a folder that will be gone."""
+        path = self._root / "runs" / self.run_id / MANIFEST_FILE
+        if not path.exists():
+            return
+        manifest = json.loads(path.read_text(encoding="utf-8"))
+        manifest["options"] |= self._options.model_dump(include={"probe", "results", "ref", "fail_on_regression"})
+        with files.replacing(path) as draft:
+            draft.write_text(json.dumps(manifest, indent=1), encoding="utf-8")

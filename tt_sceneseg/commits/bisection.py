@@ -1,65 +1,49 @@
-"""`bisect`: the first commit at which something that is worse at a bad commit became so."""
+"""`bisect`: finds the commit at which something that is worse at a bad commit became so."""
 
 import math
-from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass
-from pathlib import Path
-from typing import NamedTuple
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
 
-from tt_sceneseg.commits.trees import CannotRun, Tree, repository_of, trees_of
-from tt_sceneseg.commits.turns import Absent, Turns, is_run, stored, unclear
+from tt_sceneseg.commits import halving, stored
+from tt_sceneseg.commits.measuring import require_known, without_spare_yardsticks
+from tt_sceneseg.commits.renames import following_renames
+from tt_sceneseg.commits.repositories import repository_of
+from tt_sceneseg.commits.symptoms import METRICS, Mark, Symptom, symptoms_in
+from tt_sceneseg.commits.trees import SHORT_HASH, CannotRun, Tree, trees_of
+from tt_sceneseg.commits.turns import Say, Turns, unclear
+from tt_sceneseg.harness.listing import EVERY
 from tt_sceneseg.harness.options import Options, Patience
-from tt_sceneseg.results.analysis.comparison import UNCLEAR, WORSE, Difference, Key, Rows
-from tt_sceneseg.results.analysis.culprits import METRICS
+from tt_sceneseg.results.analysis.comparison import Difference, Key, Rows, Turn
+from tt_sceneseg.results.analysis.verdict import NOT_ALL_MEASURED, PASSED
 from tt_sceneseg.system.errors import InputError
 
-BROKEN = ("failed", "hung")
-
-
-class Symptom(NamedTuple):
-    """One thing that is worse at the bad commit."""
-
-    metric: str
-    at_bad: Difference
-
-    @property
-    def halfway(self) -> float:
-        """A time that is surely below this ratio is not the bad commit's."""
-        return math.sqrt(self.at_bad.time.low) if self.at_bad.time else 1
-
-    def is_open(self, found: Difference) -> bool:
-        return found.verdicts.get("time") == UNCLEAR and bool(found.time and found.time.high > self.halfway)
-
-    def shows_in(self, found: Difference | None) -> bool | None:
-        """None if the commit cannot tell, as when its kernel does not compile."""
-        if not (found and found.head and self.at_bad.head):
-            return False  # the case came later
-        if self.metric == "status":
-            status, sought = found.head["status"], self.at_bad.head["status"]
-            return True if status == sought or {status, sought} <= {*BROKEN} else False if status == "passed" else None
-        if self.metric == "time" and found.time and self.is_open(found):
-            return found.time.middle > self.halfway
-        return found.verdicts[self.metric] == WORSE if self.metric in found.verdicts else None
+NOT_AGAIN = "Not confirmed against its parent"
+MAYBE_RENAMED = "Not confirmed, since this commit may only have renamed what was already broken or is still there"
 
 
 @dataclass(frozen=True)
 class Culprit:
+    """The answer of a bisection."""
+
     commit: str  # the first that is known to be bad
     title: str
-    confirmed: Sequence[Difference]  # what is worse there than at its parent, measured anew
-    skipped: Sequence[str]  # commits just before it that cannot run, and may be the cause
-    measured: int  # commits
+    measured: int  # how many commits were run
+    confirmed: Sequence[Difference] = ()  # the symptoms that it has and its parent has not, measured anew
+    skipped: Sequence[str] = ()  # the commits just before it that cannot tell, and may be the cause
+    doubt: str = NOT_AGAIN  # why nothing is confirmed, if no commit was skipped
 
     @property
     def exit_status(self) -> int:
-        return 0 if self.confirmed else 3
+        return PASSED if self.confirmed else NOT_ALL_MEASURED
 
     def __str__(self) -> str:
         named = f"{self.commit} {self.title}"
+        if self.confirmed:
+            return f"First bad commit: {named}"
         if self.skipped:
-            others = ", ".join(commit[:10] for commit in self.skipped)
-            return f"The first bad commit is one that cannot run ({others}), or {named}"
-        return f"First bad commit: {named}" if self.confirmed else f"Not confirmed against its parent: {named}"
+            others = ", ".join(commit[:SHORT_HASH] for commit in self.skipped)
+            return f"The first bad commit is one that was skipped ({others}), or {named}"
+        return f"{self.doubt}: {named}"
 
 
 def bisect(
@@ -67,88 +51,132 @@ def bisect(
     bad: str,
     options: Options,
     patience: Patience,
-    say: Callable[[str], None],
+    say: Say,
     metric: str | None = None,
     only: Collection[Key] = (),
     deadline: float = math.inf,
 ) -> Culprit:
-    """`good` and `bad` are refs or run ids."""
-    repository = repository_of(options)
-    good, bad = (repository.resolve(_commit_of(name, options)) for name in (good, bad))
-    if good == bad or not repository.descends(bad, good):
-        raise InputError(f"the good commit {good[:10]} must be an ancestor of the bad one, {bad[:10]}")
+    """Find the first bad commit. `good` and `bad` are refs or run ids; `metric` and `only` narrow what is sought."""
+    good_ref = stored.commit_of(good, options)
+    bad_ref = stored.commit_of(bad, options)
+    repository = repository_of(options, good_ref, bad_ref)
+    good_commit = repository.resolve(good_ref)
+    bad_commit = repository.resolve(bad_ref)
+    halving.require_ancestor(repository, good_commit, bad_commit)
     with trees_of(options, repository, deadline) as trees:
-        search = _Search(Turns(trees, patience, say), trees.at(good), trees.at(bad), metric, only)
-        goods, skipped = [good], list[str]()
-        while untried := [each for each in repository.between(goods, bad) if each not in (bad, *skipped)]:
-            commit = untried[0]
-            is_bad = search.is_bad(trees.at(commit))
-            say(f"{commit[:10]} is {'skipped' if is_bad is None else 'bad' if is_bad else 'good'}.")
-            if is_bad:
-                bad = commit
-            else:
-                (skipped if is_bad is None else goods).append(commit)
-        in_doubt = [each for each in repository.between(goods, bad) if each != bad]
-        confirmed = [] if in_doubt else search.confirm(trees.at(repository.parents(bad)[0]), trees.at(bad))
-    return Culprit(bad, repository.title(bad), confirmed, in_doubt, len(search.measured))
-
-
-def _commit_of(name: str, options: Options) -> str:
-    if not is_run(name, options):
-        return name
-    probes = {Path(each).stem for each in options.probe}
-    rows = [row for row in stored(name, options).values() if row["probe"] in probes or not probes]
-    if not rows or not rows[0]["git_commit"]:
-        raise InputError(f"run {name} has no commit for the chosen probes")
-    return rows[0]["git_commit"]
+        search = _Search(Turns(trees, patience, say), good_commit, bad_commit)
+        search.find_symptoms([metric] if metric else METRICS, only)
+        boundary = halving.first_bad(repository, good_commit, bad_commit, search.mark_of)
+        culprit = Culprit(boundary.bad, repository.title(boundary.bad), search.measured, skipped=boundary.skipped)
+        return culprit if boundary.skipped else search.confirm(culprit, parent=boundary.good)
 
 
 class _Search:
-    def __init__(self, turns: Turns, good: Tree, bad: Tree, metric: str | None, only: Collection[Key]) -> None:
-        self._turns, self._good, self.measured = turns, good, {good, bad}
-        self._rows, wanted = self._checked(good, only), [metric] if metric else METRICS
+    """Measures commits for one bisection. Each is set beside the good end."""
 
-        def symptoms(found: Sequence[Difference]) -> dict[Key, Symptom]:
-            worse = ((each, name) for each in found for name in wanted[::-1] if each.verdicts.get(name) == WORSE)
-            return {each.key: Symptom(name, each) for each, name in worse if each.key in only or not only}
+    def __init__(self, turns: Turns, good: str, bad: str) -> None:
+        self._turns = turns
+        self._ends = (turns.trees.at(bad), turns.trees.at(good))
+        self._good = self._tree(good)
+        self._bad = self._tree(bad)
+        self._marks = {good: Mark.GOOD, bad: Mark.BAD}
+        self._good_rows: Rows = {}
+        self._symptoms: dict[Key, Symptom] = {}
 
-        def still_open(found: Sequence[Difference]) -> list[Difference]:
-            return [] if symptoms(found) or "time" not in wanted else unclear(found)
+    @property
+    def measured(self) -> int:
+        return len(self._marks)
 
-        at_ends = turns.until_clear((good, bad), (self._rows, turns.checked(bad, only)), still_open)
-        self._symptoms = symptoms(at_ends.differences)
+    def find_symptoms(self, metrics: Sequence[str], only: Collection[Key]) -> None:
+        """Compare the two ends, timing them only for as long as no other symptom has shown."""
+
+        def still_open(differences: Sequence[Difference]) -> list[Difference]:
+            still_there = [difference for difference in differences if difference.head]
+            if "time" not in metrics or symptoms_in(still_there, metrics, only):
+                return []
+            return unclear(differences)
+
+        at_good = self._turns.checked(self._good, only)
+        at_bad = self._turns.checked(self._bad, only)
+        require_known(at_good, at_bad)
+        self._good_rows = without_spare_yardsticks(at_good.rows, at_bad.rows, self._turns.trees.options)
+        ends = self._turns.until_clear(self._good, self._bad, Turn(self._good_rows, at_bad.rows), still_open)
+        self._symptoms = symptoms_in(ends.differences, metrics, only)
         if not self._symptoms:
-            raise InputError(f"nothing is worse at {bad} than at {good}: {at_ends.verdict.partition(': ')[2]}")
-        for key, symptom in self._symptoms.items():
-            turns.say(f"Looking for the change in the {symptom.metric} of {' '.join(key)}.")
+            counts = ends.verdict.partition(": ")[2]
+            raise InputError(f"nothing is worse at {self._bad} than at {self._good}: {counts}")
+        for symptom in self._symptoms.values():
+            self._turns.say(f"Looking for {symptom}.")
 
-    def is_bad(self, tree: Tree) -> bool | None:
-        def still_open(found: Sequence[Difference]) -> list[Difference]:
-            return [each for each in self._slower(found) if self._symptoms[each.key].is_open(each)]
+    def mark_of(self, commit: str) -> Mark:
+        """Measure a commit, unless that has been done, and say what it is."""
+        if commit not in self._marks:
+            try:
+                self._marks[commit] = self._measured_mark(self._tree(commit))
+            except CannotRun as error:
+                self._turns.say(str(error))
+                self._marks[commit] = Mark.SKIPPED
+            self._turns.say(f"{commit[:SHORT_HASH]} is {self._marks[commit].value}.")
+        return self._marks[commit]
 
-        try:
-            first = self._rows, self._checked(tree, self._symptoms)
-            found = self._turns.until_clear((self._good, tree), first, still_open).differences
-        except CannotRun as error:
-            self._turns.say(str(error))
-            return None
-        by_key = {each.key: each for each in found}
-        shown = [symptom.shows_in(by_key.get(key)) for key, symptom in self._symptoms.items()]
-        return True if any(shown) else None if None in shown else False
+    def confirm(self, culprit: Culprit, parent: str) -> Culprit:
+        """Measure the culprit and its parent anew, and keep the symptoms that begin between the two."""
 
-    def confirm(self, parent: Tree, tree: Tree) -> list[Difference]:
-        self._turns.say(f"Checking {tree} against its parent.")
-        first = self._checked(parent, self._symptoms), self._checked(tree, self._symptoms)
-        found = self._turns.until_clear((parent, tree), first, lambda found: unclear(self._slower(found))).differences
-        sought = [each for each in found if each.key in self._symptoms]
-        return [each for each in sought if each.verdicts.get(self._symptoms[each.key].metric) == WORSE]
+        def still_open(differences: Sequence[Difference]) -> list[Difference]:
+            return [row for row in unclear(self._sought(differences)) if self._symptoms[row.key].metric == "time"]
 
-    def _slower(self, found: Sequence[Difference]) -> list[Difference]:
-        return [each for each in found if each.key in self._symptoms and self._symptoms[each.key].metric == "time"]
+        before = self._tree(parent)
+        after = self._tree(culprit.commit)
+        self._turns.say(f"Checking {after} against its parent.")
+        first = Turn(self._checked(before), self._checked(after))
+        differences = self._turns.until_clear(before, after, first, still_open).differences
+        begun = [row for row in self._sought(differences) if self._symptoms[row.key].began_in(row)]
+        on_both_sides = [row for row in begun if row.base and row.head]
+        if begun and not on_both_sides and self._may_only_rename(before, after):
+            return replace(culprit, doubt=MAYBE_RENAMED)
+        return replace(culprit, confirmed=on_both_sides or begun)
 
-    def _checked(self, tree: Tree, only: Collection[Key]) -> Rows:
-        self.measured.add(tree)
-        try:
-            return self._turns.checked(tree, only)
-        except Absent:
-            return {}
+    def _tree(self, commit: str) -> Tree:
+        trees = self._turns.trees
+        return following_renames(trees, trees.at(commit), *self._ends)
+
+    def _checked(self, tree: Tree) -> Rows:
+        return self._turns.checked(tree, self._symptoms).rows
+
+    def _sought(self, differences: Sequence[Difference]) -> list[Difference]:
+        return [difference for difference in differences if difference.key in self._symptoms]
+
+    def _measured_mark(self, tree: Tree) -> Mark:
+        """Call a commit bad if it shows any symptom, and good only if it is known to show none."""
+
+        def still_open(differences: Sequence[Difference]) -> list[Difference]:
+            return [row for row in unclear(self._sought(differences)) if self._symptoms[row.key].needs_more_turns(row)]
+
+        first = Turn(self._good_rows, self._checked(tree))
+        if any(row["case"] == EVERY and key not in self._symptoms for key, row in first.head.items()):
+            return Mark.SKIPPED  # its cases could not be listed, which is not the same as having none
+        differences = self._turns.until_clear(self._good, tree, first, still_open).differences
+        by_key = {difference.key: difference for difference in differences}
+        marks = {symptom.mark(by_key.get(key)) for key, symptom in self._symptoms.items()}
+        return next(mark for mark in (Mark.BAD, Mark.SKIPPED, Mark.GOOD) if mark in marks)
+
+    def _may_only_rename(self, parent: Tree, tree: Tree) -> bool:
+        """Say whether a commit that adds or removes the sought rows may just have given them other names.
+
+        The names that they may have on the other side are not in the selection, so the whole probes are run.
+        """
+        turns = self._turns
+        options = turns.trees.options
+        probes = list(dict.fromkeys(options.spec_of(probe) for probe, _case, _variant in self._symptoms))
+        whole = options.model_copy(update={"probe": probes, "case": [], "variant": [], "smallest": False})
+        turns.say(f"Looking for cases that {tree} has renamed.")
+        before = turns.measure(turns.trees, parent, whole, "checks")
+        after = turns.measure(turns.trees, tree, whole, "checks")
+        if before.lacks or after.lacks:  # a whole probe comes or goes, and git has not seen a rename
+            other_change = "D" if before.lacks else "A"
+            words = ("diff", "--no-renames", "--name-only", f"--diff-filter={other_change}")
+            return bool(turns.trees.repository.git(*words, str(parent.commit), str(tree.commit), "--", "*.py"))
+        gone = [row for key, row in before.rows.items() if key not in after.rows]
+        if any(symptom.at_ends.head for symptom in self._symptoms.values()):  # a broken row has appeared
+            return any(row["status"] != "passed" for row in gone)
+        return any(key not in before.rows for key in after.rows)

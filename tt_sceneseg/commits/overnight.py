@@ -1,47 +1,61 @@
-"""A night bisects what it has found, for as long as its budget lasts."""
+"""Lets a night bisect the changes that it has found, for as long as its budget lasts."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Mapping
+from typing import Any
 
 from tt_sceneseg.commits.bisection import bisect
+from tt_sceneseg.commits.symptoms import METRICS
 from tt_sceneseg.commits.trees import OutOfTime
+from tt_sceneseg.commits.turns import Say
 from tt_sceneseg.harness.options import MEASURING, Options, Patience
 from tt_sceneseg.results.analysis import culprits
-from tt_sceneseg.results.analysis.culprits import METRICS
 from tt_sceneseg.results.analysis.review import Review
 from tt_sceneseg.results.render.report import reported
 from tt_sceneseg.system.errors import InputError
 
+Change = Mapping[str, Any]  # a row of `Review.changes`
+ONE_SEARCH = ("good", "bad", "probe", "metric")  # changes that agree in these are looked for together
 
-def with_culprits(review: Review, options: Options, say: Callable[[str], None]) -> Review:
-    if not (options.bisect_budget and (review.changes["bisect"] != "").any()):
+
+def with_culprits(review: Review, options: Options, say: Say) -> Review:
+    """Bisect what is worse, and give the review again with the commits named in it and in its report."""
+    can_be_bisected = (review.changes["bisect"] != "").any()
+    if not (options.bisect_budget and can_be_bisected):
         return review
     _find_culprits(review, options, say)
     return reported(Review.of(review.root, review.run_id))
 
 
-def _find_culprits(review: Review, options: Options, say: Callable[[str], None]) -> None:
-    """Wrong results come first. What the budget does not reach is left for the next night."""
-    deadline, changes = time.monotonic() + options.bisect_budget, review.changes
+def _find_culprits(review: Review, options: Options, say: Say) -> None:
+    """Record an answer for each change, wrong results first. What the budget does not reach waits for a later night."""
+    deadline = time.monotonic() + options.bisect_budget
+    changes = review.changes
     pending = changes[(changes["bisect"] != "") & (changes["culprit"] == "")].to_dict("records")
     pending.sort(key=lambda change: METRICS.index(change["metric"]))
     while pending:
-        first = pending[0]
-        alike = [
-            each for each in pending if all(each[name] == first[name] for name in ("good", "bad", "probe", "metric"))
-        ]
-        by_key = {(each["probe"], each["case"], each["variant"]): each for each in alike}
-        its = Options.of(
-            **options.model_dump(include={*MEASURING, "results"}) | {"probe": [options.spec_of(first["probe"])]}
-        )
+        alike = [change for change in pending if all(change[name] == pending[0][name] for name in ONE_SEARCH)]
         try:
-            found = bisect(first["good"], first["bad"], its, Patience(), say, first["metric"], by_key, deadline)
-            answer, answered = str(found), [by_key[each.key] for each in found.confirmed] or alike
-        except InputError as error:
-            answer, answered = f"No commit was found: {error}", alike
+            answer, answered = _bisect_together(alike, options, say, deadline)
         except OutOfTime:
             say(f"The budget for bisecting is spent, with {len(pending)} changes left.")
             return
         say(answer)
         culprits.record(review.root, answered, answer)
-        pending = [each for each in pending if not any(each is done for done in answered)]
+        answered_ids = {id(change) for change in answered}
+        pending = [change for change in pending if id(change) not in answered_ids]
+
+
+def _bisect_together(changes: list[Change], night: Options, say: Say, deadline: float) -> tuple[str, list[Change]]:
+    """Give an answer, and those of the changes that it is for. The others may come from another commit."""
+    first = changes[0]
+    by_key = {(change["probe"], change["case"], change["variant"]): change for change in changes}
+    options = Options.of(
+        **night.model_dump(include={*MEASURING, "results"}) | {"probe": [night.spec_of(first["probe"])]}
+    )
+    try:
+        culprit = bisect(first["good"], first["bad"], options, Patience(), say, first["metric"], by_key, deadline)
+    except InputError as error:
+        return f"No commit was found: {error}", changes
+    confirmed = [by_key[difference.key] for difference in culprit.confirmed]
+    return str(culprit), confirmed or changes

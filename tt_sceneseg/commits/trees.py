@@ -1,160 +1,232 @@
-"""A commit's files in a folder of ours, and `tt-sceneseg run` on them in a process of its own.
+"""Runs `tt-sceneseg run` on a commit's files, in a process of its own.
 
-Where the repository holds this package, the commit's own harness runs. So all that we rely on is what every release
-keeps: the flags of `run`, and its Parquet.
+Where the repository holds this package, the commit's own harness runs. Between the two harnesses go only the flags of
+`run`, its Parquet files and its `answer`. Commits that write no answer are left to `old_releases`.
 """
 
-import json
 import math
 import os
-import re
-import subprocess
+import shutil
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
+import warnings
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 
+from tt_sceneseg.commits import old_releases
+from tt_sceneseg.commits.answer import ANSWER_VARIABLE, Answer, Lack
+from tt_sceneseg.commits.exports import MissingSubmodule, export, path_within
+from tt_sceneseg.commits.repositories import PACKAGE_FILE, repository_of  # noqa: F401
+from tt_sceneseg.commits.scratch import Scratch, scratch_folder
+from tt_sceneseg.commits.startup import Startup
 from tt_sceneseg.harness.agenda import first_target, pinned
 from tt_sceneseg.harness.options import ALONE, MEASURING, Options
 from tt_sceneseg.results.store.schema import SCHEMA_FILE
 from tt_sceneseg.system import files
 from tt_sceneseg.system.errors import InputError
-from tt_sceneseg.system.git import GitError, Repository
+from tt_sceneseg.system.git import HOOK_VARIABLES, Repository
 from tt_sceneseg.system.guard import Guarded
 
-PACKAGE = Path("tt_sceneseg", "__init__.py")
-RUN = [sys.executable, "-c", "from flows.cli import app; app()", "run"]
+COMMAND = [sys.executable, "-c", "from flows.cli import app; app()", "run"]
 PASSED_ON = {*MEASURING, "results", "failed_in", "resume", "watcher", "devices"}
-STOPPING_S = 10
+WORKING_TREE = "the working tree"
+SHORT_HASH = 10
+POLL_S = 0.5
+STOPPING_S = 10  # from SIGTERM to SIGKILL
+
+# Is called now and then during a run, with the new lines of its progress and with a function that raises CannotRun if
+# wrong code has been loaded. Rows may be kept only if they were read before that function last returned.
+Watch = Callable[[list[str], Callable[[], None]], None]
 
 
 class CannotRun(InputError):
-    """A commit refused the run, or broke before its first row."""
+    """A commit refused the run, broke before its first row, or loaded code that is not its own."""
+
+    def __init__(self, message: str, lacks: Sequence[Lack] = ()) -> None:
+        super().__init__(message)
+        self.lacks = lacks
 
 
 class OutOfTime(Exception):
-    pass
+    """The deadline came while a commit was running."""
 
 
 @dataclass(frozen=True)
 class Tree:
+    """The files of a commit, or those of the working tree."""
+
     commit: str | None  # None for the working tree
     folder: Path
+    renamed: Mapping[str, str] = field(default_factory=dict, compare=False)  # its own names for chosen probe files
 
     def __str__(self) -> str:
-        return self.commit[:10] if self.commit else "the working tree"
-
-
-def repository_of(options: Options) -> Repository:
-    """The one that holds the probe files, or this package's checkout for the built-in probes."""
-    paths = [Path(each).expanduser().resolve() for each in options.probe if each.endswith(".py")]
-    found = {Repository.holding(next(folder for folder in path.parents if folder.is_dir())) for path in paths}
-    if len(paths) < len(options.probe) or not paths:
-        found.add(_checkout())
-    if len(found) > 1:
-        raise InputError(f"the probes are in several repositories: {', '.join(sorted(str(r.root) for r in found))}")
-    return found.pop()
-
-
-def _checkout() -> Repository:
-    """The one that we are in goes before the one that we were installed from."""
-    for folder in (Path.cwd(), files.PACKAGE):
-        try:
-            repository = Repository.holding(folder)
-        except GitError:
-            continue
-        if repository.tracks(PACKAGE):
-            return repository
-    raise InputError(f"the built-in probes need a checkout of tt-sceneseg, and {Path.cwd()} is no git repository of it")
+        return self.commit[:SHORT_HASH] if self.commit else WORKING_TREE
 
 
 class Trees:
-    def __init__(self, options: Options, repository: Repository, scratch: Path, deadline: float = math.inf) -> None:
-        self.options, self.repository, self.scratch = pinned(options, first_target(options)), repository, scratch
+    """Exports the commits of one repository, and runs them."""
+
+    def __init__(self, options: Options, repository: Repository, scratch: Scratch, deadline: float = math.inf) -> None:
+        self.options = pinned(options, first_target(options))
+        self.repository = repository
+        self.scratch = scratch.folder
+        self._lock = scratch.lock
         self._deadline = deadline
-        # A commit that cannot run without Prefect gets a server of its own, so that the user's UI stays clean.
-        (scratch / "home").mkdir()
-        (scratch / "home" / "weights").symlink_to(files.home() / "weights")
+        self._paths: dict[str | None, list[str]] = {}  # each tree's files
 
     def at(self, commit: str | None) -> Tree:
-        folder = self.scratch / commit if commit else self.repository.root
-        if commit and not folder.exists():
-            self.repository.export(commit, folder)
-        return Tree(commit, folder)
+        """Give a commit's tree, exporting it the first time. None stands for the working tree."""
+        tree = Tree(commit, self.scratch / commit if commit else self.repository.root)
+        if commit not in self._paths:
+            self._paths[commit] = self._export(tree)
+        return tree
+
+    def path_of(self, probe: str) -> Path:
+        """Give a probe file's path from the top of the repository."""
+        path = path_within(self.repository.root, Path(probe))
+        if path is None:
+            raise InputError(f"probe file {probe} is not in the repository {self.repository.root}")
+        return path
 
     def inside(self, tree: Tree, probe: str) -> str:
-        return str(self._moved(tree, Path(probe))) if probe.endswith(".py") else probe
+        """Give what `--probe` takes for this tree's version of a probe."""
+        if not probe.endswith(".py"):
+            return probe
+        return str(tree.folder / self.path_of(tree.renamed.get(probe, probe)))
 
-    def run(
-        self, tree: Tree, options: Options, steps: str = "all", watch: Callable[[list[str]], None] = lambda lines: None
-    ) -> None:
-        """`watch` is called now and then, with the new lines of its output."""
-        if self.repository.tracks(PACKAGE) and not (tree.folder / PACKAGE).exists():
-            raise CannotRun(f"{tree} cannot run: it has no {PACKAGE}")
-        options = options.model_copy(update={"probe": [self.inside(tree, each) for each in options.probe]})
-        log = Path(tempfile.mkdtemp(dir=self.scratch), "output.log")
-        before = _versions(options.root)
-        process = Guarded([*RUN, *_flags(options)], log, self._environment(tree, steps), log.parent, (), STOPPING_S)
-        output, status = files.Tail(log), None
+    def run(self, tree: Tree, options: Options, steps: str = "all", watch: Watch | None = None) -> None:
+        """Run the tree, which writes its rows to the results folder of `options`. `steps` is the value of ALONE."""
+        if self.repository.tracks(PACKAGE_FILE) and not (tree.folder / PACKAGE_FILE).exists():
+            raise CannotRun(f"{tree} cannot run: it has no {PACKAGE_FILE}")
+        users_probes = {self.inside(tree, probe): probe for probe in options.probe}
+        options = options.model_copy(update={"probe": list(users_probes)})
+        folder = Path(tempfile.mkdtemp(dir=self.scratch))
+        run = _Run(tree, folder, Startup(self.repository.root, tree.folder, self._paths[tree.commit], options, folder))
+        tables_before = _versions(options.root)
+        self._see_through(run, [*COMMAND, *_flags(options)], steps, watch)
+
+        answer = run.answer()
+        if answer.refused or _versions(options.root) == tables_before:
+            cause = (answer.refused or run.last_line()).replace(str(tree.folder), str(self.repository.root))
+            lacks = [Lack(what=lack.what, name=users_probes.get(lack.name, lack.name)) for lack in answer.lacks]
+            raise CannotRun("; ".join([f"{tree} cannot run: {cause}", *run.startup.notes]), lacks)
+        if not run.startup.was_started:
+            raise CannotRun(f"{tree} cannot run: Python ignored our sitecustomize, so its code could not be checked")
+        for note in run.startup.notes:
+            warnings.warn(note, stacklevel=1)
+
+    def _export(self, tree: Tree) -> list[str]:
+        if tree.commit is None:
+            tracked = self.repository.fields("ls-files", "-z", "--recurse-submodules")
+            return [path for path in tracked if (tree.folder / path).exists()]
         try:
-            while status is None:
-                status = process.wait(0.5)
-                watch(list(output.lines()))
-                if status is None and time.monotonic() > self._deadline:
+            return export(self.repository, tree.commit, tree.folder)
+        except MissingSubmodule as error:
+            shutil.rmtree(tree.folder)
+            raise CannotRun(f"{tree} cannot run: {error}") from None
+
+    def _see_through(self, run: "_Run", command: list[str], steps: str, watch: Watch | None) -> None:
+        """Start the process, and wait until it ends, loads wrong code or is out of time."""
+        process = Guarded(command, run.log, self._environment(run, steps), run.folder, (self._lock,), STOPPING_S)
+        try:
+            while True:
+                has_ended = process.wait(POLL_S) is not None
+                run.require_own_code()
+                if watch:
+                    watch(run.new_progress(), run.require_own_code)
+                if has_ended:
+                    return
+                if time.monotonic() > self._deadline:
                     raise OutOfTime
         finally:
             process.stop()
-        if status == 2 or _versions(options.root) == before:
-            cause = _cause(log.read_text(errors="replace")).replace(str(tree.folder), str(self.repository.root))
-            raise CannotRun(f"{tree} cannot run: {cause}")
+            if watch:  # a run that is stopped saves its rows once more
+                with suppress(CannotRun):
+                    watch([], run.require_own_code)
 
-    def _moved(self, tree: Tree, path: Path) -> Path:
-        return tree.folder / path.resolve().relative_to(self.repository.root)
-
-    def _environment(self, tree: Tree, steps: str) -> dict[str, str]:
-        """What Python would import from the repository, it imports from the tree."""
-        root = self.repository.root
-        ours = [path for path in _import_path() if path.is_relative_to(root) and self.repository.tracks(path)]
-        path = [*[tree.folder] * (tree.folder / PACKAGE).exists(), *(self._moved(tree, each) for each in ours)]
-        path += [each for each in _listed(os.environ.get("PYTHONPATH", "")) if each not in ours]
-        return {name: value for name, value in os.environ.items() if not name.startswith("PREFECT_")} | {
-            ALONE: steps,
-            "PYTHONPATH": os.pathsep.join(map(str, path)),
-            "PYTHONDONTWRITEBYTECODE": "" if tree.commit else "1",
-            "TT_SCENESEG_HOME": str(self.scratch / "home"),
-            "PREFECT_HOME": str(self.scratch / "home"),
+    def _environment(self, run: "_Run", steps: str) -> dict[str, str]:
+        tree = run.tree
+        own_harness = [tree.folder] if (tree.folder / PACKAGE_FILE).exists() else []
+        environment = {
+            name: value
+            for name, value in os.environ.items()
+            if not name.startswith("PREFECT_") and name not in HOOK_VARIABLES
         }
+        environment |= run.startup.variables(own_harness)
+        environment[ALONE] = steps
+        environment[ANSWER_VARIABLE] = str(run.answer_file)
+        environment["TMPDIR"] = str(run.folder)  # so that what a killed run leaves is deleted with the rest
+        environment["PYTHONDONTWRITEBYTECODE"] = "" if tree.commit else "1"
+        if old_releases.starts_prefect(tree.folder):
+            home = str(self._private_home())
+            environment |= {"TT_SCENESEG_HOME": home, "PREFECT_HOME": home}
+        return environment
+
+    def _private_home(self) -> Path:
+        """Make a state folder with the user's weights and no Prefect database, so that the user's UI stays clean."""
+        home = self.scratch / "home"
+        if not home.exists():
+            home.mkdir()
+            if (files.home() / "weights").is_dir():
+                (home / "weights").symlink_to(files.home() / "weights")
+        return home
 
 
 @contextmanager
 def trees_of(options: Options, repository: Repository, deadline: float = math.inf) -> Iterator[Trees]:
-    with tempfile.TemporaryDirectory(prefix="tt-sceneseg-commits-") as scratch:
-        yield Trees(options, repository, Path(scratch), deadline)
+    with scratch_folder() as scratch:
+        yield Trees(options, repository, scratch, deadline)
+
+
+class _Run:
+    """The files by which one process of a tree tells us how it is doing."""
+
+    def __init__(self, tree: Tree, folder: Path, startup: Startup) -> None:
+        self.tree = tree
+        self.folder = folder
+        self.startup = startup
+        self.log = folder / "output.log"
+        self.answer_file = folder / "answer.json"
+        self._tail = files.Tail(self.log)
+
+    def require_own_code(self) -> None:
+        for reason in self.startup.refusals:
+            raise CannotRun(f"{self.tree} cannot run: {reason}")
+
+    def new_progress(self) -> list[str]:
+        lines = list(self._tail.lines())
+        answer = Answer.read(self.answer_file)
+        if answer is None:
+            return old_releases.progress_in(lines)
+        return [] if answer.refused else lines
+
+    def answer(self) -> Answer:
+        return Answer.read(self.answer_file) or old_releases.answer_in(self.log.read_text(errors="replace"))
+
+    def last_line(self) -> str:
+        return self.log.read_text(errors="replace").strip().rpartition("\n")[2] or "it ended with no rows"
 
 
 def _flags(options: Options) -> Iterator[str]:
-    for name, value in options.model_dump(include=PASSED_ON, exclude_defaults=True).items():
+    """Spell the options as flags.
+
+    Defaults are left out, since an older commit may not know their flags. But with an earlier run, a flag that is left
+    out would get that run's value.
+    """
+    has_earlier_run = bool(options.failed_in or options.resume)
+    for name, value in options.model_dump(include=PASSED_ON, exclude_defaults=not has_earlier_run).items():
         flag = f"--{name.replace('_', '-')}"
-        yield from (flag if each is True else f"{flag}={each}" for each in (value if type(value) is list else [value]))
+        if value is True:
+            yield flag
+        elif isinstance(value, list):
+            yield from (f"{flag}={item}" for item in value)
+        elif value is not None and value is not False and value != "":
+            yield f"{flag}={value}"
 
 
 def _versions(root: Path) -> dict[Path, int]:
+    """Give the time at which each run's rows were last written."""
     return {path: path.stat().st_mtime_ns for path in root.glob("cases/*.parquet") if path.name != SCHEMA_FILE}
-
-
-def _cause(output: str) -> str:
-    found = re.findall(r"^error: (.*)|(No such option:? \S+)", output, re.MULTILINE)
-    return "".join(found[-1]) if found else output.strip().rpartition("\n")[2] or "it ended with no rows"
-
-
-def _listed(folders: str) -> list[Path]:
-    return [Path(folder).resolve() for folder in folders.split(os.pathsep) if folder]
-
-
-def _import_path() -> list[Path]:
-    """That of a new process: ours also has the working directory, or whatever Prefect has added."""
-    code = "import json, sys; print(json.dumps(sys.path[1:]))"
-    return _listed(os.pathsep.join(json.loads(subprocess.check_output([sys.executable, "-c", code]))))

@@ -1,197 +1,273 @@
-"""Two sides row by row: what differs, and how sure that is. Rows in, verdicts out."""
+"""Sets the rows of two sides beside each other, and says what differs and whether head may pass.
+
+The rules of what is worse are in `judge`. This module picks the values that they are asked about.
+"""
 
 import math
 import statistics
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-import numpy as np
-from scipy.special import stdtrit
-
-from tt_sceneseg.results.analysis import judge, levels
-from tt_sceneseg.results.analysis.baseline import INPUTS
+from tt_sceneseg.results.analysis import judge, time_ratio
 from tt_sceneseg.results.analysis.changes import BASELINES, WORK
+from tt_sceneseg.results.analysis.judge import BETTER, CHANGED, SAME, UNCLEAR, WORSE
+from tt_sceneseg.results.analysis.time_ratio import MIN_TURNS, Ratio, Row
+from tt_sceneseg.results.analysis.verdict import FAILED, NOT_ALL_MEASURED, PASSED
+from tt_sceneseg.results.store.schema import CHECKS
 
 Key = tuple[str, str, str]  # probe, case, variant
-Rows = Mapping[Key, Mapping[str, Any]]  # of one run
+Rows = Mapping[Key, Row]  # of one run
 
-WORSE, UNCLEAR, BETTER, CHANGED, SAME = VERDICTS = ("worse", "cannot tell", "better", "changed", "same")
-ONLY_BASE, ONLY_HEAD = "only in base", "only in head"
-RISK = 0.02  # that any of a comparison's intervals misses its true ratio, at one look
-MIN_TURNS = 3  # before a time that is not simulated is judged
+WRONG = "wrong"  # a check fails on head, and base did not pass either
+ONLY_HEAD = "only in head"
+BY_WEIGHT = (WORSE, WRONG, UNCLEAR, BETTER, CHANGED, SAME, ONLY_HEAD)  # the first that applies sums the others up
+BY_INTEREST = (WORSE, WRONG, BETTER, CHANGED, ONLY_HEAD, UNCLEAR, SAME)  # the order of a table
+REQUESTED_INPUTS = ("weights_hash", "channel_order")  # null in the rows of a probe that did not ask for them
+UNTIMED_EMULATION_SINCE = 3  # the format version from which a form that only emulates a device has no time on `cpu`
 
 
-class Ratio(NamedTuple):
-    """Head's time over base's."""
+class Turn(NamedTuple):
+    """One measurement of both sides."""
 
-    low: float
-    middle: float
-    high: float
-    before: float
-    after: float
+    base: Rows
+    head: Rows
 
-    def verdict(self, threshold: float) -> str:
-        limit = 1 + threshold
-        if self.low > limit:
-            return WORSE
-        if self.high < 1 / limit:
-            return BETTER
-        return SAME if 1 / limit <= self.low and self.high <= limit else UNCLEAR
+
+class Objection(NamedTuple):
+    """Why a row keeps the gate from passing."""
+
+    exit_status: int  # FAILED if the row is worse or wrong, NOT_ALL_MEASURED if that is not known
+    reason: str
 
 
 @dataclass(frozen=True)
 class Difference:
+    """One variant of one case, on both sides."""
+
     key: Key
-    base: Mapping[str, Any] | None
-    head: Mapping[str, Any] | None
+    base: Row | None
+    head: Row | None
     time: Ratio | None
-    verdicts: Mapping[str, str]  # by metric, for those that both sides have
+    verdicts: Mapping[str, str]  # by metric: status, and those of checks, error, output, work and time that apply
+    objection: Objection | None
+
+    @property
+    def exit_status(self) -> int:
+        """The status that the comparison would have if this were its only row."""
+        return self.objection.exit_status if self.objection else PASSED
 
     @property
     def verdict(self) -> str:
-        if WORSE not in self.verdicts.values() and not (self.base and self.head):
-            return ONLY_BASE if self.base else ONLY_HEAD
-        return min(self.verdicts.values(), key=VERDICTS.index)
+        """The row in one word."""
+        if WORSE in self.verdicts.values():
+            return WORSE
+        if self.exit_status == FAILED:
+            return WRONG
+        if self.exit_status == NOT_ALL_MEASURED:
+            return UNCLEAR
+        if not self.base:
+            return ONLY_HEAD
+        return min(self.verdicts.values(), key=BY_WEIGHT.index)
 
 
 @dataclass(frozen=True)
 class Comparison:
+    """All the rows of two sides. `base` and `head` are the refs or run ids as the user named them."""
+
     base: str
     head: str
     differences: Sequence[Difference]
     threshold: float
     turns: int  # 0 for stored runs
+    base_commit: str | None = None
+    head_commit: str | None = None  # None for the working tree, and for a stored run
+
+    @property
+    def title(self) -> str:
+        return f"{self.base} → {self.head}"
 
     @property
     def exit_status(self) -> int:
-        if any(each.verdict == WORSE for each in self.differences):
-            return 1
-        return 3 if any(each.head and each.head["status"] == "not_run" for each in self.differences) else 0
+        """0 only if every row of head was measured and none is worse."""
+        statuses = {difference.exit_status for difference in self.differences}
+        if FAILED in statuses:
+            return FAILED
+        return PASSED if statuses == {PASSED} else NOT_ALL_MEASURED
 
     @property
     def verdict(self) -> str:
-        counts = Counter(each.verdict for each in self.differences)
-        words = (*VERDICTS, ONLY_BASE, ONLY_HEAD)
-        word = "NOT ALL MEASURED" if self.exit_status == 3 else next(each for each in words if counts[each])
-        word = CHANGED if word == SAME and len(counts) > 1 else word
-        return f"{word.upper()}: " + ", ".join(f"{counts[each]} {each}" for each in words if counts[each])
+        """The comparison in one line, as in `WORSE: 1 worse, 3 same`."""
+        counts = Counter(difference.verdict for difference in self.differences)
+        words = sorted(counts, key=BY_WEIGHT.index)
+        if self.exit_status == NOT_ALL_MEASURED:
+            heading = "not all measured"
+        elif words == [SAME, ONLY_HEAD]:
+            heading = CHANGED
+        else:
+            heading = words[0]
+        return f"{heading.upper()}: " + ", ".join(f"{counts[word]} {word}" for word in words)
 
 
-def by_key(rows: Sequence[Mapping[str, Any]]) -> Rows:
+def by_key(rows: Sequence[Row]) -> Rows:
     return {(row["probe"], row["case"], row["variant"]): row for row in rows}
 
 
 def of_turns(turns: Sequence[tuple[Rows, Rows]], threshold: float) -> list[Difference]:
-    """The first turn has the checks. Later ones have only times, of the cases that were not clear yet."""
-    base, head = turns[0]
-    timed, ratios = _timed(base, head), {}
+    """Judge two commits. The first turn has the checks; later ones only time the rows that were not clear yet."""
+    base, first_head = turns[0]
+    timed = _timed_keys(base, first_head)
+    ratios = {}
     for key in timed:
-        pairs = [_times(ours[key], theirs[key]) for ours, theirs in turns if key in _timed(ours, theirs, key)]
-        if len(pairs) == 1 and base[key]["time_unit"] == "sim_clocks":
-            ratios[key] = _of_samples(base[key], head[key], len(timed), drift=0)
-        else:
-            ratios[key] = _of_pairs(pairs, len(timed))
+        pairs = [(before[key], after[key]) for before, after in turns if _both_timed(before.get(key), after.get(key))]
+        ratios[key] = time_ratio.of_turns(pairs, len(timed))
+    head = _with_later_trouble(first_head, [rows for _, rows in turns[1:]])
     return _differences(base, head, ratios, threshold)
 
 
 def of_runs(base: Rows, head: Rows, threshold: float) -> list[Difference]:
-    """Stored runs took no turns. How far the stock ops moved between them stands for the drift."""
-    timed, ratios = _timed(base, head), {}
-    moves = [abs(math.log(head[key]["time"] / base[key]["time"])) for key in timed if key[2] in BASELINES]
+    """Judge two stored runs. They took no turns, so how far the stock ops moved stands for the machine's drift."""
+    timed = _timed_keys(base, head)
+    stock_keys = [key for key in timed if base[key]["variant"] in BASELINES]
+    stock_moves = [abs(math.log(head[key]["time"] / base[key]["time"])) for key in stock_keys]
+    ratios = {}
     for key in timed:
-        drift = 0.0 if base[key]["time_unit"] == "sim_clocks" else statistics.median(moves or [0])
-        elsewhere = _machine(base[key]) != _machine(head[key])
-        ratios[key] = _of_samples(base[key], head[key], len(timed), math.inf if elsewhere else drift)
+        if _machine(base[key]) != _machine(head[key]):
+            drift = math.inf
+        elif base[key]["time_unit"] == "sim_clocks":
+            drift = 0
+        else:
+            drift = statistics.median(stock_moves or [0])
+        ratios[key] = time_ratio.of_samples(base[key], head[key], len(timed), drift)
     return _differences(base, head, ratios, threshold)
 
 
-def _machine(row: Mapping[str, Any]) -> str:
+def comparable_counts(base: Row, head: Row) -> list[str]:
+    """Name the counts of work that both rows have. In a row with no floor, DRAM bytes are a probe's own figure."""
+    counted = base["floor_ns"] is not None and head["floor_ns"] is not None
+    return [name for name in WORK if _both_have(name, base, head) and (counted or name == "programs")]
+
+
+def checks_that_ran(row: Row) -> set[str]:
+    return {check for check in CHECKS if row[f"check_{check}"] is not None}
+
+
+def _machine(row: Row) -> str:
     return row["board_id"] or row["host"]
 
 
-def _timed(base: Rows, head: Rows, *among: Key) -> list[Key]:
-    return [key for key in among or base if _both_timed(base.get(key), head.get(key))]
+def _timed_keys(base: Rows, head: Rows) -> list[Key]:
+    return [key for key in base if _both_timed(base[key], head.get(key))]
 
 
-def _both_timed(base: Mapping[str, Any] | None, head: Mapping[str, Any] | None) -> bool:
-    return bool(base and head and base["time"] and head["time"] and base["time_source"] == head["time_source"])
+def _both_timed(base: Row | None, head: Row | None) -> bool:
+    if not (base and head):
+        return False
+    return bool(base["time"] and head["time"]) and base["time_source"] == head["time_source"]
 
 
-def _times(base: Mapping[str, Any], head: Mapping[str, Any]) -> tuple[float, float]:
-    """On `cpu`, whatever else the machine does only adds time, so each side has the fastest of as many samples."""
-    if base["backend"] != "cpu":
-        return base["time"], head["time"]
-    before, after = (row["time_samples"] or [row["time"]] for row in (base, head))
-    return min(before[: len(after)]), min(after[: len(before)])
+def _both_have(column: str, base: Row, head: Row) -> bool:
+    return base[column] is not None and head[column] is not None
 
 
-def _of_pairs(pairs: Sequence[tuple[float, float]], series: int) -> Ratio:
-    """Student's interval over the turns, since samples within one process share its luck."""
-    logs = [math.log(after / before) for before, after in pairs]
-    enough = len(logs) >= MIN_TURNS
-    reach = _student(len(logs), series) * statistics.stdev(logs) / math.sqrt(len(logs)) if enough else math.inf
-    return _ratio(statistics.fmean(logs), reach, *(statistics.median(side) for side in zip(*pairs, strict=True)))
-
-
-def _of_samples(base: Mapping[str, Any], head: Mapping[str, Any], series: int, drift: float) -> Ratio:
-    """A run's time is trusted no more than one of its samples."""
-    samples = [np.array(row["time_samples"] or [row["time"]]) for row in (base, head)]
-    spread = math.hypot(*(float(levels.spread(each)) for each in samples))
-    reach = _student(max(sum(map(len, samples)) - 1, 2), series) * spread
-    return _ratio(math.log(head["time"] / base["time"]), reach + drift, base["time"], head["time"])
-
-
-def _student(count: int, series: int) -> float:
-    return float(stdtrit(count - 1, 1 - RISK / 2 / series))
-
-
-def _ratio(middle: float, reach: float, before: float, after: float) -> Ratio:
-    return Ratio(math.exp(middle - reach), math.exp(middle), math.exp(min(middle + reach, 700)), before, after)
+def _with_later_trouble(head: Rows, later_turns: Sequence[Rows]) -> Rows:
+    """Give a row that passed its checks the status of a later turn in which it hung, crashed or failed."""
+    rows = dict(head)
+    for later_rows in later_turns:
+        for key, later in later_rows.items():
+            if key in rows and rows[key]["status"] == "passed" and later["status"] in judge.BROKEN:
+                trouble = {column: later[column] for column in ("status", "failed_check", "reason", "reproduce")}
+                rows[key] = {**rows[key], **trouble}
+    return rows
 
 
 def _differences(base: Rows, head: Rows, ratios: Mapping[Key, Ratio], threshold: float) -> list[Difference]:
-    found = []
+    """Judge every row of either side, and put those that fail the gate first."""
+    broken_probes = {row["probe"] for row in base.values() if row["status"] in judge.BROKEN}
+    differences = []
     for key in {**base, **head}:
-        verdicts = _exact_verdicts(base.get(key), head.get(key))
-        if key in ratios:
-            verdicts["time"] = ratios[key].verdict(threshold)
-        found.append(Difference(key, base.get(key), head.get(key), ratios.get(key), verdicts))
-    order = (WORSE, BETTER, CHANGED, ONLY_BASE, ONLY_HEAD, UNCLEAR, SAME)
-    return sorted(found, key=lambda each: order.index(each.verdict))
+        before = base.get(key)
+        after = head.get(key)
+        ratio = ratios.get(key)
+        verdicts = _exact_verdicts(before, after)
+        if ratio:
+            verdicts["time"] = judge.of_time(ratio.low, ratio.high, threshold)
+        objection = _objection_to_head(after, verdicts)
+        if before and after and not objection:
+            doubt = _doubt_of_base(before, broken_probes) or _doubt_of_time(before, after, ratio, verdicts, threshold)
+            objection = Objection(NOT_ALL_MEASURED, doubt) if doubt else None
+        differences.append(Difference(key, before, after, ratio, verdicts, objection))
+    return sorted(differences, key=lambda row: (row.objection is None, BY_INTEREST.index(row.verdict)))
 
 
-def comparable_counts(base: Mapping[str, Any], head: Mapping[str, Any]) -> list[str]:
-    """In a row with no floor, DRAM bytes are a probe's own figure and not a count."""
-    counted = base["floor_ns"] is not None and head["floor_ns"] is not None
-    return [name for name in WORK if None not in (base[name], head[name]) and (counted or name == "programs")]
-
-
-def _exact_verdicts(base: Mapping[str, Any] | None, head: Mapping[str, Any] | None) -> dict[str, str]:
+def _exact_verdicts(base: Row | None, head: Row | None) -> dict[str, str]:
+    """Judge all that has no noise: everything but the time."""
+    status_before = base["status"] if base else None
+    status_after = head["status"] if head else None
+    verdicts = {"status": judge.of_status(status_before, status_after)}
     if not (base and head):
-        is_new_trouble = head and head["status"] not in ("passed", "unsupported", "not_run")
-        return {"status": WORSE} if is_new_trouble else {}
-    verdicts = {"status": _status(base["status"], head["status"])}
-
-    def both(column: str) -> bool:
-        return base[column] is not None and head[column] is not None
-
-    if all(base[column] == head[column] for column in (*INPUTS, "sample_hash")):
-        if both("max_abs_err"):
+        return verdicts
+    if _had_the_same_inputs(base, head):
+        if _both_have("max_abs_err", base, head):
             verdicts["error"] = judge.of_error(base["max_abs_err"], head["max_abs_err"])
-        if both("output_hash"):
-            verdicts["output"] = SAME if base["output_hash"] == head["output_hash"] else CHANGED
-    counts = comparable_counts(base, head)
-    if counts and base["status"] == head["status"] == "passed":
-        growth = [head[name] - base[name] for name in counts]
-        verdicts["work"] = WORSE if max(growth) > 0 else BETTER if min(growth) < 0 else SAME
+        if _both_have("output_hash", base, head):
+            verdicts["output"] = judge.of_output(base["output_hash"], head["output_hash"])
+    if status_before == status_after == "passed":
+        verdicts["checks"] = judge.of_checks(checks_that_ran(base), checks_that_ran(head))
+        counts = [judge.of_count(base[name], head[name]) for name in comparable_counts(base, head)]
+        if counts:
+            verdicts["work"] = min(counts, key=BY_WEIGHT.index)
     return verdicts
 
 
-def _status(before: str, after: str) -> str:
-    if "not_run" in (before, after):
-        return UNCLEAR
-    if before == after:
-        return SAME
-    return BETTER if after == "passed" else WORSE if before in ("passed", "unsupported") else CHANGED
+def _had_the_same_inputs(base: Row, head: Row) -> bool:
+    if base["seed"] != head["seed"] or base["sample_hash"] != head["sample_hash"]:
+        return False
+    return all(base[column] == head[column] for column in REQUESTED_INPUTS if _both_have(column, base, head))
+
+
+def _objection_to_head(head: Row | None, verdicts: Mapping[str, str]) -> Objection | None:
+    """Object to a row that is worse, or that did not pass on head, whatever it did on base."""
+    if not head:
+        return Objection(FAILED, "head does not have it, so it proves nothing any more")
+    worse = [metric for metric, verdict in verdicts.items() if verdict == WORSE]
+    if head["status"] != "passed":
+        exit_status = FAILED if worse or head["status"] == "failed" else NOT_ALL_MEASURED
+        return Objection(exit_status, f"{head['failed_check'] or head['status']}: {head['reason']}")
+    if worse:
+        return Objection(FAILED, f"worse in its {' and '.join(worse)}")
+    return None
+
+
+def _doubt_of_base(base: Row, broken_probes: set[str]) -> str | None:
+    """Say why there is nothing to hold head to. A base that is broken holds its larger cases back, which is fine."""
+    if base["status"] == "not_run" and base["probe"] not in broken_probes:
+        return f"it did not run on base: {base['reason']}"
+    return None
+
+
+def _doubt_of_time(
+    base: Row, head: Row, ratio: Ratio | None, verdicts: Mapping[str, str], threshold: float
+) -> str | None:
+    """Say why a time that base has cannot be taken as no worse on head."""
+    if not base["time"] or _is_untimed_emulation(base, head):
+        return None
+    if not head["time"]:
+        return "base was timed, and head was not"
+    if not ratio:
+        return "the two times are from different clocks"
+    if _machine(base) != _machine(head):
+        return "the two times are from different boards or hosts"
+    if not ratio.has_interval:
+        return f"its time was not judged, which takes {MIN_TURNS} turns; give a larger --budget"
+    if verdicts["time"] == UNCLEAR and ratio.leans_slower(threshold):
+        return "it is probably slower, but the times are too noisy to prove that"
+    return None
+
+
+def _is_untimed_emulation(base: Row, head: Row) -> bool:
+    """Say whether base is from a release that still timed what head leaves untimed on purpose."""
+    if head["time"] or head["backend"] != "cpu":
+        return False
+    return (base["schema_version"] or 1) < UNTIMED_EMULATION_SINCE <= (head["schema_version"] or 1)

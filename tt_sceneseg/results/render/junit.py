@@ -9,7 +9,8 @@ from junitparser import Error, Failure, JUnitXml, Skipped, TestCase, TestSuite
 from junitparser.junitparser import FinalResult
 
 from tt_sceneseg.results.analysis import verdict
-from tt_sceneseg.results.analysis.comparison import ONLY_BASE, UNCLEAR, WORSE, Comparison, Difference, Key
+from tt_sceneseg.results.analysis.comparison import Comparison, Difference, Key
+from tt_sceneseg.results.analysis.judge import UNCLEAR
 from tt_sceneseg.results.analysis.review import Review
 from tt_sceneseg.results.render import change_wording, comparison_wording, wording
 from tt_sceneseg.system import files
@@ -17,7 +18,7 @@ from tt_sceneseg.system.text import inert
 
 NAME = "tt-sceneseg"
 WHOLE_RUN: Key = (NAME, "whole", "run")  # the test that stands for what no single row is to blame for
-KIND_OF_VERDICT: dict[str, type[FinalResult]] = {WORSE: Failure, UNCLEAR: Skipped, ONLY_BASE: Skipped}
+KIND_OF_EXIT_STATUS: dict[int, type[FinalResult]] = {verdict.FAILED: Failure, verdict.NOT_ALL_MEASURED: Error}
 
 
 class Test(NamedTuple):
@@ -100,11 +101,11 @@ def _of_row(row: Any, counts_against_run: bool, regressions: list[str]) -> Test:
 
 
 def _of_difference(difference: Difference) -> Test:
-    head = difference.head or {}
-    kind = Error if head.get("status") == "not_run" else KIND_OF_VERDICT.get(difference.verdict)
-    cells = filter(None, comparison_wording.cells(difference))
-    details = filter(None, (head.get("reason"), head.get("reproduce")))
-    return Test(difference.key, kind, f"{difference.verdict}: {'; '.join(cells)}", "\n".join(details))
+    reason = f"{difference.verdict}: {'; '.join(comparison_wording.cells(difference))}"
+    if not difference.objection:
+        return Test(difference.key, Skipped if difference.verdict == UNCLEAR else None, reason)
+    details = filter(None, (difference.objection.reason, (difference.head or {}).get("reproduce")))
+    return Test(difference.key, KIND_OF_EXIT_STATUS[difference.exit_status], reason, "\n".join(details))
 
 
 def _look_green(tests: list[Test]) -> bool:
