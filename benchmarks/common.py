@@ -1,4 +1,4 @@
-"""What the benchmarks share: a Prefect server, an open backend, and tables."""
+"""Gives the benchmarks what they have in common: a Prefect server, an open backend, and Markdown tables."""
 
 import os
 import sys
@@ -8,6 +8,9 @@ from pathlib import Path
 
 sys.path.append(str(Path(__file__).parent.parent / "tests"))  # for the package `support`
 
+GRID_VARIABLE = "TT_METAL_CORE_GRID_OVERRIDE_TODEPRECATE"
+
+# The arguments of TtSceneSeg that turn on the graph rewrites, by their labels in a table.
 KNOBS = {
     "none": {},
     "`conv_taps`": {"conv_taps": True},
@@ -20,10 +23,11 @@ KNOBS = {
 
 @contextmanager
 def shared_server() -> Iterator[None]:
-    """One Prefect server for the runs inside, which saves each of them starting its own."""
+    """Run one Prefect server for all the runs inside, which saves each of them starting its own."""
     from flows.server.own_server import NO_TELEMETRY, Server
 
-    before, server = dict(os.environ), Server(record_only=True)
+    environment_before = dict(os.environ)
+    server = Server(record_only=True)
     os.environ.update(NO_TELEMETRY)
     try:
         with server.running():
@@ -31,12 +35,12 @@ def shared_server() -> Iterator[None]:
             yield
     finally:
         os.environ.clear()
-        os.environ.update(before)
+        os.environ.update(environment_before)
 
 
 @contextmanager
 def opened(name: str) -> Iterator:
-    """The backend, under the same lock as a run."""
+    """Open the backend of this name, under the same lock as a run."""
     from tt_sceneseg.hardware import device
 
     if name == "cpu":
@@ -51,6 +55,28 @@ def opened(name: str) -> Iterator:
         yield TtnnBackend(handle)
     finally:
         device.close_device(handle)
+
+
+def use_cost_model() -> None:
+    """Make the next device that is opened wolfpine, with its cost model turned on."""
+    from framework.sim import simulator_dir
+
+    os.environ["TT_METAL_SIMULATOR"] = str(simulator_dir("blackhole"))
+    os.environ["TT_SIM_COST_MODEL"] = "1"
+    # The clock also runs while the simulator waits for a message from the host, so that wait is kept short.
+    os.environ["TT_SIM_CYCLES_PER_POLL"] = "4"
+
+
+def use_grid(width: int, height: int) -> None:
+    """Make the next device that is opened use only this many of its cores."""
+    os.environ[GRID_VARIABLE] = f"{width - 1},{height - 1}"
+
+
+def l1_bytes(backend) -> int:
+    """Give the L1 that one core has for tensors and circular buffers."""
+    import ttnn
+
+    return ttnn.get_memory_view(backend.device, ttnn.BufferType.L1).total_bytes_per_bank
 
 
 def print_row(*cells: object) -> None:

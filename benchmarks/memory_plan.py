@@ -1,23 +1,32 @@
-"""Whether the full-size network fits the device, by ttnn's graph capture without dispatch. Nothing is computed."""
+"""Says whether the full-size network fits L1, by ttnn's graph capture without dispatch. Nothing is computed."""
 
-from common import KNOBS, opened, print_heading, print_row
+from common import KNOBS, l1_bytes, opened, print_heading, print_row
 from support import seeded_context
 
 from tt_sceneseg.hardware.target import choose_target
 from tt_sceneseg.tt.model import TtSceneSeg
 
-name = choose_target().name
-run = seeded_context(name)
-with opened(name) as backend:
-    import ttnn
+KIB = 1024
+FORMS = KNOBS | {"kernels off": {"stem_kernel": False, "se_kernel": False}}
 
-    room = ttnn.get_memory_view(backend.device, ttnn.BufferType.L1).total_bytes_per_bank
-    print(f"A core has {room >> 10} KiB of L1 for tensors and circular buffers.")
-    frame = backend.upload(run.samples[0].image.device_input(), "uint8", "row_major")
-    print_heading(["knob", "programs", "peak L1 a core, KiB"])
-    for label, knobs in (KNOBS | {"kernels off": {"stem_kernel": False, "se_kernel": False}}).items():
-        model = TtSceneSeg(run.weights, **knobs)
-        captured = backend.capture(lambda model=model: model(frame).tensor)
-        programs, peak = len(captured.launches), captured.peak_l1_bytes
-        print_row(label, programs, peak >> 10)
-        assert peak <= room, f"{label} does not fit"
+
+def capture(backend, model, frame):
+    return backend.capture(lambda: model(frame).tensor)
+
+
+def main():
+    target = choose_target()
+    context = seeded_context(target.name)
+    with opened(target.name) as backend:
+        room = l1_bytes(backend)
+        print(f"A core has {room // KIB} KiB of L1 for tensors and circular buffers.")
+        frame = backend.upload(context.samples[0].image.device_input(), "uint8", "row_major")
+        print_heading(["knob", "programs", "peak L1 a core, KiB"])
+        for label, knobs in FORMS.items():
+            captured = capture(backend, TtSceneSeg(context.weights, **knobs), frame)
+            print_row(label, len(captured.launches), captured.peak_l1_bytes // KIB)
+            assert captured.peak_l1_bytes <= room, f"{label} does not fit"
+
+
+if __name__ == "__main__":
+    main()

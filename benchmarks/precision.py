@@ -1,4 +1,4 @@
-"""The share of the pixels that change class against float32, by the emulation of a device's rounding."""
+"""Gives the fraction of the pixels that change class against float32, by the emulation of a device's rounding."""
 
 import argparse
 
@@ -15,29 +15,53 @@ from tt_sceneseg.tt.model import TtSceneSeg
 
 
 class Cutting(EmulatedBackend):
-    """The weights go up as they are, and the matrix unit cuts them."""
+    """Leaves the weights unrounded, so that the matrix unit cuts them."""
 
     def weights(self, weights, dtype, fidelity):
         return weights
 
 
-parser = argparse.ArgumentParser(description=__doc__)
-parser.add_argument("samples", nargs="*")
-parser.add_argument("--weights", default="seeded")
-parser.add_argument("--plan", action="append", default=[])
-given = parser.parse_args()
-torch.set_grad_enabled(False)
-weights = load_weights(find_weights(given.weights).path)
-images = [sample.image for sample in load_samples(given.samples, "bgr")]
-wanted = torch.cat([SceneSeg(weights)(normalise(each.pixels, "bgr").float())[0].flatten(1).T for each in images])
-forms = {"`accurate`, with the weights cut and not rounded": ("accurate", Cutting())}
-forms |= {f"`{preset}`": (preset, EmulatedBackend()) for preset in ["accurate", "fast", *given.plan]}
-print_heading(["preset", "changed pixels", "RMS error, of the logits' RMS", "largest error, of the range"])
-for name, (preset, host) in forms.items():
+def float32_logits(weights, images):
+    """Run the reference, and give a row of logits for each pixel of all the images."""
+    rows = []
+    for image in images:
+        logits = SceneSeg(weights)(normalise(image.pixels, "bgr").float())
+        rows.append(logits[0].flatten(1).T)
+    return torch.cat(rows)
+
+
+def emulated_logits(weights, images, preset, host):
+    """Run the model with the rounding of `host`, and give a row of logits for each pixel of all the images."""
     with emulating(host):
         model = TtSceneSeg(weights, preset=preset)
-        logits = torch.cat([model(each.device_input()).tensor[0, 0].float() for each in images])
-    changed, error = (logits.argmax(1) != wanted.argmax(1)).float().mean(), logits - wanted
-    print_row(
-        name, *map("{:.2%}".format, [changed, error.norm() / wanted.norm(), error.abs().max() / wanted.abs().max()])
-    )
+        return torch.cat([model(image.device_input()).tensor[0, 0].float() for image in images])
+
+
+def print_errors(label, logits, reference):
+    changed = (logits.argmax(1) != reference.argmax(1)).float().mean()
+    error = logits - reference
+    rms_error = error.norm() / reference.norm()
+    largest_error = error.abs().max() / reference.abs().max()
+    print_row(label, f"{changed:.2%}", f"{rms_error:.2%}", f"{largest_error:.2%}")
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("samples", nargs="*")
+    parser.add_argument("--weights", default="seeded")
+    parser.add_argument("--plan", action="append", default=[])
+    arguments = parser.parse_args()
+    torch.set_grad_enabled(False)
+    weights = load_weights(find_weights(arguments.weights).path)
+    images = [sample.image for sample in load_samples(arguments.samples, "bgr")]
+    reference = float32_logits(weights, images)
+
+    print_heading(["preset", "changed pixels", "RMS error, of the logits' RMS", "largest error, of the range"])
+    with_cut_weights = emulated_logits(weights, images, "accurate", Cutting())
+    print_errors("`accurate`, with the weights cut and not rounded", with_cut_weights, reference)
+    for preset in ["accurate", "fast", *arguments.plan]:
+        print_errors(f"`{preset}`", emulated_logits(weights, images, preset, EmulatedBackend()), reference)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,4 +1,4 @@
-"""Our own programs of the preset `fast` with no stock op beside them, on shapes that fill no tile."""
+"""A probe of our own programs in the preset `fast`, with no stock op beside them, on shapes that fill no tile."""
 
 from functools import partial
 
@@ -14,28 +14,42 @@ from tt_sceneseg.tt.interleave.kernel import InterleaveKernel
 
 
 class DepthwiseAlone(Depthwise):
-    stock = plain = None
-    kernel = variant(max_rel_err=1e-2, programs=1)(lambda self, backend: Depthwise.kernel(self, backend))
+    stock = None
+    plain = None
+
+    @variant(max_rel_err=1e-2, programs=1)
+    def kernel(self, backend):
+        return super().kernel(backend)
 
 
 class ProjectionAlone(Projection):
-    stock = plain = None
-    kernel = variant(max_rel_err=1e-2, programs=1)(lambda self, backend: Projection.kernel(self, backend))
+    stock = None
+    plain = None
+
+    @variant(max_rel_err=1e-2, programs=1)
+    def kernel(self, backend):
+        return super().kernel(backend)
 
 
 class Interleave(Case):
-    id, bias = "interleave_4x10", np.random.default_rng(0).standard_normal((3, 3, 32))
+    """The end of a folded decoder block, for an output of 4 x 10 pixels and 32 channels."""
+
+    id = "interleave_4x10"
+    bias = np.random.default_rng(0).standard_normal((3, 3, 32))  # for a first, an inner and a last row and column
 
     def inputs(self, rng):
-        return [
-            Input(rng.standard_normal((1, 1, *shape)), "bfloat16", "row_major")
-            for shape in [(12, 64), (12, 64), (40, 32)]
-        ]
+        even_rows = rng.standard_normal((1, 1, 12, 64))
+        odd_rows = rng.standard_normal((1, 1, 12, 64))
+        skip = rng.standard_normal((1, 1, 40, 32))
+        return [Input(array, "bfloat16", "row_major") for array in (even_rows, odd_rows, skip)]
 
-    def reference(self, even, odd, skip):
-        y = skip.reshape(4, 10, 32) + self.bias[[0, 1, 1, 2]][:, [0, *[1] * 8, 2]]
-        y[0::2] += even.reshape(2, 12, 32)[:, 1:-1]
-        y[1::2] += odd.reshape(2, 12, 32)[:, 1:-1]
+    def reference(self, even_rows, odd_rows, skip):
+        kind_of_row = [0, 1, 1, 2]
+        kind_of_column = [0, 1, 1, 1, 1, 1, 1, 1, 1, 2]
+        y = skip.reshape(4, 10, 32) + self.bias[kind_of_row][:, kind_of_column]
+        # Each row comes with a spare pixel at both ends.
+        y[0::2] += even_rows.reshape(2, 12, 32)[:, 1:-1]
+        y[1::2] += odd_rows.reshape(2, 12, 32)[:, 1:-1]
         return torch.nn.functional.gelu(torch.from_numpy(y)).numpy().reshape(skip.shape)
 
     @variant(max_rel_err=2**-8, programs=1)

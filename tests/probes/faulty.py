@@ -1,4 +1,4 @@
-"""Real kernels that one check each is there to catch, small enough for wolfpine."""
+"""A probe of real kernels, each with a fault that one check is there to catch. They are small enough for wolfpine."""
 
 import numpy as np
 
@@ -7,10 +7,12 @@ from tt_sceneseg.probes import Input, empty, variant
 from tt_sceneseg.selftest.edits import with_edit
 from tt_sceneseg.selftest.racy_kernels import FLUSH, NEGATE, READ, READ_BARRIER, WRITE, Negate
 
-WORDS = "((volatile uint32_t*)get_write_ptr(cb::in))"
+WORDS = "((volatile uint32_t*)get_write_ptr(cb::in))"  # of the tile that the reader has just read
 
 
 class Faulty(Negate):
+    """Negates one tile that has 7 real rows, with these edits to the C++."""
+
     def program(self):
         program = super().program()
         program.constants = {"TILES": 1, "BYTES": 2048}
@@ -21,15 +23,22 @@ class Faulty(Negate):
 
 
 class TwoPrograms(Faulty):
+    """Launches its program twice, and promises one launch."""
+
     expensive = True
 
     def kernel(self, backend):
         once = super().kernel(backend)
-        return lambda x: (once(x), once(x))[1]
+
+        def twice(x):
+            _first_output = once(x)
+            return once(x)
+
+        return twice
 
 
 class Mispredicted(Faulty):
-    """It flips the last bit of one value: well within its limit, and not what was predicted."""
+    """Flips the last bit of one value. That is well within its limit, and is not what was predicted."""
 
     expensive = True
 
@@ -43,18 +52,21 @@ class Mispredicted(Faulty):
 
 
 class Brief(Faulty):
+    """Gets only the checks that need few calls."""
+
     expensive = True
 
 
 def cases(context):
-    past_the_end = WRITE.replace("(tile)", "(tile + 8)")
+    mix_in_padding = f"{WORDS}[0] |= {WORDS}[511];"
+    write_past_the_end = WRITE.replace("(tile)", "(tile + 8)")
     return [
         Brief("right", []),
         Brief("races", NEGATE["no read barrier"]),
-        Faulty("padding", [(READ_BARRIER, f"{READ_BARRIER} {WORDS}[0] |= {WORDS}[511];")]),
-        Faulty("neighbours", [(FLUSH, past_the_end + FLUSH)]),
+        Faulty("padding", [(READ_BARRIER, f"{READ_BARRIER} {mix_in_padding}")]),
+        Faulty("neighbours", [(FLUSH, write_past_the_end + FLUSH)]),
         TwoPrograms("programs", []),
         Mispredicted("prediction", []),
-        Brief("unbuildable", [("#include", "void watch();\n#include")]),
+        Brief("unbuildable", [("#include", "void watch();\n#include")]),  # clashes with a name of the inspected build
         Brief("unfollowed", [(READ, f"noc_async_read_set_trid(0); {READ}")]),
     ]

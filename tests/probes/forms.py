@@ -1,4 +1,6 @@
-"""The forms that ttnn users write, each as a small program that must pass."""
+"""A probe of the forms that ttnn users write, each as a small program that must pass."""
+
+from dataclasses import dataclass
 
 import numpy as np
 import torch
@@ -52,49 +54,68 @@ void kernel_main() {
         cb_pop_front(cb::out, 1);
     }
 }"""
+# A core's input is already in its buffer, which lies over its shard.
+SHARD_READER = "void kernel_main() { cb_push_back(cb::in, 1); }"
+
 SHAPE = (1, 1, 64, 32)
+CONSTANT_GAIN = 1 / 96  # compiled into the kernel
+ARGUMENT_GAIN = -1.5  # passed at each launch
 
 
+@dataclass
 class Form(Case):
-    """x or its square, times a float constant and a float argument. Each of two cores has a tile."""
+    """Multiplies x, or its square, by a float constant and a float argument. Each of two cores has one tile."""
 
-    def __init__(
-        self, name, dtype="float32", memory="dram", in_place=False, square=False, twice=False, own_shard=False
-    ):
-        self.id, self.dtype, self.memory, self.in_place = name, dtype, memory, in_place
-        self.square, self.twice, self.own_shard = square, twice, own_shard
+    id: str
+    dtype: str = "float32"
+    memory: str | Sharded = "dram"
+    in_place: bool = False
+    square: bool = False
+    two_outputs: bool = False
+    own_shard: bool = False  # each core reads its shard where it lies
+
+    @property
+    def power(self):
+        return 2 if self.square else 1
 
     def inputs(self, rng):
         return [Input(rng.standard_normal(SHAPE), self.dtype, memory=self.memory, in_place=self.in_place)]
 
     def reference(self, x):
-        y = x.astype(np.float64) ** (1 + self.square) * -1.5 / 96
-        return (y, y) if self.twice else y
+        y = x.astype(np.float64) ** self.power * ARGUMENT_GAIN * CONSTANT_GAIN
+        return (y, y) if self.two_outputs else y
 
     def on_torch(self, x):
-        y = torch.mul(x ** (1 + self.square), -1.5 / 96, out=x if self.in_place else None)
-        return (y, y.clone()) if self.twice else y
+        y = torch.mul(x**self.power, ARGUMENT_GAIN * CONSTANT_GAIN, out=x if self.in_place else None)
+        return (y, y.clone()) if self.two_outputs else y
+
+    def program(self):
+        unpack = "source" if self.square else "dest"
+        shard = {"tensor": "x"} if self.own_shard else {}
+        return Program(
+            reader=SHARD_READER if self.own_shard else READER,
+            compute=COMPUTE,
+            writer=WRITER,
+            buffers={"in": Buffer(self.dtype, unpack=unpack, **shard), "out": Buffer(self.dtype)},
+            constants={"GAIN": CONSTANT_GAIN, "SQUARE": self.square, "TWICE": self.two_outputs},
+            cores=2,
+            fidelity="HiFi3",
+            dest="float32" if self.dtype == "float32" else "bfloat16",
+            outputs=["y", "z"] if self.two_outputs else ["y"],
+        )
 
     @variant(max_rel_err=2e-2, programs=1)
     def kernel(self, backend):
         if not backend.on_device:
             return self.on_torch
-        shard = {"tensor": "x"} if self.own_shard else {}
-        program = Program(
-            "void kernel_main() { cb_push_back(cb::in, 1); }" if self.own_shard else READER,
-            COMPUTE,
-            WRITER,
-            {"in": Buffer(self.dtype, unpack="source" if self.square else "dest", **shard), "out": Buffer(self.dtype)},
-            {"GAIN": 1 / 96, "SQUARE": self.square, "TWICE": self.twice},
-            cores=2,
-            fidelity="HiFi3",
-            dest="float32" if self.dtype == "float32" else "bfloat16",
-            outputs=["y", "z"] if self.twice else ["y"],
-        )
+        program = self.program()
+        first_tiles = [0, 1]  # of each core
+        end_tiles = [1, 2]
 
         def call(x):
-            y, z = (empty(backend.device, SHAPE, self.dtype, memory=self.memory) for _ in range(2))
-            return program.launch([[0, 1], [1, 2], -1.5], x=x, y=x if self.in_place else y, z=z)
+            y = empty(backend.device, SHAPE, self.dtype, memory=self.memory)
+            z = empty(backend.device, SHAPE, self.dtype, memory=self.memory)
+            return program.launch([first_tiles, end_tiles, ARGUMENT_GAIN], x=x, y=x if self.in_place else y, z=z)
 
         return call
 
@@ -104,7 +125,7 @@ class Form(Case):
 
 def cases(context):
     return [
-        Form("float32 into the matrix unit, in L1, two outputs", memory="l1", square=True, twice=True),
+        Form("float32 into the matrix unit, in L1, two outputs", memory="l1", square=True, two_outputs=True),
         Form("bfloat8_b in place", "bfloat8_b", in_place=True),
         Form("sharded", "bfloat16", Sharded(2), own_shard=True),
     ]

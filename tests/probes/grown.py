@@ -1,4 +1,4 @@
-"""The SE kernel. With GROWN set it is still right, but reads its input twice or does its matrix products twice."""
+"""A probe of the SE kernel. With GROWN set it is still right, but reads its input or multiplies its tiles twice."""
 
 import os
 
@@ -6,6 +6,7 @@ from tt_sceneseg.probes import se, variant
 from tt_sceneseg.selftest.edits import edited
 
 PRODUCT = "matmul_tiles(cb::terms, cb::weights, first_term + k, first_weight + k * WIDTH + n, n);"
+# By case: a piece of the C++, and what replaces it.
 EDITS = {
     "reads": (
         "tile < TILES; ++tile) {\n        const uint64_t from",
@@ -16,7 +17,9 @@ EDITS = {
 
 
 class Grown(se.RandomSE):
-    stock = plain = exact = None
+    stock = None
+    plain = None
+    exact = None
 
     @variant(max_abs_err=2e-3, expensive=True)
     def kernel(self, backend):
@@ -27,5 +30,6 @@ class Grown(se.RandomSE):
 def cases(context):
     for name in EDITS:
         case = Grown(context, 96, 4)
-        case.id, case.smallest = name, False
+        case.id = name
+        case.smallest = False
         yield case

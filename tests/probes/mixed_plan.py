@@ -1,4 +1,4 @@
-"""Blocks with types and fidelities that neither preset has, as `tune` mixes them."""
+"""A probe of blocks with types and fidelities that neither preset has, as `tune` mixes them."""
 
 from tt_sceneseg.probes import variant
 from tt_sceneseg.probes.blocks import BothPresets
@@ -26,4 +26,4 @@ class Mixed(BothPresets):
 
 
 def cases(context):
-    yield from (Mixed(context, block) for block in BLOCKS if block.name in ("mbconv02", "mbconv04", "decoder4"))
+    return [Mixed(context, block) for block in BLOCKS if block.name in ("mbconv02", "mbconv04", "decoder4")]

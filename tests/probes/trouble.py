@@ -1,4 +1,8 @@
-"""A probe whose kernels misbehave as their case ids say. TROUBLE lists the cases, and TROUBLE_DIR keeps count."""
+"""A probe whose kernels misbehave as their case ids say.
+
+The variable TROUBLE lists the ids. An id is one of ACTS, `wrong`, `shape` or any other word, which behaves. With
+`_once` after it, the act is done only the first time; a file in the folder TROUBLE_DIR remembers that.
+"""
 
 import ctypes
 import os
@@ -17,6 +21,7 @@ def cases(context):
 
 
 def stuck_in_native_code():
+    """Start a child in a session of its own, and then lock one mutex twice."""
     subprocess.Popen([sys.executable, "-c", "import time; time.sleep(300)"], start_new_session=True)
     lock = ctypes.create_string_buffer(64)
     for _ in range(2):  # holds the GIL, and no signal wakes it
@@ -24,8 +29,18 @@ def stuck_in_native_code():
 
 
 def leave(words):
+    """End as a simulator or the watcher does: with a last line, and no exception."""
     print(words, flush=True)
     os._exit(1)
+
+
+def trip_the_watcher():
+    leave("Watcher detected NOC error and stopped device:")
+
+
+def kill_the_card():
+    Path(os.environ["TROUBLE_DIR"], "dead").touch()
+    os.abort()
 
 
 ACTS = {
@@ -35,8 +50,9 @@ ACTS = {
     "raise": lambda: 1 / 0,
     "limit": lambda: leave("[1234] ERROR: UnsupportedFunctionality: tensix_unpacr: a format"),
     "undefined": lambda: leave("[1234] ERROR: UndefinedBehavior: tensix_pacr: an address"),
-    **dict.fromkeys(("trip", "stocktrip"), lambda: leave("Watcher detected NOC error and stopped device:")),
-    "brick": lambda: (Path(os.environ["TROUBLE_DIR"], "dead").touch(), os.abort()),
+    "trip": trip_the_watcher,
+    "stocktrip": trip_the_watcher,
+    "brick": kill_the_card,
 }
 
 
@@ -60,9 +76,15 @@ class Trouble(Case):
 
     @variant()
     def kernel(self, backend):
-        return {"wrong": lambda x: x * 3, "shape": lambda x: x[0]}.get(self.act(), lambda x: x + x)
+        act = self.act()
+        if act == "wrong":
+            return lambda x: x * 3
+        if act == "shape":
+            return lambda x: x[0]
+        return lambda x: x + x
 
     def act(self):
+        """Do what the id says, and give the act's name."""
         act, _, when = self.id.partition("_")
         seen = Path(os.environ["TROUBLE_DIR"], f"{act}-seen")
         if act in ACTS and not (when == "once" and seen.exists()):

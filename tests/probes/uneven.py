@@ -1,4 +1,4 @@
-"""The encoder's kernels on shapes that neither fill tiles nor divide among 110 or 130 cores."""
+"""A probe of the encoder's kernels on shapes that neither fill tiles nor divide among 110 or 130 cores."""
 
 from fast_kernels import DepthwiseAlone, ProjectionAlone
 

@@ -1,3 +1,5 @@
+"""The emulation of a device's rounding, plan files, and the search for a plan."""
+
 import json
 from dataclasses import replace
 
@@ -24,9 +26,11 @@ def drawn(*shape, seed=0):
 
 @pytest.mark.parametrize("fidelity", tensix.PASSES)
 def test_the_emulation_cuts_as_the_bit_exact_model_does(fidelity):
-    a, b = drawn(32, 1), drawn(1, 32, seed=1)  # one product to a sum, so nothing is aligned
-    exact = torch.tensor(tensix.matmul(a.numpy(), b.numpy(), fidelity))
-    assert torch.allclose(rounding.product(torch.matmul, a, b, fidelity), exact.float(), rtol=1e-6, atol=0)
+    # Each sum has one product, so nothing is aligned.
+    column = drawn(32, 1)
+    row = drawn(1, 32, seed=1)
+    exact = torch.tensor(tensix.matmul(column.numpy(), row.numpy(), fidelity))
+    assert torch.allclose(rounding.product(torch.matmul, column, row, fidelity), exact.float(), rtol=1e-6, atol=0)
 
 
 @pytest.mark.parametrize("fidelity", tensix.PASSES)
@@ -40,27 +44,33 @@ def test_kept_weights_are_multiplied_whole_and_have_no_bias(dtype, fidelity):
 
 @pytest.mark.parametrize("variant", ["stock", "kernel"])
 def test_the_stems_predicted_error_has_the_alignment_of_its_products(variant):
-    case = next(blocks.cases(seeded_context("sim")))
-    arrays = [case.inputs(None)[0].array]
-    error = np.abs(case.emulate(variant, arrays) - (reference := case.reference(*arrays))).max()
+    stem = next(blocks.cases(seeded_context("sim")))
+    frame = stem.inputs(None)[0].array
+    reference = stem.reference(frame)
+    error = np.abs(stem.emulate(variant, [frame]) - reference).max()
     assert 5e-5 < error / np.abs(reference).max() < 3e-3
 
 
-def test_sixteen_neighbours_share_an_exponent_in_bfloat8_b():
+def test_sixteen_neighbours_have_one_exponent_in_bfloat8_b():
     values = torch.tensor([100.0, *[0.4] * 16])
     assert rounding.as_bfloat8_b(values).tolist() == [100, *[0] * 15, 102 / 256]
 
 
 def test_a_plan_file_changes_the_layers_that_it_names(context, tmp_path):
-    (path := tmp_path / "plan.json").write_text('{"mbconv00.*": {"fidelity": "LoFi"}}', encoding="utf-16")
+    path = tmp_path / "plan.json"
+    path.write_text('{"mbconv00.*": {"fidelity": "LoFi"}}', encoding="utf-16")
     plan = load_plan(path)
     assert [key for key in plan if plan[key] != FAST[key]] == ["mbconv00.depthwise", "mbconv00.project"]
-    frame = context.samples[0].image.device_input()
-    exact, fast, coarse = (
-        TtSceneSeg(context.weights, preset=each)(frame, "mbconv00").tensor.float()
-        for each in ("accurate", "fast", path)
-    )
-    assert 0 < 3 * (fast - exact).norm() < (coarse - exact).norm()
+
+    def output_of(preset):
+        model = TtSceneSeg(context.weights, preset=preset)
+        return model(context.samples[0].image.device_input(), "mbconv00").tensor.float()
+
+    exact = output_of("accurate")
+    error_of_fast = (output_of("fast") - exact).norm()
+    error_of_plan = (output_of(path) - exact).norm()
+    assert 0 < 3 * error_of_fast < error_of_plan
+
     save_plan(plan, path)
     assert load_plan(str(path)) == plan
 
@@ -86,12 +96,19 @@ def test_a_bad_plan_is_refused_with_its_cause(tmp_path, text, cause):
 
 @given(st.lists(st.integers(1, 1000), min_size=1, max_size=8, unique=True), st.integers(0, 3000))
 def test_the_search_coarsens_the_quietest_layers_until_the_budget_is_spent(noises, budget):
+    """Each layer is named after the noise of its coarse option, and changes that many pixels with it."""
     coarse = replace(EXACT, fidelity="LoFi")
-    options = {noise: [tuning.Option(EXACT, 2, 0), tuning.Option(coarse, 1, noise)] for noise in noises}
+    options = {
+        layer: [tuning.Option(EXACT, cost=2, noise=0), tuning.Option(coarse, cost=1, noise=layer)] for layer in noises
+    }
 
-    def tried(plan):
-        return tuning.Tried(plan, sum(noise for noise in plan if plan[noise] == coarse))
+    def emulate(plan):
+        return tuning.Tried(plan, changed=sum(layer for layer in plan if plan[layer] == coarse))
 
-    found = tuning.cheapest(options, tried(dict.fromkeys(noises, EXACT)), tried, budget)
-    fits = [noise for noise in noises if sum(each for each in noises if each <= noise) <= budget]
-    assert [noise for noise in noises if found.plan[noise] == coarse] == fits
+    def fits_with_all_quieter(layer):
+        return sum(other for other in noises if other <= layer) <= budget
+
+    finest = emulate(dict.fromkeys(noises, EXACT))
+    cheapest = tuning.cheapest(options, finest, emulate, budget)
+    coarsened = [layer for layer in noises if cheapest.plan[layer] == coarse]
+    assert coarsened == [layer for layer in noises if fits_with_all_quieter(layer)]

@@ -13,7 +13,7 @@ from tt_sceneseg.system.errors import InputError
 Method = TypeVar("Method", bound=Callable[..., Any])
 Number = float | Mapping[str, float]
 Flag = bool | Mapping[str, bool]
-Rival = bool | str | Mapping[str, bool | str]
+Rivals = bool | str | tuple[str, ...]
 
 MAX_SETTINGS = 64
 USUAL_REL_ERR = 1e-3
@@ -72,7 +72,13 @@ class Promise:
     def rivals(self) -> set[str]:
         """The variants that it promises to beat, on any target."""
         promised = self.faster.values() if isinstance(self.faster, Mapping) else [self.faster]
-        return {faster if isinstance(faster, str) else "stock" for faster in promised if faster}
+        names: set[str] = set()
+        for faster in filter(None, promised):
+            if isinstance(faster, tuple | list):
+                names.update(faster)
+            else:
+                names.add(faster if isinstance(faster, str) else "stock")
+        return names
 
     @property
     def yardsticks(self) -> set[str]:
@@ -113,7 +119,7 @@ def variant(
     times_stock: Number | None = None,
     floor: Number = 0,
     programs: Number | None = None,
-    faster: Rival = False,
+    faster: Rivals | Mapping[str, Rivals] = False,
     predicted: Flag = False,
     expensive: Flag = False,
     has_kernels: bool = False,
@@ -130,7 +136,7 @@ def variant(
         times_stock: Its error is at most this many times that of `stock`, or below `floor`.
         floor: See `times_stock`.
         programs: On a device, one call launches this many programs.
-        faster: On a device, it beats the variant of this name. True stands for `stock`.
+        faster: On a device, it beats the variant of this name, or each of a tuple of names. True stands for `stock`.
         predicted: On a device, it returns what `Case.predict` does.
         expensive: It gets only the checks that need few calls.
         has_kernels: Though it is a baseline, it may launch custom programs.

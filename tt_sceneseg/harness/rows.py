@@ -79,7 +79,7 @@ def _row(job: Job, variant: str, standing: Standing, timing: Measurement, stoppe
 
     if variant in timing.times:
         columns |= _time_columns(variant, timing, programs=columns.get("programs") or 1)
-        for rival in job.promises[variant].rivals:
+        for rival in sorted(job.promises[variant].rivals):
             if finding := _faster(variant, rival, timing.times):
                 measurement += Measurement((finding,))
             else:

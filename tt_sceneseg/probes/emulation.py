@@ -1,4 +1,4 @@
-"""Holding a device to the error that the host predicts for it."""
+"""Holds a device to the error that the host predicts for it."""
 
 from collections.abc import Callable, Sequence
 from functools import cached_property
@@ -12,41 +12,52 @@ from tt_sceneseg.backends.emulated import EmulatedBackend
 from tt_sceneseg.contract.case import Case, Trial, Verdicts
 from tt_sceneseg.worker import deviation
 
-WORST_VALUE = 2  # the largest error is one draw, so it gets this many times the RMS error's multiple
+# The value of `timed` for a form that on `cpu` only emulates a device's rounding. That time would say nothing.
+ONLY_ON_A_DEVICE = {"cpu": False, "device": True}
+
+# The largest error is a single draw, so its limit is this many times as loose as that of the RMS error.
+LARGEST_ERROR_SLACK = 2
 
 
 class Emulated(Case):
-    """On a device, each variant also runs in torch with the device's rounding. That gives the error to expect."""
+    """A case whose variants, on a device, also run in torch with the device's rounding to give the error to expect."""
 
-    times_predicted: float
+    times_predicted: float  # the device's RMS error may be this many times the emulation's
 
     @cached_property
     def _emulations(self) -> dict[str, np.ndarray]:
         return {}
 
     def emulated(self, trial: Trial) -> np.ndarray:
+        """Give the emulated output of the trial's variant. It is computed once."""
         if trial.variant not in self._emulations:
             self._emulations[trial.variant] = self.emulate(trial.variant, trial.arrays)
         return self._emulations[trial.variant]
 
     def emulate(self, variant: str, arrays: Sequence[np.ndarray]) -> np.ndarray:
-        with emulating(host := EmulatedBackend()):
+        """Run a variant on the host with a device's rounding."""
+        host = EmulatedBackend()
+        with emulating(host):
             call: Callable = getattr(self, variant)(host)
-            return host.download(call(*map(torch.tensor, arrays)))
+            tensors = [torch.tensor(array) for array in arrays]
+            return host.download(call(*tensors))
 
     def checks(self, trial: Trial) -> Verdicts:
         yield from super().checks(trial)
         if not trial.target.on_device:
             return
-        found, predicted = (deviation.errors(each, trial.reference) for each in (trial.output, self.emulated(trial)))
-        for name, times in {"rms_err": self.times_predicted, "max_abs_err": WORST_VALUE * self.times_predicted}.items():
-            ours, expected = found[name] or 0, predicted[name] or 0
-            problem = f"{name} {ours:.3g} is over {times:g} times the predicted {expected:.3g}"
-            yield "predicted_error", None if ours <= times * expected else problem
+        measured = deviation.errors(trial.output, trial.reference)
+        predicted = deviation.errors(self.emulated(trial), trial.reference)
+        multiples = {"rms_err": self.times_predicted, "max_abs_err": LARGEST_ERROR_SLACK * self.times_predicted}
+        for name, multiple in multiples.items():
+            error = measured[name] or 0
+            expected = predicted[name] or 0
+            problem = f"{name} {error:.3g} is over {multiple:g} times the predicted {expected:.3g}"
+            yield "predicted_error", None if error <= multiple * expected else problem
 
     def columns(self, trial: Trial) -> dict[str, Any]:
+        columns = super().columns(trial)
         if not trial.target.on_device:
-            return super().columns(trial)
-        return super().columns(trial) | {
-            "expected_rms_err": deviation.errors(self.emulated(trial), trial.reference)["rms_err"]
-        }
+            return columns
+        predicted = deviation.errors(self.emulated(trial), trial.reference)
+        return columns | {"expected_rms_err": predicted["rms_err"]}

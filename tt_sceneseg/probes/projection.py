@@ -1,59 +1,91 @@
-"""The gate, the projection and the residual, on each of SceneSeg's shapes with that layer's weights."""
+"""Checks the gate, the projection and the residual, on each of SceneSeg's shapes with that layer's weights."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 
 import numpy as np
 
 from tt_sceneseg.backends.base import EXACT, Backend
 from tt_sceneseg.hardware.formats import Tensor
 from tt_sceneseg.probes import Case, Context, Input, variant
-from tt_sceneseg.probes.encoder_shapes import LIMIT, SLOW, STOCK_LIMIT, distinct
+from tt_sceneseg.probes.emulation import ONLY_ON_A_DEVICE
+from tt_sceneseg.probes.encoder_shapes import LIMIT, ON_A_SIMULATOR, STOCK_LIMIT, distinct_blocks
 from tt_sceneseg.reference.config import ENCODER, Block, size_after
+from tt_sceneseg.reference.parameters import LayerWeights
 from tt_sceneseg.tt.layers import FeatureMap
 from tt_sceneseg.tt.precision_plan import FAST
 from tt_sceneseg.tt.projection.kernel import ProjectionKernel
 from tt_sceneseg.tt.stock.layers import Pointwise
 from tt_sceneseg.tt.stock.plain import PlainProjection
 
+# Neither the pixels, the input channels nor the output channels of the smallest case fill whole tiles.
+SMALLEST_BLOCK = next(block for block in ENCODER if block.name == "mbconv04")
+SMALLEST_HW = (7, 11)
+
 
 def cases(context: Context) -> Iterator[Case]:
     context.ask_for_weights()
-    """The smallest fills no tile on any side."""
-    yield Projection(context, next(block for block in ENCODER if block.name == "mbconv04"), (7, 11), smallest=True)
-    for block, hw in distinct(context, lambda each: (each.layers["project"].shape, each.residual)):
-        yield Projection(context, block, size_after([block], hw))
+    yield Projection(context, SMALLEST_BLOCK, SMALLEST_HW, smallest=True)
+    for block, input_hw in distinct_blocks(context, _shape_of):
+        yield Projection(context, block, size_after([block], input_hw))
+
+
+def _shape_of(block: Block) -> Hashable:
+    return block.layers["project"].shape, block.residual
 
 
 class Projection(Case):
+    """The end of one encoder block, on a random bf16 map, a random gate, and a residual if the block has one."""
+
+    timed = ONLY_ON_A_DEVICE
+
     def __init__(self, context: Context, block: Block, hw: tuple[int, int], smallest: bool = False) -> None:
-        self.context, self.layer, self.residual = context, block.layers["project"], block.residual
-        self.hw, self.output_hw, self.smallest = hw, hw, smallest
-        self.id = f"c{self.layer.shape[1]}_o{self.layer.outputs}_{hw[0]}x{hw[1]}"
+        self.context = context
+        self.layer = block.layers["project"]
+        self.channels = self.layer.shape[1]  # of the input
+        self.has_residual = block.residual
+        self.hw = hw
+        self.output_hw = hw
+        self.smallest = smallest
+        self.id = f"c{self.channels}_o{self.layer.outputs}_{hw[0]}x{hw[1]}"
+
+    @property
+    def weights(self) -> LayerWeights:
+        return self.context.weights[self.layer.key]
 
     def inputs(self, rng: np.random.Generator) -> list[Input]:
-        x, residual = (rng.standard_normal((1, 1, math.prod(self.hw), n), np.float32) for n in self.layer.shape[1::-1])
-        gate = Input(rng.random((1, 1, 1, self.layer.shape[1])))
-        return [Input(x, "bfloat16", memory="l1"), gate, *[Input(residual, "bfloat16", memory="l1")] * self.residual]
+        pixels = math.prod(self.hw)
+        x = rng.standard_normal((1, 1, pixels, self.channels), np.float32)
+        # The residual is drawn even where it is not used. Otherwise the gate, and every stored output, would change.
+        residual = rng.standard_normal((1, 1, pixels, self.layer.outputs), np.float32)
+        gate = rng.random((1, 1, 1, self.channels))
+        inputs = [Input(x, "bfloat16", memory="l1"), Input(gate)]
+        if self.has_residual:
+            inputs.append(Input(residual, "bfloat16", memory="l1"))
+        return inputs
 
     def reference(self, x: np.ndarray, gate: np.ndarray, residual: np.ndarray | float = 0) -> np.ndarray:
-        weight, bias = self.context.weights[self.layer.key]
-        return x.astype(np.float64) * gate @ weight[..., 0, 0].T + bias + residual
+        weight, bias = self.weights
+        gated = x.astype(np.float64) * gate
+        return gated @ weight[..., 0, 0].T + bias + residual
 
-    @variant(max_rel_err=STOCK_LIMIT, expensive=SLOW)
+    @variant(max_rel_err=STOCK_LIMIT, expensive=ON_A_SIMULATOR)
     def stock(self, backend: Backend) -> Callable:
-        project = Pointwise(*self.context.weights[self.layer.key], None, EXACT, "dram")
+        project = Pointwise(*self.weights, None, EXACT, "dram")
 
         def call(x: Tensor, gate: Tensor, residual: Tensor | None = None) -> Tensor:
-            y = project(FeatureMap(backend.multiply(backend.cast(x, "float32"), gate), self.hw)).tensor
-            return y if residual is None else backend.add(y, backend.cast(residual, "float32"))
+            gated = backend.multiply(backend.cast(x, "float32"), gate)
+            y = project(FeatureMap(gated, self.hw)).tensor
+            if residual is None:
+                return y
+            return backend.add(y, backend.cast(residual, "float32"))
 
         return call
 
-    @variant(max_rel_err=LIMIT, expensive=SLOW)
+    @variant(max_rel_err=LIMIT, expensive=ON_A_SIMULATOR)
     def plain(self, backend: Backend) -> Callable:
-        return PlainProjection(*self.context.weights[self.layer.key])
+        return PlainProjection(*self.weights)
 
-    @variant(max_rel_err=LIMIT, programs=1, faster=True)
+    @variant(max_rel_err=LIMIT, programs=1, faster=("stock", "plain"))
     def kernel(self, backend: Backend) -> Callable:
-        return ProjectionKernel(*self.context.weights[self.layer.key], FAST[self.layer.key])
+        return ProjectionKernel(*self.weights, FAST[self.layer.key])

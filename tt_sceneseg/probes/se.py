@@ -1,4 +1,4 @@
-"""The squeeze-and-excitation MLP: SceneSeg's seven shapes on random rows, and its 16 blocks on a sample's rows."""
+"""Checks the squeeze-and-excitation MLP: its seven shapes on random rows, and its 16 layers on a sample's rows."""
 
 from collections.abc import Callable, Iterator
 from functools import cached_property
@@ -11,89 +11,139 @@ from tt_sceneseg.backends.base import Backend
 from tt_sceneseg.contract.case import Trial
 from tt_sceneseg.probes import Case, Context, variant
 from tt_sceneseg.probes.activations import block_inputs, to_rows
+from tt_sceneseg.probes.emulation import ONLY_ON_A_DEVICE
 from tt_sceneseg.reference.config import ENCODER, Block
 from tt_sceneseg.reference.network import SceneSeg
 from tt_sceneseg.tt.layers import Linear
 from tt_sceneseg.tt.se.kernel import SEKernel
 from tt_sceneseg.tt.stock.se import PlainSE, se_layers
 
-SHAPES = [(32, 8), (96, 4), (144, 6), (240, 10), (480, 20), (672, 28), (1152, 48)]
+# Each shape is the number of channels and the number of hidden units that they are squeezed to.
+SMALLEST_SHAPES = [(32, 8), (96, 4)]
+WIDE_SHAPES = [(144, 6), (240, 10), (480, 20), (672, 28), (1152, 48)]
+SHAPES = SMALLEST_SHAPES + WIDE_SHAPES
+
+# Limits of the absolute error, by how many bf16 terms carry each value. A gate lies between 0 and 1.
 TWO_TERMS = {"cpu": 3e-5, "device": 2e-3}
 ONE_TERM = {"cpu": 0.02, "device": 0.3}
+EXACT_LIMIT = 2e-6
+
+STOCK_PROGRAMS = 18
+PLAIN_PROGRAMS = 2
+
+# Random rows are large, and the first layer's weights are small to match, so that SiLU does not saturate.
+ROW_SCALE = 30
+FC1_SHRINKAGE = 50
 
 
 def cases(context: Context) -> Iterator[Case]:
     context.ask_for_weights()
-    yield from (RandomSE(context, *shape) for shape in SHAPES[:2])
-    yield from (WideSE(context, *shape) for shape in SHAPES[2:])
-    yield from (RealSE(context, block) for block in ENCODER if block.kind == "mbconv")
+    for channels, squeeze in SMALLEST_SHAPES:
+        yield RandomSE(context, channels, squeeze)
+    for channels, squeeze in WIDE_SHAPES:
+        yield WideSE(context, channels, squeeze)
+    for block in ENCODER:
+        if block.kind == "mbconv":
+            yield RealSE(context, block)
 
 
 class RandomSE(Case):
+    """One shape, with random weights and a random row."""
+
+    timed = ONLY_ON_A_DEVICE
+
     def __init__(self, context: Context, channels: int, squeeze: int) -> None:
-        self.context, self.channels, self.squeeze = context, channels, squeeze
-        self.id, self.smallest = f"c{channels}_s{squeeze}", (channels, squeeze) in SHAPES[:2]
+        self.context = context
+        self.channels = channels
+        self.squeeze = squeeze
+        self.id = f"c{channels}_s{squeeze}"
+        self.smallest = (channels, squeeze) in SMALLEST_SHAPES
 
     @cached_property
     def layers(self) -> tuple[Linear, Linear]:
-        c, s, draw = self.channels, self.squeeze, self.context.rng(self.id, "weights").standard_normal
-        return se_layers(draw((s, c)) / c**0.5 / 50, draw(s) / 2, draw((c, s)) / s**0.5, draw(c) / 2)
+        """The two linear layers, which every variant is built from."""
+        draw = self.context.rng(self.id, "weights").standard_normal
+        fc1_weight = draw((self.squeeze, self.channels)) / self.channels**0.5 / FC1_SHRINKAGE
+        fc1_bias = draw(self.squeeze) / 2
+        fc2_weight = draw((self.channels, self.squeeze)) / self.squeeze**0.5
+        fc2_bias = draw(self.channels) / 2
+        return se_layers(fc1_weight, fc1_bias, fc2_weight, fc2_bias)
 
     def inputs(self, rng: np.random.Generator) -> list[np.ndarray]:
-        return [30 * rng.standard_normal((1, 1, 1, self.channels))]
+        return [ROW_SCALE * rng.standard_normal((1, 1, 1, self.channels))]
 
     def reference(self, x: np.ndarray) -> np.ndarray:
         fc1, fc2 = self.layers
-        hidden = x.astype(np.float64) @ fc1.weight.T + fc1.bias
-        return expit(hidden * expit(hidden) @ fc2.weight.T + fc2.bias)
+        sums = x.astype(np.float64) @ fc1.weight.T + fc1.bias
+        hidden = sums * expit(sums)  # SiLU
+        return expit(hidden @ fc2.weight.T + fc2.bias)
 
     def predict(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return SEKernel(*self.layers).predict(x)
 
-    @variant(max_abs_err=TWO_TERMS, programs=18)
+    @variant(max_abs_err=TWO_TERMS, programs=STOCK_PROGRAMS)
     def stock(self, backend: Backend) -> Callable:
         fc1, fc2 = self.layers
         return lambda x: fc2(fc1(x))
 
-    @variant(max_abs_err=TWO_TERMS, times_stock=2, floor=1e-6, programs=1, faster=True, predicted=True)
+    @variant(max_abs_err=TWO_TERMS, times_stock=2, floor=1e-6, programs=1, faster=("stock", "plain"), predicted=True)
     def kernel(self, backend: Backend) -> Callable:
         return SEKernel(*self.layers)
 
-    @variant(max_abs_err=ONE_TERM, programs=2)
+    @variant(max_abs_err=ONE_TERM, programs=PLAIN_PROGRAMS)
     def plain(self, backend: Backend) -> Callable:
         return PlainSE(*self.layers)
 
-    @variant(max_abs_err=2e-6, programs=1, faster=True)
+    @variant(max_abs_err=EXACT_LIMIT, programs=1, faster=("stock", "plain"))
     def exact(self, backend: Backend) -> Callable:
         return SEKernel(*self.layers, exact=True)
 
     def columns(self, trial: Trial) -> dict[str, Any]:
-        """The least that can move is the row, the float32 parameters and the output, once each."""
-        parameters = sum(fc.weight.nbytes + fc.bias.nbytes for fc in self.layers)
-        return {"dram_bytes_least": parameters + 2 * trial.arrays[0].nbytes} if trial.backend.on_device else {}
+        """Add the least that a device could move: the row, the float32 parameters and the output, once each."""
+        if not trial.backend.on_device:
+            return {}
+        parameter_bytes = sum(layer.weight.nbytes + layer.bias.nbytes for layer in self.layers)
+        row_bytes = trial.arrays[0].nbytes  # the output is a row of the same size
+        return {"dram_bytes_least": parameter_bytes + 2 * row_bytes}
 
 
 class WideSE(RandomSE):
-    """The baselines' many programs are slow on a simulator, so there they get every check on the smallest only."""
+    """One of the larger shapes.
 
-    stock = variant(max_abs_err=TWO_TERMS, programs=18, expensive={"sim": True})(RandomSE.stock)
-    plain = variant(max_abs_err=ONE_TERM, programs=2, expensive={"sim": True})(RandomSE.plain)
+    The baselines' many programs are slow on a simulator, so there they get every check only on the smallest shapes.
+    """
+
+    @variant(max_abs_err=TWO_TERMS, programs=STOCK_PROGRAMS, expensive={"sim": True})
+    def stock(self, backend: Backend) -> Callable:
+        return super().stock(backend)
+
+    @variant(max_abs_err=ONE_TERM, programs=PLAIN_PROGRAMS, expensive={"sim": True})
+    def plain(self, backend: Backend) -> Callable:
+        return super().plain(backend)
 
 
 class RealSE(RandomSE):
-    """On the first sample. The programs are those of the seven shapes, so the cheap checks are not run again."""
+    """One block's own weights, on the row that the reference feeds them for the first sample.
+
+    Its programs are those of the seven shapes, so the checks that need many calls are not run again.
+    """
 
     expensive = True
 
     def __init__(self, context: Context, block: Block) -> None:
-        self.context, self.block, self.sample = context, block, context.samples[0]
+        self.context = context
+        self.block = block
+        self.sample = context.samples[0]
         self.id = f"{block.name}_{self.sample.name}"
 
     @cached_property
     def layers(self) -> tuple[Linear, Linear]:
         weights = self.context.weights
-        return se_layers(*weights[self.block.layers["fc1"].key], *weights[self.block.layers["fc2"].key])
+        fc1 = weights[self.block.layers["fc1"].key]
+        fc2 = weights[self.block.layers["fc2"].key]
+        return se_layers(*fc1, *fc2)
 
     def inputs(self, rng: np.random.Generator) -> list[np.ndarray]:
         (x,) = block_inputs(self.context, self.context.samples[0], self.block)
-        return [to_rows(SceneSeg(self.context.weights).widen(self.block, x).mean((2, 3), keepdim=True))]
+        wide_map = SceneSeg(self.context.weights).widen(self.block, x)
+        return [to_rows(wide_map.mean((2, 3), keepdim=True))]

@@ -1,4 +1,4 @@
-"""The stem: 32x64 random pixels in both channel orders, and each sample at full size."""
+"""Checks the stem: on 32x64 random pixels in both channel orders, and on each sample at full size."""
 
 from collections.abc import Callable, Iterator
 from functools import cached_property
@@ -14,30 +14,49 @@ from tt_sceneseg.host.preprocess import row_pages
 from tt_sceneseg.host.samples import Sample
 from tt_sceneseg.probes import Case, Context, Input, variant
 from tt_sceneseg.probes.activations import from_rows, reference_rows, to_rows
+from tt_sceneseg.probes.emulation import ONLY_ON_A_DEVICE
 from tt_sceneseg.reference.config import BLOCKS, INPUT_HW, STEM_KEY
 from tt_sceneseg.tt.canvas.kernel import CanvasRows
 from tt_sceneseg.tt.layers import bf16_terms, stem_fold
 from tt_sceneseg.tt.stem.kernel import StemKernel
 from tt_sceneseg.tt.stock.stem import PlainStem, StockStem
 
+# Limits of the error, as fractions of the output's range, by how many bf16 terms carry each weight.
 TWO_TERMS = {"cpu": 3e-5, "device": 1e-3}
+STOCK_LIMIT = TWO_TERMS | {"device": 3e-3}  # ttnn's conv2d reads its partial sums back as TF32
+ONE_TERM = {"cpu": 0.02, "device": 0.1}
+EXACT_LIMIT = 2e-6
+
+SMALLEST_HW = (32, 64)
+FLOAT32_BYTES = 4
 
 
 def cases(context: Context) -> Iterator[Case]:
     context.ask_for_weights()
-    yield from (Stem(context, (32, 64), order) for order in ("bgr", "rgb"))
-    yield from (Stem(context, INPUT_HW, context.order, sample) for sample in context.samples)
+    for order in ("bgr", "rgb"):
+        yield Stem(context, SMALLEST_HW, order)
+    for sample in context.samples:
+        yield Stem(context, INPUT_HW, context.order, sample)
 
 
 class Stem(Case):
+    """The network's first layer on uint8 pixels: those of a sample, or else random ones."""
+
+    timed = ONLY_ON_A_DEVICE
+
     def __init__(self, context: Context, hw: tuple[int, int], order: str, sample: Sample | None = None) -> None:
-        self.context, self.hw, self.order, self.sample = context, hw, order, sample
+        self.context = context
+        self.hw = hw
+        self.order = order
+        self.sample = sample
         self.id = f"{hw[0]}x{hw[1]}_{sample.name if sample else order}"
-        self.smallest, self.output_hw = sample is None, (hw[0] // 2, hw[1] // 2)
-        self.expensive = context.simulated and not self.smallest  # many seconds a call
+        self.output_hw = (hw[0] // 2, hw[1] // 2)
+        self.smallest = sample is None
+        self.expensive = context.simulated and not self.smallest  # a call takes many seconds there
 
     @cached_property
     def folded(self) -> tuple[np.ndarray, np.ndarray]:
+        """The weights for raw pixels, and the bias map. The normalisation is folded into both."""
         return stem_fold(*self.context.weights[STEM_KEY], self.order, self.hw)
 
     def inputs(self, rng: np.random.Generator) -> list[Input]:
@@ -45,46 +64,64 @@ class Stem(Case):
         return [Input(row_pages(pixels), "uint8", "row_major")]
 
     def reference(self, frame: np.ndarray) -> np.ndarray:
-        """Normalise, pad, convolve and SiLU on the original weights. It shares nothing with `stem_fold`."""
+        """Normalise, pad, convolve and apply SiLU, with the original weights. It does not use `stem_fold`."""
         return reference_rows(self.context, frame, self.order, BLOCKS[:1])
 
     def folded_reference(self, frame: np.ndarray) -> np.ndarray:
-        """The kernel's own formulation in float64: the two folded terms, the bias map and SiLU."""
-        two_terms = torch.from_numpy(np.sum(bf16_terms(self.folded[0], 2), axis=0, dtype=np.float64))
-        product = to_rows(F.conv2d(from_rows(frame.reshape(-1, 3), self.hw), two_terms, stride=2, padding=1))
-        return F.silu(torch.from_numpy(product + self.folded[1])).numpy()
+        """Compute the kernel's own formulation in float64: the two folded terms, the bias map and SiLU."""
+        weight, bias_map = self.folded
+        sum_of_terms = torch.from_numpy(np.sum(bf16_terms(weight, 2), axis=0, dtype=np.float64))
+        image = from_rows(frame.reshape(-1, 3), self.hw)
+        product = to_rows(F.conv2d(image, sum_of_terms, stride=2, padding=1))
+        return F.silu(torch.from_numpy(product + bias_map)).numpy()
 
     def predict(self, frame: np.ndarray) -> np.ndarray:
-        return StemKernel(self.folded[0], self.hw).predict(frame, self.folded[1])
+        weight, bias_map = self.folded
+        return StemKernel(weight, self.hw).predict(frame, bias_map)
 
-    @variant(max_rel_err=TWO_TERMS | {"device": 3e-3})  # conv2d reads its partial sums back as TF32
+    @variant(max_rel_err=STOCK_LIMIT)
     def stock(self, backend: Backend) -> Callable:
-        return StockStem(*self.folded, self.hw)
+        weight, bias_map = self.folded
+        return StockStem(weight, bias_map, self.hw)
 
-    @variant(max_rel_err=TWO_TERMS, times_stock=1.5, floor=1e-7, programs=1, faster=True, predicted=True)
+    @variant(max_rel_err=TWO_TERMS, times_stock=1.5, floor=1e-7, programs=1, faster=("stock", "plain"), predicted=True)
     def kernel(self, backend: Backend) -> Callable:
-        return StemKernel(self.folded[0], self.hw, compact_bias=self.folded[1])
+        weight, bias_map = self.folded
+        return StemKernel(weight, self.hw, compact_bias=bias_map)
 
-    @variant(max_rel_err={"cpu": 0.02, "device": 0.1})
+    @variant(max_rel_err=ONE_TERM)
     def plain(self, backend: Backend) -> Callable:
         return PlainStem(*self.context.weights[STEM_KEY], self.order, self.hw)
 
-    @variant(max_rel_err=2e-6, programs=1, faster=True)
+    @variant(max_rel_err=EXACT_LIMIT, programs=1, faster=("stock", "plain"))
     def exact(self, backend: Backend) -> Callable:
-        return StemKernel(self.folded[0], self.hw, exact=True, compact_bias=self.folded[1])
+        weight, bias_map = self.folded
+        return StemKernel(weight, self.hw, exact=True, compact_bias=bias_map)
 
     def checks(self, trial: Trial) -> Verdicts:
+        """Hold the kernel to its own formulation, and to the same bits from the other forms of its inputs."""
         if trial.variant != "kernel":
             return
-        (frame,), bias_map, upload = trial.arrays, self.folded[1], trial.backend.upload
-        if self.expensive and trial.target.has_traces:
+        (frame,) = trial.arrays
+        _, bias_map = self.folded
+        backend = trial.backend
+
+        if self.expensive and trial.target.has_traces:  # an expensive case does not get this check otherwise
             yield "trace", trial.trace_problem()
         yield "folded_reference", trial.error_problem(trial.output, self.folded_reference(frame))
-        yield "bias_map", trial.bits_problem(trial.call(*trial.tensors, upload(bias_map[None, None])))
-        canvas = upload(frame.reshape(1, 1, -1, 3), "uint8", "row_major")
-        yield "pixel_sticks", trial.bits_problem(trial.call(trial.backend.fused(CanvasRows(*self.hw), canvas)))
+
+        full_bias_map = backend.upload(bias_map[None, None])
+        yield "bias_map", trial.bits_problem(trial.call(*trial.tensors, full_bias_map))
+
+        canvas = backend.upload(frame.reshape(1, 1, -1, 3), "uint8", "row_major")
+        rows_from_canvas = backend.fused(CanvasRows(*self.hw), canvas)
+        yield "pixel_sticks", trial.bits_problem(trial.call(rows_from_canvas))
 
     def columns(self, trial: Trial) -> dict[str, Any]:
-        """The least that can move is the image, the float32 parameters and the output, once each."""
-        least = sum(each.nbytes for each in (*trial.arrays, *self.context.weights[STEM_KEY])) + 4 * trial.output.size
-        return {"dram_bytes_least": least} if trial.backend.on_device else {}
+        """Add the least that a device could move: the image, the float32 parameters and the output, once each."""
+        if not trial.backend.on_device:
+            return {}
+        (frame,) = trial.arrays
+        weight, bias = self.context.weights[STEM_KEY]
+        output_bytes = FLOAT32_BYTES * trial.output.size
+        return {"dram_bytes_least": frame.nbytes + weight.nbytes + bias.nbytes + output_bytes}

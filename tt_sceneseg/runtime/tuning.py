@@ -1,7 +1,8 @@
-"""The search for the cheapest plan that keeps the changed pixels within a budget.
+"""Searches for the cheapest precision plan that keeps the changed pixels within a budget.
 
-Each layer's options are ranked once, by what they save and by the noise that they add to the logits. A price for that
-noise then chooses a whole plan. The price is bisected, and each plan is judged by emulating it on the frames.
+Each layer's options are measured once: what each costs, and how much noise it adds to the logits. A price for that
+noise then chooses a whole plan, since each layer takes the option with the least cost plus price times noise. The
+price is bisected, and each plan on the way is judged by emulating it on the frames.
 """
 
 import math
@@ -26,8 +27,11 @@ from tt_sceneseg.tt.layers import FeatureMap
 from tt_sceneseg.tt.model import TtSceneSeg
 from tt_sceneseg.tt.precision_plan import ACCURATE, PrecisionPlan, choices, with_rules
 
+# The finest plan that stays on chip. A float32 convolution of the context block or the decoder would not fit L1.
 ON_CHIP = {"weights": "bfloat16", "activations": "bfloat16"}
 FINEST = with_rules(ACCURATE, {"context.conv*": ON_CHIP, "decoder*": ON_CHIP})
+
+# The types of weights and the fidelities that are tried for each layer.
 ARITHMETIC: list[tuple[Dtype, Fidelity]] = [
     ("bfloat16", "HiFi4"),
     ("bfloat16", "HiFi3"),
@@ -36,132 +40,228 @@ ARITHMETIC: list[tuple[Dtype, Fidelity]] = [
     ("bfloat8_b", "HiFi2"),
     ("bfloat8_b", "LoFi"),
 ]
-CORES = 130
-CORNER = (6, 12)  # of a decoder step's input, on which its options are ranked
+CORES = 130  # of a p150
+DECODER_CORNER = (6, 12)  # a decoder block's options are measured on this much of its input
+JUST_ABOVE = 1.0001  # a price is this many times a tie, so that the finer option wins there
+RESOLUTION = 100  # the bisection stops when no more than one in this many prices is left
 
 
 class Option(NamedTuple):
+    """One precision that a layer could have."""
+
     precision: Precision
     cost: float
     noise: float  # the variance that it adds to the logits
 
 
 class Tried(NamedTuple):
+    """A plan that has been emulated."""
+
     plan: PrecisionPlan
-    changed: float  # share of the pixels, over all frames
+    changed: float  # the fraction of the pixels that change class, over all frames
+
+
+class LayerSize(NamedTuple):
+    """What a layer reads, does and writes in one frame."""
+
+    weights: int
+    macs: int
+    outputs: int
 
 
 def search(weights: Weights, images: Sequence[PreparedImage], budget: float, say: Callable[[str], None]) -> Tried:
+    """Find the cheapest plan that changes the class of at most the fraction `budget` of the images' pixels."""
     order = images[0].channel_order
-    with torch.no_grad():
-        wanted = [SceneSeg(weights)(normalise(each.pixels, order).float())[0].argmax(0) for each in images]
+    float32_masks = [_float32_mask(weights, image) for image in images]
 
-    def tried(plan: PrecisionPlan) -> Tried:
+    def emulate(plan: PrecisionPlan) -> Tried:
         model = TtSceneSeg(weights, order, preset=plan)
-        masks = (model.classes(each.device_input())[0, 0] for each in images)
-        changed = float(np.mean([(ours != theirs).float().mean() for ours, theirs in zip(masks, wanted, strict=True)]))
+        fractions = []
+        for image, float32_mask in zip(images, float32_masks, strict=True):
+            mask = model.classes(image.device_input())[0, 0]
+            fractions.append((mask != float32_mask).float().mean())
+        changed = float(np.mean(fractions))
         cost = plan_cost(plan) / plan_cost(FINEST)
         say(f"A plan at {cost:.0%} of the finest's cost changes {changed:.2%} of the pixels.")
         return Tried(plan, changed)
 
-    finest = tried(FINEST)
+    finest = emulate(FINEST)
     if finest.changed > budget:
         raise InputError(f"no plan that stays on chip meets the budget: the finest changes {finest.changed:.2%}")
     say("Ranking each layer's options.")
-    return cheapest(dict(_options(weights, images[0])), finest, tried, budget)
+    return cheapest(_options_by_layer(weights, images[0]), finest, emulate, budget)
+
+
+def _float32_mask(weights: Weights, image: PreparedImage) -> torch.Tensor:
+    with torch.no_grad():
+        logits = SceneSeg(weights)(normalise(image.pixels, image.channel_order).float())
+    return logits[0].argmax(0)
 
 
 def cheapest(
-    options: Mapping[str, Sequence[Option]], best: Tried, tried: Callable[[PrecisionPlan], Tried], budget: float
+    options: Mapping[str, Sequence[Option]], best: Tried, emulate: Callable[[PrecisionPlan], Tried], budget: float
 ) -> Tried:
-    """The choice changes only at a price where two options of a layer are equal. `best` is within the budget."""
-    pairs = (pair for each in options.values() for pair in product(each, each))
-    ties = sorted({(b.cost - a.cost) / (a.noise - b.noise) for a, b in pairs if a.cost < b.cost and a.noise > b.noise})
-    prices = [0.0, *(1.0001 * each for each in ties)]
-    low, high = 0, len(prices)
-    while high - low > len(prices) // 100:
+    """Bisect the price of noise for the cheapest plan within the budget. `best` is a plan that is within it."""
+    prices = _prices(options)
+    low = 0
+    high = len(prices)
+    while high - low > len(prices) // RESOLUTION:
         middle = (low + high) // 2
-        price = prices[middle]
-        found = tried(
-            {key: min(each, key=lambda o: o.cost + price * o.noise).precision for key, each in options.items()}
-        )
-        if found.changed <= budget:
-            best, high = found, middle
+        tried = emulate(_plan_at(prices[middle], options))
+        if tried.changed <= budget:
+            best = tried
+            high = middle
         else:
             low = middle + 1
     return best
+
+
+def _prices(options: Mapping[str, Sequence[Option]]) -> list[float]:
+    """List the prices that are worth trying, lowest first. A plan changes only where two options of a layer tie."""
+    ties = set()
+    for layer_options in options.values():
+        for coarse, fine in product(layer_options, repeat=2):
+            if coarse.cost < fine.cost and coarse.noise > fine.noise:
+                ties.add((fine.cost - coarse.cost) / (coarse.noise - fine.noise))
+    return [0.0, *(JUST_ABOVE * tie for tie in sorted(ties))]
+
+
+def _plan_at(price: float, options: Mapping[str, Sequence[Option]]) -> PrecisionPlan:
+    """Give each layer the option that is cheapest when noise has this price."""
+
+    def total_cost(option: Option) -> float:
+        return option.cost + price * option.noise
+
+    return {key: min(layer_options, key=total_cost).precision for key, layer_options in options.items()}
 
 
 def plan_cost(plan: PrecisionPlan) -> float:
     return sum(layer_cost(key, precision) for key, precision in plan.items())
 
 
-def _sizes() -> Iterator[tuple[str, tuple[int, int, int]]]:
-    """Each layer's weights, multiply-adds and outputs, with the decoder folded."""
+def layer_cost(key: str, precision: Precision) -> float:
+    """Price a layer's arithmetic and bytes at a p150's peak rates, as if all the bytes came from DRAM.
+
+    The result ranks plans. It is not a time that a card would take.
+    """
+    size = SIZES[key]
+    weight_bytes = size.weights * TILE_BYTES[precision.weights] / TILE**2
+    output_bytes = size.outputs * TILE_BYTES[precision.activations] / TILE**2
+    cycles = size.macs * PASSES[precision.fidelity] / timing.MACS_PER_CYCLE / CORES
+    return cycles / timing.CLOCK_GHZ + (weight_bytes + output_bytes) / timing.DRAM_BYTES_PER_NS
+
+
+def _sizes() -> Iterator[tuple[str, LayerSize]]:
+    """Give each layer's key and size, with the decoder folded."""
     hw = INPUT_HW
     for block in BLOCKS:
         for role, layer in block.layers.items():
-            hw, count = layer.output_hw(hw), math.prod(layer.shape)
+            hw = layer.output_hw(hw)
             pixels = 1 if role.startswith("fc") else math.prod(hw)
-            stored, used = (
-                (count * 16 // 9, count * 4 // 9) if (block.kind, role) == ("decoder", "conv0") else (count, count)
-            )
+            weights = math.prod(layer.shape)
+            macs_per_pixel = weights
+            if block.kind == "decoder" and role == "conv0":
+                # The fold turns 3 x 3 taps into 2 x 2 taps for each of a pixel's four parities.
+                macs_per_pixel = weights * 4 // 9
+                weights = weights * 16 // 9
             if role == "skip":
-                stored = used = 9 * layer.shape[1] * block.layers["conv0"].outputs
-            yield layer.key, (stored, used * pixels, layer.outputs * pixels)
+                # The fold turns the skip link into a 3 x 3 convolution, straight to the outputs of conv0.
+                weights = 9 * layer.shape[1] * block.layers["conv0"].outputs
+                macs_per_pixel = weights
+            yield layer.key, LayerSize(weights, macs_per_pixel * pixels, layer.outputs * pixels)
 
 
 SIZES = dict(_sizes())
 
 
-def layer_cost(key: str, precision: Precision) -> float:
-    """Its arithmetic and its bytes at a p150's peak rates, as if all came from DRAM. It ranks plans, and is no time."""
-    weights, macs, outputs = SIZES[key]
-    moved = (weights * TILE_BYTES[precision.weights] + outputs * TILE_BYTES[precision.activations]) / TILE**2
-    cycles = macs * PASSES[precision.fidelity] / timing.MACS_PER_CYCLE / CORES
-    return cycles / timing.CLOCK_GHZ + moved / timing.DRAM_BYTES_PER_NS
-
-
-def _options(weights: Weights, image: PreparedImage) -> Iterator[tuple[str, list[Option]]]:
-    """The noise of a layer's arithmetic and that of its output's type are measured apart, and taken to add up."""
+def _options_by_layer(weights: Weights, image: PreparedImage) -> dict[str, list[Option]]:
+    """Measure the options of every layer that has a precision of its own."""
     maps, gains = _maps_and_gains(weights, image)
+    options = {}
     for block in BLOCKS:
-        noise_of = _noise_meter(weights, image, block, maps, gains[block.name])
-        for key in (layer.key for layer in block.layers.values() if layer.key in FINEST):
-            finest, allowed = FINEST[key], choices(key)
-            sums = [replace(finest, weights=w, fidelity=f) for w, f in ARITHMETIC if w in allowed.get("weights", ())]
-            outputs = [replace(finest, activations="bfloat16")]
-            noises = [{finest: 0.0} | {p: noise_of(key, p) for p in each if p != finest} for each in (sums, outputs)]
-            both = {replace(a, activations=b.activations): noises[0][a] + noises[1][b] for a, b in product(*noises)}
-            yield key, [Option(each, layer_cost(key, each), noise) for each, noise in both.items()]
+        meter = _NoiseMeter(weights, image, block, maps, gains[block.name])
+        for layer in block.layers.values():
+            if layer.key in FINEST:
+                options[layer.key] = _options_of(layer.key, meter)
+    return options
+
+
+def _options_of(key: str, meter: "_NoiseMeter") -> list[Option]:
+    """Pair each arithmetic with each type of output. Their noises are measured apart, and are taken to add up."""
+    finest = FINEST[key]
+    allowed_weights = choices(key).get("weights", ())
+    arithmetics = [
+        replace(finest, weights=dtype, fidelity=fidelity) for dtype, fidelity in ARITHMETIC if dtype in allowed_weights
+    ]
+    arithmetic_noises = meter.noises(key, arithmetics)
+    output_noises = meter.noises(key, [replace(finest, activations="bfloat16")])
+    options = []
+    for arithmetic, arithmetic_noise in arithmetic_noises.items():
+        for output, output_noise in output_noises.items():
+            precision = replace(arithmetic, activations=output.activations)
+            options.append(Option(precision, layer_cost(key, precision), arithmetic_noise + output_noise))
+    return options
 
 
 def _maps_and_gains(weights: Weights, image: PreparedImage) -> tuple[dict[str, torch.Tensor], dict[str, torch.Tensor]]:
-    """Each block's output, and for each of its channels how much of a unit of noise reaches the logits' differences."""
+    """Give each block's float32 output, and the gain of each of its channels.
+
+    A gain says how much of a unit of noise in that channel reaches the differences between the logits. Only those
+    differences decide a pixel's class.
+    """
     with torch.enable_grad():
-        maps = SceneSeg(weights).outputs(normalise(image.pixels, image.channel_order).float().requires_grad_())
+        pixels = normalise(image.pixels, image.channel_order).float().requires_grad_()
+        maps = SceneSeg(weights).outputs(pixels)
         logits = maps[BLOCKS[-1].name]
         direction = torch.randn(logits.shape, generator=torch.Generator().manual_seed(0))
         slopes = torch.autograd.grad(logits, list(maps.values()), direction - direction.mean(1))
     gains = {name: slope.square().sum((0, 2, 3)) for name, slope in zip(maps, slopes, strict=True)}
-    return {name: each.detach() for name, each in maps.items()}, gains
+    return {name: output.detach() for name, output in maps.items()}, gains
 
 
-def _noise_meter(
-    weights: Weights, image: PreparedImage, block: Block, maps: Mapping[str, torch.Tensor], gain: torch.Tensor
-) -> Callable[[str, Precision], float]:
-    before = blocks_before(block)
-    hw = CORNER if block.kind == "decoder" else size_after(before, INPUT_HW)
-    sources = {before[-1].name: hw, block.skip: size_after([block], hw)} if before else {}
-    inputs = [_rows(maps[name], size) for name, size in sources.items() if name]
+class _NoiseMeter:
+    """Measures the noise that a coarser layer in one block adds to the logits, by emulating only that block."""
 
-    def output(plan: PrecisionPlan) -> torch.Tensor:
-        model = TtSceneSeg(weights, image.channel_order, preset=plan)
-        return (model.block(block, *inputs) if before else model.stem(image.device_input())).tensor.float()
+    def __init__(
+        self, weights: Weights, image: PreparedImage, block: Block, maps: Mapping[str, torch.Tensor], gain: torch.Tensor
+    ) -> None:
+        self._weights = weights
+        self._image = image
+        self._block = block
+        self._gain = gain
+        self._inputs = _block_inputs(block, maps)
+        self._finest_output = self._output(FINEST)
 
-    finest = output(FINEST)
-    return lambda key, precision: float((output({**FINEST, key: precision}) - finest).square().mean((0, 1, 2)) @ gain)
+    def noises(self, key: str, precisions: Sequence[Precision]) -> dict[Precision, float]:
+        """Give the noise of the layer's finest precision, which is 0, and of each of these."""
+        noises = {FINEST[key]: 0.0}
+        for precision in precisions:
+            if precision not in noises:
+                error = self._output({**FINEST, key: precision}) - self._finest_output
+                noises[precision] = float(error.square().mean((0, 1, 2)) @ self._gain)
+        return noises
+
+    def _output(self, plan: PrecisionPlan) -> torch.Tensor:
+        model = TtSceneSeg(self._weights, self._image.channel_order, preset=plan)
+        if not self._inputs:
+            return model.stem(self._image.device_input()).tensor.float()
+        return model.block(self._block, *self._inputs).tensor.float()
 
 
-def _rows(image: torch.Tensor, hw: tuple[int, int]) -> FeatureMap:
-    return FeatureMap(image[:, :, : hw[0], : hw[1]].permute(0, 2, 3, 1).reshape(1, 1, math.prod(hw), -1), hw)
+def _block_inputs(block: Block, maps: Mapping[str, torch.Tensor]) -> list[FeatureMap]:
+    """Pick the maps that a block reads. The stem reads the frame, and so gets none."""
+    earlier = blocks_before(block)
+    if not earlier:
+        return []
+    hw = DECODER_CORNER if block.kind == "decoder" else size_after(earlier, INPUT_HW)
+    inputs = [_corner(maps[earlier[-1].name], hw)]
+    if block.skip:
+        inputs.append(_corner(maps[block.skip], size_after([block], hw)))
+    return inputs
+
+
+def _corner(image: torch.Tensor, hw: tuple[int, int]) -> FeatureMap:
+    """Cut the top left corner out of a (1, C, H, W) image."""
+    height, width = hw
+    pixels = image[:, :, :height, :width].permute(0, 2, 3, 1)
+    return FeatureMap(pixels.reshape(1, 1, height * width, -1), hw)

@@ -1,5 +1,6 @@
 """How far an output is from what was expected, and where."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -60,10 +61,11 @@ def _centred(values: np.ndarray) -> np.ndarray:
 
 def magnitude(values: np.ndarray) -> float:
     """The largest magnitude that is finite. One infinity must not make a limit infinite."""
-    finite = np.isfinite(values)
-    highest = float(values.max(initial=0, where=finite))
-    lowest = float(values.min(initial=0, where=finite))
-    return max(highest, -lowest)
+    highest = float(values.max(initial=0))
+    lowest = float(values.min(initial=0))
+    if math.isfinite(highest) and math.isfinite(lowest):
+        return max(highest, -lowest)
+    return magnitude(values[np.isfinite(values)])
 
 
 def differing(left: np.ndarray, right: np.ndarray) -> np.ndarray:
@@ -79,8 +81,9 @@ def distance(output: np.ndarray, expected: np.ndarray) -> np.ndarray:
     NaN or an infinity is at no distance from its like, and infinitely far from anything else.
     """
     with np.errstate(invalid="ignore"):
-        gaps = np.abs(output.astype(np.float64) - expected)
-    if not np.isfinite(gaps).all():
+        gaps = np.atleast_1d(np.subtract(output, expected, dtype=np.float64))
+    np.abs(gaps, out=gaps)  # in place, since an output may have hundreds of megabytes
+    if not np.isfinite(gaps.max(initial=0)):
         alike = (output == expected) | (np.isnan(output) & np.isnan(expected))
         gaps = np.where(np.isnan(gaps), np.inf, gaps)
         gaps = np.where(alike, 0, gaps)
