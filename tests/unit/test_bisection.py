@@ -15,6 +15,7 @@ PASSES = {"check_accuracy": True}
 WRONG = {"status": "failed", "failed_check": "accuracy", "check_accuracy": False}
 NAN = {"status": "failed", "failed_check": "finite", "check_accuracy": False}
 OVERWRITES = {"status": "failed", "failed_check": "inputs_unchanged", "check_accuracy": True}
+RACES = {"check_races": True}
 HANGS = {"status": "hung"}
 CRASHES = {"status": "crashed"}
 PADDING = "".join(f"# Line {number} of what a rename keeps.\n" for number in range(20))
@@ -63,6 +64,10 @@ def history(tmp_path, monkeypatch):
     return History(tmp_path / "repository")
 
 
+def work(macs, programs):
+    return {"floor_ns": 1, "macs": macs, "programs": programs}
+
+
 def assert_confirmed(culprit, commit_id):
     assert str(culprit).startswith(f"First bad commit: {commit_id}")
     assert culprit.exit_status == 0
@@ -79,6 +84,11 @@ def assert_confirmed(culprit, commit_id):
         ([PASSES, PASSES, {}, {}], 2),
         ([{"time": 100}, {"time": 100}, {"time": 200}, {"time": 200}], 2),
         ([{"programs": 1}, {"programs": 2}, {"programs": 2}], 1),
+        ([{"time": time} for time in (100, 100, 110, 1000, 1000)], 3),
+        ([{"max_abs_err": error} for error in (1e-4, 1e-4, 2e-4, 1e-2, 1e-2)], 3),
+        ([{"max_abs_err": 1e-4}] * 2 + [WRONG | {"max_abs_err": 1}, {"max_abs_err": 1e-4}, {"max_abs_err": 1e-3}], 4),
+        ([work(1, 1)] * 2 + [work(1, 2), work(1, 1), work(2, 1)], 4),
+        ([PASSES | RACES] * 2 + [RACES, PASSES | RACES, PASSES], 4),
     ],
 )
 def test_only_the_symptom_that_is_sought_makes_a_commit_bad(history, rows, guilty):

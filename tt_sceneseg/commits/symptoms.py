@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from enum import Enum
 from typing import NamedTuple
 
-from tt_sceneseg.results.analysis.comparison import Difference, Key
+from tt_sceneseg.results.analysis.comparison import Difference, Key, checks_that_ran, comparable_counts
 from tt_sceneseg.results.analysis.judge import UNCLEAR, WORSE
 from tt_sceneseg.results.analysis.time_ratio import Row
 
@@ -38,7 +38,7 @@ class Symptom(NamedTuple):
 
     @property
     def halfway(self) -> float:
-        """A time that is surely below this ratio is not the bad commit's."""
+        """The ratio to the good commit's time beyond which a commit has most of the slowdown."""
         return math.sqrt(self.at_ends.time.low) if self.at_ends.time else 1
 
     def needs_more_turns(self, difference: Difference) -> bool:
@@ -52,11 +52,13 @@ class Symptom(NamedTuple):
             return self._mark_without_row()
         if self.metric == "status":
             return self.mark_of_status(difference.head)
-        if self.metric not in difference.verdicts:
+        if self.metric not in difference.verdicts or self._is_broken_otherwise(difference.head):
             return Mark.SKIPPED
-        if difference.time and self.needs_more_turns(difference):
-            return Mark.BAD if difference.time.middle > self.halfway else Mark.GOOD
-        return Mark.BAD if difference.verdicts[self.metric] == WORSE else Mark.GOOD
+        if self.metric == "time" and difference.time:
+            shows_it = difference.time.middle > self.halfway
+        else:
+            shows_it = difference.verdicts[self.metric] == WORSE and self._has_most_of_it(difference.head)
+        return Mark.BAD if shows_it else Mark.GOOD
 
     def mark_of_status(self, row: Row | None) -> Mark:
         """Call a row bad only if it has the very status and failed check that are sought."""
@@ -84,6 +86,24 @@ class Symptom(NamedTuple):
             return difference.verdicts.get(self.metric) == WORSE
         return self.mark_of_status(difference.base) is Mark.GOOD and self.mark_of_status(difference.head) is Mark.BAD
 
+    def _is_broken_otherwise(self, row: Row) -> bool:
+        """Say whether a row has a fault that neither end has. Its error, work and time then belong to that fault."""
+        endings = [_ending(end) for end in (self.at_ends.base, self.at_ends.head) if end]
+        return row["status"] != "passed" and _ending(row) not in endings
+
+    def _has_most_of_it(self, row: Row) -> bool:
+        """Say whether a row that is worse than the good commit's is so in the way that is sought, and by enough."""
+        good = self.at_ends.base
+        bad = self.at_ends.head
+        assert good and bad
+        if self.metric == "checks":
+            return bool(checks_that_ran(good) - checks_that_ran(bad) - checks_that_ran(row))
+        if self.metric == "error":
+            columns = ["max_abs_err"]
+        else:
+            columns = [name for name in comparable_counts(good, bad) if bad[name] > good[name]]
+        return any(_is_past_halfway(good[name], row[name], bad[name]) for name in columns if row[name] is not None)
+
     def _mark_without_row(self) -> Mark:
         if not self.at_ends.head:
             return Mark.BAD  # its removal is what is sought
@@ -105,6 +125,11 @@ def symptoms_in(differences: Sequence[Difference], metrics: Sequence[str], only:
             if worse:
                 return {difference.key: Symptom(metric, difference) for difference in worse}
     return {}
+
+
+def _is_past_halfway(good: float, value: float, bad: float) -> bool:
+    """Say whether a value is nearer to the bad end than to the good one, as a ratio. NaN is beyond every number."""
+    return math.isnan(value) or (value > good and value >= math.sqrt(good * bad))
 
 
 def _ending(row: Row) -> tuple[str, str | None]:
