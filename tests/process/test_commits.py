@@ -16,6 +16,7 @@ from typer.testing import CliRunner
 
 from flows.cli import app
 from tt_sceneseg.results import find_changes, load
+from tt_sceneseg.results.store.rows import VERSION
 
 CPU = ["--backend", "cpu", "--weights", "seeded"]
 LATE_CASE = """
@@ -32,6 +33,19 @@ class Mine(Double):
     @variant()
     def kernel(self, backend):
         return runpy.run_path({path!r})["double"]
+"""
+ASKS_LATE = """
+class Mine(Double):
+    @variant()
+    def kernel(self, backend):
+        CONTEXT[0].samples
+        return lambda x: x
+
+CONTEXT = []
+
+def cases(context):
+    CONTEXT.append(context)
+    return [Mine()]
 """
 
 
@@ -197,6 +211,32 @@ def test_a_killed_run_of_a_ref_leaves_nothing_behind_and_can_be_resumed(night, a
     assert status == 0
     assert set(rows["git_commit"]) == {tested}
     assert set(rows["git_branch"]) == {"main"}
+
+
+@pytest.mark.long
+def test_a_ref_s_run_of_earlier_failures_can_be_resumed_though_it_asked_for_frames_late(night, tmp_path):
+    probe = probe_file(repository(tmp_path / "mine"), ASKS_LATE)
+    tested = commit(probe.parent)
+    failed_in = night(probe)[1]["run_id"].iloc[0]
+    run_id = night(probe, ref="main", failed_in=failed_in)[1]["run_id"].iloc[0]
+    manifest = json.loads((tmp_path / "results" / "runs" / run_id / "manifest.json").read_text())
+    assert "samples" in manifest["fingerprint"]
+    assert [manifest["options"][name] for name in ("probe", "ref", "failed_in")] == [[str(probe)], tested, failed_in]
+    status, rows, _ = night(probe, resume=run_id)
+    assert (status, rows.loc[("a", "kernel"), "failed_check"]) == (1, "accuracy")
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("ref", ["HEAD", "f71a37b"])
+def test_a_flag_with_its_default_value_goes_before_the_earlier_run_s_at_a_ref(night, checkout, ref):
+    probe = probe_file(checkout / "mine.py", "Double.reference = lambda self, x: 3 * x.astype(np.float64)")
+    git(checkout, "switch", "--detach", ref)
+    commit(checkout)
+    failed_in = night(probe, seed=5, timeout=500)[1]["run_id"].iloc[0]
+    _, rows, _ = night(probe, ref="HEAD", failed_in=failed_in, seed=0)
+    assert set(rows["seed"]) == {0}
+    assert "--timeout 500" in rows["reproduce"].iloc[0]
+    assert set(rows["schema_version"]) == {2 if ref == "f71a37b" else VERSION}
 
 
 @pytest.mark.long

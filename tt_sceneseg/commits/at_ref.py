@@ -17,6 +17,7 @@ from tt_sceneseg.system import files
 from tt_sceneseg.system.errors import InputError
 
 KEPT_ON_RESUMING = ("git_branch", "git_ref", "scheduled")  # labels that stay as the run's first part had them
+USERS_OPTIONS = {"probe", "results", "ref", "failed_in", "fail_on_regression"}  # of which the commit sees stand-ins
 
 
 def run_at_ref(
@@ -49,7 +50,8 @@ def run_at_ref(
             for line in progress:
                 say(line)
 
-        trees.run(trees.at(commit), trees.options.model_copy(update={"results": str(mirror.staging)}), watch=watch)
+        staged = trees.options.model_copy(update={"results": str(mirror.staging), "failed_in": mirror.failed_in})
+        trees.run(trees.at(commit), staged, watch=watch)
     return mirror.run_id
 
 
@@ -70,14 +72,16 @@ class _Mirror:
     ) -> None:
         self.staging = staging
         self.run_id = ""
+        self.failed_in: str | None = None  # the id in the staging folder of the run whose failures are tried again
         self._root = root
         self._options = options
         self._labels = labels
         self._started = started
         self._prepare_staging()
         if options.resume:
-            first_row = tables.rows_of(options.root, "cases", options.resume)[0]
-            self._labels = labels | {name: first_row[name] for name in KEPT_ON_RESUMING}
+            self._stage_to_resume(options.resume)
+        elif options.failed_in:
+            self._stage_to_try_again(options.failed_in)
         self._copied = self._versions()
 
     def update(self, require_own_code: Callable[[], None]) -> None:
@@ -87,19 +91,31 @@ class _Mirror:
         rows_by_path = {path: tables.rows_of(self.staging, path.parent.name, path.stem) for path in changed}
         require_own_code()
         for path, rows in rows_by_path.items():
-            self._save(path.parent.name, path.stem, [row | {"schema_version": VERSION} for row in rows])
+            self._save(path.parent.name, path.stem, [_in_a_known_format(row) for row in rows])
         self._copied = versions
 
     def _prepare_staging(self) -> None:
-        """Give the commit the real folder for its evidence, and copies of the earlier run that it needs."""
+        """Give the commit empty tables, and the real folder for its evidence."""
         tables.create(self._root)
         self.staging.mkdir()
         (self.staging / "runs").symlink_to(self._root / "runs")
-        earlier_runs = [run_id for run_id in (self._options.resume, self._options.failed_in) if run_id]
         for table in TABLES:
             (self.staging / table).mkdir()
-            for run_id in earlier_runs:
-                shutil.copy(self._options.root / table / f"{run_id}.parquet", self.staging / table)
+
+    def _stage_to_resume(self, run_id: str) -> None:
+        for table in TABLES:
+            shutil.copy(self._options.root / table / f"{run_id}.parquet", self.staging / table)
+        first_row = tables.rows_of(self._options.root, "cases", run_id)[0]
+        self._labels = self._labels | {name: first_row[name] for name in KEPT_ON_RESUMING}
+
+    def _stage_to_try_again(self, run_id: str) -> None:
+        """Copy the earlier run's rows under an id that has no manifest, so that the commit goes by our flags alone.
+
+        Up to f71a37b, a manifest's value went before a flag with its default value: `--device 0` could run on card 1.
+        """
+        self.failed_in = f"{run_id}-rows"
+        rows = tables.rows_of(self._options.root, "cases", run_id)
+        tables.save(self.staging, "cases", self.failed_in, [row | {"run_id": self.failed_in} for row in rows])
 
     def _versions(self) -> dict[Path, int]:
         paths = (path for table in TABLES for path in (self.staging / table).glob("*.parquet"))
@@ -110,9 +126,9 @@ class _Mirror:
             tables.save(self._root, table, run_id, rows)
             return
         self._save_cases(run_id, rows)
+        self._relabel_manifest(run_id)
         if not self.run_id:
             self.run_id = run_id
-            self._relabel_manifest()
             self._started(run_id)
 
     def _save_cases(self, run_id: str, rows: list[dict[str, Any]]) -> None:
@@ -128,12 +144,21 @@ class _Mirror:
             labelled.append(row | self._labels | extras | {"reproduce": reproduce(self._options, row)})
         tables.save(self._root, "cases", run_id, labelled, list(extra_fields.values()))
 
-    def _relabel_manifest(self) -> None:
-        """Make the manifest name the user's files and the commit, and not a folder that will be gone."""
-        path = self._root / "runs" / self.run_id / MANIFEST_FILE
+    def _relabel_manifest(self, run_id: str) -> None:
+        """Make the manifest name the user's files and the commit, and not a folder that will be gone.
+
+        The commit writes it anew when a probe asks for weights or frames late, so once is not enough.
+        """
+        path = self._root / "runs" / run_id / MANIFEST_FILE
         if not path.exists():
             return
         manifest = json.loads(path.read_text(encoding="utf-8"))
-        manifest["options"] |= self._options.model_dump(include={"probe", "results", "ref", "fail_on_regression"})
-        with files.replacing(path) as draft:
-            draft.write_text(json.dumps(manifest, indent=1), encoding="utf-8")
+        options = manifest["options"] | self._options.model_dump(include=USERS_OPTIONS)
+        if options != manifest["options"]:
+            with files.replacing(path) as draft:
+                draft.write_text(json.dumps(manifest | {"options": options}, indent=1), encoding="utf-8")
+
+
+def _in_a_known_format(row: dict[str, Any]) -> dict[str, Any]:
+    """Give a newer commit's row our format version. An older one keeps its own, which says how to read it."""
+    return row | {"schema_version": min(row["schema_version"] or 1, VERSION)}
