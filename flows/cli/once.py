@@ -59,7 +59,7 @@ def run_alone(options: Options, steps: str) -> int:
 
 def _refuse_bad_input(options: Options) -> None:
     """While the server starts, so that a typo is refused without the wait."""
-    from tt_sceneseg.commits.trees import repository_of
+    from tt_sceneseg.commits.repositories import repository_of
     from tt_sceneseg.harness.agenda import prepare
     from tt_sceneseg.harness.earlier import recall
     from tt_sceneseg.probes.supplier import SCENESEG

@@ -11,7 +11,7 @@ import httpx
 
 from flows.common import terminal
 from flows.server import deployments, own_server
-from tt_sceneseg.commits.trees import repository_of
+from tt_sceneseg.commits.repositories import repository_of
 from tt_sceneseg.harness.agenda import first_target, pinned
 from tt_sceneseg.harness.options import Options
 from tt_sceneseg.harness.selection import probes_of

@@ -10,7 +10,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tt_sceneseg.results.analysis import comparison
-from tt_sceneseg.results.analysis.time_ratio import Ratio
 from tt_sceneseg.results.render import comparison_wording, junit, markdown
 from tt_sceneseg.results.store import schema
 from tt_sceneseg.results.store.rows import Status
@@ -211,15 +210,12 @@ def test_the_two_times_give_the_percentage_beside_them(turns):
     assert after / before == pytest.approx(difference.time.middle, rel=2e-4)
 
 
-def test_the_table_is_narrow_whatever_differs():
-    base = side(**{"a_long_name" * 9: {"check_races": True, "dram_bytes": 10**9}})
-    head = side(**{"a_long_name" * 9: {"max_abs_err": 1, "macs": 10**12, "dram_bytes": 10**10, "at_launch_cost": True}})
-    (difference,) = compared((base, head)).differences
-    with_time = comparison.Difference(**vars(difference) | {"time": Ratio(20, 26, 30, 1e5, 26e5)})
-    _headings, lines = comparison_wording.table([with_time])
-    assert sum(max(map(len, column)) for column in zip(*lines, strict=True)) <= 110
-    assert "".join(line[1] for line in lines).count("a_long_name") == 9
-    assert lines[0][2] == "no longer checked: races"
+def test_the_summary_has_the_answer_first_and_keeps_a_long_name_whole():
+    name = "long" * 25
+    base = side(**{name: {"check_races": True, "dram_bytes": 1000}})
+    head = side(**{name: {"dram_bytes": 2000}})
+    answer = "base → head: no longer checked: races, DRAM bytes 1,000 → 2,000"
+    assert f"- **worse** p {name} kernel; {answer}" in markdown.of_comparison(compared((base, head))).splitlines()
 
 
 def test_junit_has_an_error_for_what_was_not_measured_and_a_failure_for_what_is_gone():

@@ -21,7 +21,7 @@ from support.repositories import commit, git
 
 from tt_sceneseg.commits import scratch
 from tt_sceneseg.commits.exports import export
-from tt_sceneseg.commits.startup import Startup
+from tt_sceneseg.commits.startup import COPY_NAME, Startup
 from tt_sceneseg.harness.options import Options
 from tt_sceneseg.system.git import Repository
 
@@ -35,14 +35,23 @@ class Editable:
         return spec_from_file_location(name, {file!r}) if name == "mine" else None
 sys.meta_path.{add}Editable)
 """
-FAKE_TTNN = """
-class Kernel:
-    class SourceType:
-        FILE_PATH, SOURCE_CODE = range(2)
-    def __init__(self, kernel_source, source_type):
-        self.kernel_source, self.source_type, self.kernels = kernel_source, source_type, [self]
-def generic_op(tensors, program):
-    print("launched")
+CHECK_KERNEL = f"""
+from {COPY_NAME}.launches import check_kernel
+from {COPY_NAME}.places import Path, Places
+check_kernel(Places.from_environment(), *{{arguments}})
+print("checked")
+"""
+LAUNCH = """
+import ttnn
+core = ttnn.CoreCoord(0, 0)
+kernel = ttnn.KernelDescriptor(
+    kernel_source=ROOT + "/k.h",
+    source_type=ttnn.KernelDescriptor.SourceType.FILE_PATH,
+    core_ranges=ttnn.CoreRangeSet([ttnn.CoreRange(core, core)]),
+    config=ttnn.ReaderConfigDescriptor(),
+    compile_time_args=[],
+)
+ttnn.generic_op([], ttnn.ProgramDescriptor([kernel], [], []))
 """
 
 
@@ -250,21 +259,27 @@ def test_the_user_s_sitecustomize_still_runs(setup):
 
 
 @pytest.mark.parametrize(
-    ("kernel", "is_refused"),
+    ("arguments", "is_refused"),
     [
-        ("ROOT + '/k.h', 0", True),
-        ("f'#include <{ROOT}/k.h>', 1", True),
-        ("'outside.cpp', 0", True),
-        ("'tree/k.h', 0", False),
-        ("f'#include \"{ROOT}/same.h\"', 1", False),
+        ("(ROOT + '/k.h', True)", True),
+        ("(f'#include <{ROOT}/k.h>', False)", True),
+        ("('#include <k.h>', False, [Path(ROOT)])", True),
+        ("('outside.cpp', True)", True),
+        ("('tree/k.h', True)", False),
+        ("(f'#include \"{ROOT}/same.h\"', False)", False),
     ],
 )
-def test_the_files_that_ttnn_s_compiler_would_open_are_checked(setup, kernel, is_refused):
-    write(setup.site / "ttnn.py", FAKE_TTNN)
+def test_the_files_that_ttnn_s_compiler_would_open_are_checked(setup, arguments, is_refused):
     write(setup.folder / "outside.cpp", '#include "repository/k.h"\n')
-    result = setup.run(f"import ttnn; ttnn.generic_op([], ttnn.Kernel({kernel}))")
+    result = setup.run(CHECK_KERNEL.format(arguments=arguments))
     assert [f"{setup.root}/k.h" in refusal for refusal in result.refusals] == ([True] if is_refused else [])
-    assert result.output == ("" if is_refused else "launched")
+    assert result.output == ("" if is_refused else "checked")
+
+
+@pytest.mark.ttsim
+def test_ttnn_launches_no_kernel_of_the_working_tree(setup):
+    (refusal,) = setup.run(LAUNCH).refusals
+    assert f"{setup.root}/k.h" in refusal
 
 
 @pytest.mark.parametrize("kills_the_janitor", [False, True])

@@ -1,7 +1,7 @@
 """Measures one commit for a comparison, leaving out what it lacks of the selection."""
 
 import tempfile
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from pathlib import Path
 from typing import NamedTuple
 
@@ -25,38 +25,23 @@ class Measured(NamedTuple):
     """A commit's rows, and the names in the selection that chose none of them."""
 
     rows: Rows
-    lacks: dict[Lack, str]  # each with the commit's own words for it
+    lacks: dict[Lack, str]  # each with the commit's own words for it, if it gave any
 
 
 def measure(trees: Trees, tree: Tree, options: Options, steps: str) -> Measured:
     """Run a commit. If it refuses a name of the selection as unknown, run it again without that name."""
     results = Path(tempfile.mkdtemp(dir=trees.scratch))
-    asked = options.model_copy(update={"results": str(results)})
-    lacks: dict[Lack, str] = {}
-    while True:
-        try:
-            trees.run(tree, asked, steps)
-            break
-        except CannotRun as error:
-            if NO_VARIANT_FLAG in error.lacks and asked.variant:
-                asked = asked.model_copy(update={"variant": []})
-                continue
-            unknown = [lack for lack in error.lacks if lack.what in LEVELS and lack.name in getattr(asked, lack.what)]
-            if not unknown:
-                raise
-            lacks |= dict.fromkeys(unknown, str(error))
-            level = unknown[0].what
-            left = [name for name in getattr(asked, level) if Lack(what=level, name=name) not in lacks]
-            if not left:
-                return Measured({}, lacks | dict.fromkeys(_names_below(level, options), str(error)))
-            asked = asked.model_copy(update={level: left})
-
-    rows = _rows_in(results, tree, options)
-    if options.variant and not asked.variant:
-        chosen = matching_rows(rows, "variant", options.variant)
-        lacks |= {lack: f"{tree} has no variant {lack.name!r}" for lack in chosen.lacks}
-        rows = chosen.rows
-    return Measured(rows, lacks)
+    try:
+        trees.run(tree, options.model_copy(update={"results": str(results)}), steps)
+    except CannotRun as error:
+        for lack in error.lacks:
+            if lack == NO_VARIANT_FLAG and options.variant:
+                return _measure_all_variants(trees, tree, options, steps)
+            if lack.what in LEVELS and lack.name in getattr(options, lack.what):
+                rest = _measure_without(lack, trees, tree, options, steps)
+                return Measured(rest.rows, rest.lacks | {lack: str(error)})
+        raise
+    return Measured(_rows_in(results, tree, options), {})
 
 
 def matching_rows(rows: Rows, level: str, wanted: Collection[str]) -> Measured:
@@ -72,14 +57,16 @@ def matching_rows(rows: Rows, level: str, wanted: Collection[str]) -> Measured:
 
 def require_known(base: Measured, head: Measured) -> None:
     """Refuse a name that neither side has. It is mistyped, and whatever it was meant to choose has not run."""
-    for lack in sorted(base.lacks.keys() & head.lacks.keys(), key=lambda lack: (LEVELS.index(lack.what), lack.name)):
+    unknown = base.lacks.keys() & head.lacks.keys()
+    if unknown:
+        lack = min(unknown, key=lambda lack: (LEVELS.index(lack.what), lack.name))
         raise InputError(f"neither side has the {lack.what} {lack.name!r}. {head.lacks[lack]}".strip())
     if not (base.rows or head.rows):
         raise InputError("neither side has the chosen probes, cases and variants")
 
 
 def without_spare_yardsticks(base: Rows, head: Rows, options: Options) -> Rows:
-    """Leave out what base ran only because a chosen variant promises something against it, if head had no need of it."""
+    """Leave out base's variants that were not chosen and that head did not run. They were only there as yardsticks."""
     chosen = matching_rows(base, "variant", options.variant).rows
     return {key: row for key, row in base.items() if key in chosen or key in head}
 
@@ -90,11 +77,20 @@ def _matching(level: str, wanted: str, names: list[str]) -> list[str]:
     return selection.matching(level, wanted, names)
 
 
-def _names_below(level: str, options: Options) -> Iterable[Lack]:
-    """List the rest of the selection, all of which a commit lacks once nothing is left of this level."""
-    for lower in LEVELS[LEVELS.index(level) + 1 :]:
-        for name in getattr(options, lower):
-            yield Lack(what=lower, name=name)
+def _measure_without(lack: Lack, trees: Trees, tree: Tree, options: Options, steps: str) -> Measured:
+    """Measure the rest of the selection. With no probe left, say, the commit lacks all its cases and variants too."""
+    left = [name for name in getattr(options, lack.what) if name != lack.name]
+    if left:
+        return measure(trees, tree, options.model_copy(update={lack.what: left}), steps)
+    levels_below = LEVELS[LEVELS.index(lack.what) + 1 :]
+    return Measured({}, {Lack(what=level, name=name): "" for level in levels_below for name in getattr(options, level)})
+
+
+def _measure_all_variants(trees: Trees, tree: Tree, options: Options, steps: str) -> Measured:
+    """Measure a release that has no `--variant`, and choose among its rows afterwards."""
+    whole = measure(trees, tree, options.model_copy(update={"variant": []}), steps)
+    chosen = matching_rows(whole.rows, "variant", options.variant)
+    return Measured(chosen.rows, whole.lacks | chosen.lacks)
 
 
 def _rows_in(results: Path, tree: Tree, options: Options) -> Rows:

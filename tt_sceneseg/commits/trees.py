@@ -19,7 +19,7 @@ from pathlib import Path
 from tt_sceneseg.commits import old_releases
 from tt_sceneseg.commits.answer import ANSWER_VARIABLE, Answer, Lack
 from tt_sceneseg.commits.exports import MissingSubmodule, export, path_within
-from tt_sceneseg.commits.repositories import PACKAGE_FILE, repository_of  # noqa: F401
+from tt_sceneseg.commits.repositories import PACKAGE_FILE
 from tt_sceneseg.commits.scratch import Scratch, scratch_folder
 from tt_sceneseg.commits.startup import Startup
 from tt_sceneseg.harness.agenda import first_target, pinned
@@ -193,8 +193,9 @@ class _Run:
         self._tail = files.Tail(self.log)
 
     def require_own_code(self) -> None:
-        for reason in self.startup.refusals:
-            raise CannotRun(f"{self.tree} cannot run: {reason}")
+        refusals = self.startup.refusals
+        if refusals:
+            raise CannotRun(f"{self.tree} cannot run: {refusals[0]}")
 
     def new_progress(self) -> list[str]:
         lines = list(self._tail.lines())
@@ -214,7 +215,7 @@ def _flags(options: Options) -> Iterator[str]:
     """Spell the options as flags.
 
     Defaults are left out, since an older commit may not know their flags. But with an earlier run, a flag that is left
-    out would get that run's value.
+    out could get that run's value, so all are given. `recall` has already put the user's own before that run's.
     """
     has_earlier_run = bool(options.failed_in or options.resume)
     for name, value in options.model_dump(include=PASSED_ON, exclude_defaults=not has_earlier_run).items():

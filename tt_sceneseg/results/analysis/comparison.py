@@ -11,8 +11,9 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from tt_sceneseg.results.analysis import judge, time_ratio
-from tt_sceneseg.results.analysis.changes import BASELINES, WORK
+from tt_sceneseg.results.analysis.exact_changes import UNTIMED_EMULATION_SINCE
 from tt_sceneseg.results.analysis.judge import BETTER, CHANGED, SAME, UNCLEAR, WORSE
+from tt_sceneseg.results.analysis.metrics import BASELINES, WORK
 from tt_sceneseg.results.analysis.time_ratio import MIN_TURNS, Ratio, Row
 from tt_sceneseg.results.analysis.verdict import FAILED, NOT_ALL_MEASURED, PASSED
 from tt_sceneseg.results.store.schema import CHECKS
@@ -25,7 +26,6 @@ ONLY_HEAD = "only in head"
 BY_WEIGHT = (WORSE, WRONG, UNCLEAR, BETTER, CHANGED, SAME, ONLY_HEAD)  # the first that applies sums the others up
 BY_INTEREST = (WORSE, WRONG, BETTER, CHANGED, ONLY_HEAD, UNCLEAR, SAME)  # the order of a table
 REQUESTED_INPUTS = ("weights_hash", "channel_order")  # null in the rows of a probe that did not ask for them
-UNTIMED_EMULATION_SINCE = 3  # the format version from which a form that only emulates a device has no time on `cpu`
 
 
 class Turn(NamedTuple):

@@ -1,20 +1,15 @@
 """Puts a comparison into words, for the terminal, the summary, JUnit and Prefect's artifact."""
 
 import math
-import textwrap
-from itertools import zip_longest
 
-from tt_sceneseg.results.analysis.changes import WORK
 from tt_sceneseg.results.analysis.comparison import Comparison, Difference, checks_that_ran, comparable_counts
 from tt_sceneseg.results.analysis.judge import CHANGED, SAME, WORSE
+from tt_sceneseg.results.analysis.metrics import WORK
 from tt_sceneseg.results.analysis.time_ratio import Ratio, Row
 from tt_sceneseg.results.render.wording import CLOCKS, Table
 
 FEW_ROWS = 20  # up to this many, the rows that are the same are shown too
 SHORT_HASH = 10
-# Prefect does not wrap a table's cells. With these widths, in characters, the table fits a window of 1280 px.
-NAME_WIDTH = 36
-ANSWER_WIDTH = 60
 TIME_DIGITS = 5  # enough for two times to give the percentage that stands beside them
 TIME_UNITS = (("s", 1e9), ("ms", 1e6), ("µs", 1e3))
 
@@ -32,18 +27,19 @@ def setting(comparison: Comparison) -> str:
 
 
 def worth_showing(comparison: Comparison) -> list[Difference]:
+    """Pick the rows for the table: all of a few, and otherwise those that are not the same."""
     if len(comparison.differences) <= FEW_ROWS:
         return list(comparison.differences)
     return [difference for difference in comparison.differences if difference.verdict != SAME]
 
 
 def table(differences: list[Difference]) -> Table:
-    """Make a narrow table, with a line for each thing that differs in a row."""
+    """Make a table with a line for each thing that differs in a row."""
     lines = []
     for difference in differences:
-        name = textwrap.wrap(" ".join(difference.key), NAME_WIDTH, break_on_hyphens=False)
-        answer = [piece for phrase in cells(difference) for piece in textwrap.wrap(phrase, ANSWER_WIDTH)]
-        lines += [list(line) for line in zip_longest([difference.verdict], name, answer, fillvalue="")]
+        first, *others = cells(difference)
+        lines.append([difference.verdict, " ".join(difference.key), first])
+        lines += [["", "", phrase] for phrase in others]
     return ["verdict", "what", "base → head"], lines
 
 
