@@ -15,7 +15,7 @@ from tt_sceneseg.hardware import ttnn_release
 from tt_sceneseg.hardware.target.base import RESET_VARIABLE
 from tt_sceneseg.hardware.target.with_ttnn import SIMULATOR
 from tt_sceneseg.harness.options import Options
-from tt_sceneseg.system import files
+from tt_sceneseg.system import files, guard
 
 ORIGINS = Path(__file__).with_name("origins")
 COPY_NAME = "_tt_sceneseg_origins"  # the commit may have a `tt_sceneseg` of its own
@@ -99,6 +99,7 @@ def _exempt(options: Options, has_harness: bool) -> list[str | Path]:
         options.root / "cases",
         options.root / "attempts",
         sysconfig.get_path("stdlib"),
+        guard.__file__,  # ours, and not the commit's: it starts the run, and has the run's environment
         ttnn_release.folder(),
         os.environ.get(SIMULATOR),
         *filter(os.path.isfile, os.environ.get(RESET_VARIABLE, "").split()),
