@@ -3,6 +3,7 @@
 import json
 import os
 import pickle
+import tempfile
 import threading
 
 import huggingface_hub
@@ -203,3 +204,46 @@ def test_a_silent_hub_is_given_up_on_and_the_stand_in_announced(context, monkeyp
     assert assets.onnx_path() == context.weights_path
     assert "STAND-IN" in capsys.readouterr().err
     released.set()
+
+
+@pytest.fixture
+def quick_export(monkeypatch):
+    """Write a few bytes in place of the stand-in, whose export takes many seconds."""
+    monkeypatch.setattr(assets, "_make_stand_in", dict)
+    monkeypatch.setattr(assets, "write_onnx", lambda _weights, path: path.write_text("exported"))
+    assets._temporary_folder.cache_clear()
+    yield
+    assets._temporary_folder.cache_clear()
+
+
+@pytest.fixture
+def unwritable_home(tmp_path, monkeypatch):
+    """A state folder that lies inside a file. Root would ignore a folder's mode."""
+    (tmp_path / "file").touch()
+    monkeypatch.setenv("TT_SCENESEG_HOME", str(tmp_path / "file" / "home"))
+    return tmp_path / "file" / "home"
+
+
+def test_a_stand_in_that_is_there_is_found_without_writing(tmp_path, monkeypatch):
+    monkeypatch.setenv("TT_SCENESEG_HOME", str(tmp_path))
+    stand_in = tmp_path / "weights" / assets.STAND_IN_FILE
+    stand_in.parent.mkdir()
+    stand_in.touch()
+    os.utime(stand_in.parent, ns=(0, 0))
+    assert assets.find_weights("seeded").path == stand_in
+    assert stand_in.parent.stat().st_mtime_ns == 0  # not even a lock has come and gone
+
+
+@pytest.mark.usefixtures("quick_export")
+def test_a_state_folder_that_cannot_be_written_gives_a_temporary_stand_in(unwritable_home):
+    with pytest.warns(UserWarning, match=f"cannot write {unwritable_home}.*TT_SCENESEG_HOME"):
+        path = assets.find_weights("seeded").path
+        assert assets.find_weights("seeded").path == path
+    assert path.read_text() == "exported"
+
+
+@pytest.mark.usefixtures("quick_export")
+def test_with_nowhere_to_write_the_error_names_the_variable(unwritable_home, monkeypatch):
+    monkeypatch.setattr(tempfile, "tempdir", str(unwritable_home))
+    with pytest.raises(InputError, match=f"cannot write {unwritable_home}.*TT_SCENESEG_HOME"):
+        assets.find_weights("seeded")

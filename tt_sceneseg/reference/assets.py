@@ -2,7 +2,9 @@
 
 import os
 import sys
+import tempfile
 import threading
+import warnings
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -25,6 +27,7 @@ HUB_FILE = PUBLISHED
 HUB_PATIENCE_S = 5
 STAND_IN_FILE = "stand-in-1.onnx"  # a new recipe needs a new name, or the cached file hides it
 STAND_IN_NOTICE = "Using seeded STAND-IN weights: the real architecture, but not the trained network."
+HOME_ADVICE = "set TT_SCENESEG_HOME to a writable folder"
 EXPORT_NAME_LENGTH = 16  # how much of a state dict's hash names its ONNX export
 
 
@@ -77,16 +80,38 @@ def _make_stand_in() -> Weights:
 
 
 def _exported(name: str, make_weights: Callable[[], Weights]) -> Path:
-    """Return the ONNX file of this name in our own folder, and write it first if it is not there."""
+    """Return the ONNX file of this name in our own folder, and write it first if it is not there.
+
+    If that folder cannot be written, the file goes into a temporary one, so that the run can go on.
+    """
     path = files.home() / "weights" / name
     try:
-        with FileLock(path.with_suffix(".lock")):
-            if not path.exists():
-                with files.replacing(path) as draft:
-                    write_onnx(make_weights(), draft)
+        return _written_once(path, make_weights)
     except OSError as error:
-        raise InputError(f"cannot write {path}: {error.strerror}; set TT_SCENESEG_HOME to a writable folder") from None
+        fault = f"cannot write {path}: {error.strerror}"
+    try:
+        path = _written_once(Path(_temporary_folder().name, name), make_weights)
+    except OSError:
+        raise InputError(f"{fault}; {HOME_ADVICE}") from None
+    warnings.warn(f"{fault}, so every run makes it again; {HOME_ADVICE}", stacklevel=1)
     return path
+
+
+def _written_once(path: Path, make_weights: Callable[[], Weights]) -> Path:
+    """Export weights to this path unless they are there. A file that is there is whole, and needs no lock."""
+    if path.exists():
+        return path
+    with FileLock(path.with_suffix(".lock")):
+        if not path.exists():  # another run may have written it while this one waited
+            with files.replacing(path) as draft:
+                write_onnx(make_weights(), draft)
+    return path
+
+
+@cache
+def _temporary_folder() -> tempfile.TemporaryDirectory[str]:
+    """Return a folder that is deleted when this process ends."""
+    return tempfile.TemporaryDirectory(prefix="tt-sceneseg-weights-")
 
 
 @cache
