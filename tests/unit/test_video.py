@@ -63,6 +63,9 @@ KINDS = {
     "hevc.mov": {"codec": "libx265", "options": HEVC},
     "mpeg4.avi": {"codec": "mpeg4", "options": {"bf": "2"}},
     "vp8.webm": {"codec": "libvpx"},
+    "animated.gif": {"codec": "gif", "pix_fmt": "rgb8"},
+    "animated.apng": {"codec": "apng", "pix_fmt": "rgb24"},
+    "raw.264": {"container": "h264"},
     "unusual.bin": {"container": "mp4"},
     "no-suffix": {"container": "mpegts"},
 }
@@ -289,6 +292,26 @@ def test_colours_follow_the_files_depth_range_and_matrix(tmp_path, pix_fmt, colo
         assert np.abs(frames_of(path)[0].astype(int) - frame).max() <= 4
 
 
+@pytest.mark.parametrize("kind", ["interlaced.mts", "interlaced.mpg"])
+def test_an_interlaced_frame_has_its_colour(tmp_path, kind):
+    frame = np.full((64, 64, 3), (40, 200, 60), np.uint8)
+    path = film(tmp_path / kind, [frame] * 3, **KINDS[kind])
+    assert np.abs(frames_of(path)[0].astype(int) - frame).max() <= 4
+
+
+def test_the_default_track_is_read_though_a_preview_comes_first(tmp_path):
+    preview = film(tmp_path / "preview.mkv", numbered(2))
+    drive = film(tmp_path / "drive.mkv", numbered(5))
+    with av.open(preview) as first, av.open(drive) as second, av.open(tmp_path / "both.mkv", "w") as output:
+        tracks = {source: output.add_stream_from_template(source.streams.video[0]) for source in (first, second)}
+        tracks[second].disposition = av.stream.Disposition.default.value
+        for source, track in tracks.items():
+            for packet in filter(lambda packet: packet.size, source.demux()):
+                packet.stream = track
+                output.mux(packet)
+    assert list(frames_of(tmp_path / "both.mkv")) == list(range(5))
+
+
 @pytest.mark.parametrize("degrees", [0, 90, 180, 270])
 @pytest.mark.parametrize("mirrored", [False, True])
 def test_frames_are_turned_upright(tmp_path, degrees, mirrored):
@@ -344,6 +367,8 @@ def test_a_frame_over_the_limit_is_refused(tmp_path, suffix, side):
     path = film(tmp_path / f"huge.{suffix}", numbered(1), "mjpeg", pix_fmt="yuvj420p")
     content = bytearray(path.read_bytes())
     struct.pack_into(">HH", content, content.index(b"\xff\xc0") + 5, side, side)  # the size in the JPEG's header
+    if suffix == "avi":
+        struct.pack_into("<II", content, content.index(b"strf") + 12, side, side)  # and in the track's
     path.write_bytes(content + bytes(1 << 20))
     with pytest.raises(InputError, match="too large: the limit is 64 million pixels"):
         load_samples([str(path)], "bgr")

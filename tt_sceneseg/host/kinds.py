@@ -15,6 +15,7 @@ VIDEO_SUFFIXES = {
 }
 # Pillow knows more, but it also claims MPEG video, and formats with so weak a signature that a video can match it.
 IMAGE_FORMATS = {"AVIF", "BMP", "GIF", "JPEG", "JPEG2000", "MPO", "PNG", "PPM", "SUN", "TIFF", "WEBP"}
+ANIMATED_FORMATS = {"GIF", "PNG"}  # FFmpeg reads every frame of these
 
 
 def has_image_suffix(path: Path) -> bool:
@@ -31,15 +32,16 @@ def is_video(path: Path) -> bool:
         return True
     if path.suffix.lower() in IMAGE_SUFFIXES | RARE_IMAGE_SUFFIXES or not path.is_file():
         return False
-    return not _starts_as_an_image(path)
+    return not _is_still_image(path)
 
 
-def _starts_as_an_image(path: Path) -> bool:
+def _is_still_image(path: Path) -> bool:
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # of a large image, which is refused when it is decoded
             with Image.open(path) as image:
-                return image.format in IMAGE_FORMATS
+                is_animation = image.format in ANIMATED_FORMATS and getattr(image, "is_animated", False)
+                return image.format in IMAGE_FORMATS and not is_animation
     except Image.DecompressionBombError:
         return True
     except (OSError, SyntaxError, ValueError):

@@ -144,7 +144,7 @@ class Video:
         if self._contents.is_truncated:
             self._warn("is truncated: the frames before the cut are used")
         if self._contents.has_unreadable_parts:
-            self._warn("is damaged: parts of the file are missing or unreadable, and frames lost there have no number")
+            self._warn("is damaged, or was joined from pieces: frames may be missing, and those have no number")
 
     def _warn(self, fault: str) -> None:
         warnings.warn(f"video {self.path} {fault}", stacklevel=1)

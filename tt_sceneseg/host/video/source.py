@@ -33,7 +33,7 @@ class Rejected(NamedTuple):
 
 
 class Source:
-    """The first video track of an open file, which can be read once from its start to its end."""
+    """The video track of an open file, which can be read once from its start to its end."""
 
     def __init__(self, path: Path, container: InputContainer, opening_log: Log) -> None:
         self.path = path
@@ -143,11 +143,12 @@ def opened(path: Path) -> Iterator[Source]:
 
 
 def _video_track(path: Path, container: InputContainer) -> av.VideoStream:
-    """Return the first video track that is not merely the cover picture of a sound file."""
+    """Return the video track that is marked as the default, or else the first. A cover picture is no track."""
     tracks = [track for track in container.streams.video if not track.disposition & Disposition.attached_pic]
     if not tracks:
         content = "only sound" if container.streams.audio else "no video track"
         raise InputError(f"video {path} has no frames: it holds {content}")
-    if tracks[0].codec_context is None:
+    chosen = next((track for track in tracks if track.disposition & Disposition.default), tracks[0])
+    if chosen.codec_context is None:
         raise InputError(f"video {path} cannot be decoded: FFmpeg lacks its codec")
-    return tracks[0]
+    return chosen
