@@ -59,6 +59,16 @@ def test_names_stay_text_in_artifacts():
     assert not set("<>[]*\n") & set(markdown.table((["case"], [["<b>[x](y)\n*|"]])).splitlines()[-1])
 
 
+def test_a_name_is_text_in_every_part_of_a_summary(tmp_path):
+    name = "<i>[x](y)"
+    store(tmp_path, [{"case": name, "programs": 1}, {"probe": name, "time": 1e4}])
+    rows = [{"case": name, "programs": 2}, {"probe": name, "time": 1e4}, {"status": "hung", "reason": name}]
+    review = store(tmp_path, rows, night=1)
+    summary = markdown.of_run(review, history=True)
+    assert "Too little history" in summary
+    assert not re.search(r"[<\[]", summary + markdown.every_row(review))
+
+
 def test_a_table_that_is_too_wide_for_prefect_becomes_a_list_with_the_answer_first():
     name = "<b>" + "x" * markdown.MAX_TABLE_WIDTH
     lines = [["worse", name, "passed → failed", ""], ["", "kernel", "other bits", ""], ["same", "stock", "", "1"]]
@@ -98,6 +108,13 @@ def test_a_whole_night_has_a_line_for_each_probe_with_failures_first(tmp_path):
     assert unfolded(section(page, "Failures")) == "wrong: 20 failures (20 accuracy) First: too far off"
 
 
+def test_rows_with_no_result_are_named_before_anything_is_clicked(tmp_path):
+    rows = [{"case": case, "status": "not_run", "reason": "out of time"} for case in "ab"]
+    rows.append({"case": "c", "status": "hung", "reason": "no answer"})
+    shown = unfolded(section(page_of(store(tmp_path, rows)), "Hangs"))
+    assert shown.endswith("mine c kernel: hung: no answer mine a kernel and 1 more: not run: out of time")
+
+
 def test_a_small_run_shows_its_rows(tmp_path):
     probes = section(page_of(store(tmp_path, timed_pair(4))), "Probes")
     assert unfolded(probes).endswith("small stock 100.0 µs small kernel 25.0 µs 4.00x")
@@ -113,7 +130,10 @@ def test_a_change_for_the_worse_is_not_folded_away_among_others(tmp_path):
 
 
 def test_a_cpu_report_has_host_times_only_in_the_full_table(tmp_path):
-    page = page_of(store(tmp_path, timed_pair(0.5, shown_as="block"), backend="cpu"))
+    rows = timed_pair(0.5, shown_as="block")
+    store(tmp_path, rows, backend="cpu")
+    page = page_of(store(tmp_path, rows, night=1, backend="cpu"))
+    assert "<polyline" in page
     before, _, full_table = page.partition("</style>")[2].partition("<h2>Everything")
     assert not re.search(r"speed-up|\dx|µs", before)
     assert "<th>host time</th>" in full_table

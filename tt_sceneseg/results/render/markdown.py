@@ -5,13 +5,14 @@ from collections.abc import Sequence
 
 from tt_sceneseg.results.analysis.comparison import Comparison
 from tt_sceneseg.results.analysis.review import Review
-from tt_sceneseg.results.render import change_wording, comparison_wording, run_tables, run_wording, wording
+from tt_sceneseg.results.render import change_wording, comparison_wording, proof, run_tables, run_wording, wording
 from tt_sceneseg.system.text import inert
 
 # These limits keep a summary far below the 65,536 characters of a comment on GitHub.
 MAX_LINES = 20
 MAX_REASONS = 8
 MAX_CHARACTERS = 300
+MAX_SUMMARY_CHARACTERS = 1500
 MAX_COMMAND_CHARACTERS = 1500
 # In a window of 1280 px, Prefect gives an artifact at most 708 px. That is about this many characters.
 MAX_TABLE_WIDTH = 100
@@ -34,7 +35,8 @@ SHORTEST_FENCE = 3
 def of_run(review: Review, history: bool) -> str:
     """Summarise a run, with its changes if it has a history."""
     listed_changes = changes(review) if history else ""
-    return _joined(heading(review), listed_changes, table(run_tables.probes_table(review.run)))
+    proved = escaped(proof.summary(review.run), MAX_SUMMARY_CHARACTERS)
+    return _joined(heading(review), listed_changes, table(run_tables.probes_table(review.run)), proved)
 
 
 def of_comparison(comparison: Comparison, most: int | None = MAX_LINES) -> str:
@@ -65,7 +67,7 @@ def heading(review: Review, link: str = "") -> str:
 def changes(review: Review) -> str:
     """List a run's changes, with the commands that find their commits."""
     return _joined(
-        change_wording.changes_summary(review.changes),
+        escaped(change_wording.changes_summary(review.changes), MAX_SUMMARY_CHARACTERS),
         table(change_wording.changes_table(review.changes)),
         _with_commands(change_wording.leads(review.changes)),
     )
@@ -94,14 +96,14 @@ def table(contents: wording.Table, most: int | None = MAX_LINES) -> str:
     return "\n".join(written) + _and_more(len(lines) - len(shown))
 
 
-def escaped(text: str) -> str:
-    """Make a text into one short line with no markup.
+def escaped(text: str, most: int = MAX_CHARACTERS) -> str:
+    """Make a text into one line with no markup, and cut it after `most` characters.
 
     Names come from users' files, and must not become links, HTML, mentions or table cells.
     """
     line = " ".join(inert(str(text)).split())
-    if len(line) > MAX_CHARACTERS:
-        line = f"{line[:MAX_CHARACTERS]}…"
+    if len(line) > most:
+        line = f"{line[:most]}…"
     return MARKUP.sub(_as_entity, line)
 
 
@@ -167,4 +169,4 @@ def _and_more(count: int) -> str:
 
 
 def _joined(*blocks: str) -> str:
-    return "\n\n".join(filter(None, blocks)) + "\n"
+    return "\n\n".join(block.strip() for block in blocks if block) + "\n"

@@ -49,7 +49,7 @@ def trouble(run: pd.DataFrame) -> list[Reason]:
     for _, rows in not_passed.groupby(["status", "reason"], sort=False, dropna=False):
         row = rows.iloc[0]
         outcome = f"failed {row.failed_check}" if row.status == "failed" else row.status
-        line = f"{_first_and_more(rows)}: {outcome}: {wording.text(row.reason)}"
+        line = f"{first_and_more(rows)}: {outcome}: {wording.text(row.reason)}"
         command = None if row.status == "not_run" else wording.text(row.reproduce)
         reasons.append(Reason(line, command))
     return reasons
@@ -61,7 +61,7 @@ def remarks(run: pd.DataFrame) -> list[str]:
     if run["at_launch_cost"].fillna(False).any():
         lines.append(LAUNCH_COST)
     for note, rows in run.groupby("note", sort=False):
-        lines.append(f"{_first_and_more(rows)}: {note}")
+        lines.append(f"{first_and_more(rows)}: {note}")
     for row in run[run["best_setting"].fillna(False)].itertuples():
         lines.append(_best_setting(row))
     return lines
@@ -87,7 +87,7 @@ def _best_setting(row: Any) -> str:
     return best
 
 
-def _first_and_more(rows: pd.DataFrame) -> str:
+def first_and_more(rows: pd.DataFrame) -> str:
     """Name the first of these rows, and count the others."""
     first = wording.name(rows.iloc[0])
     return f"{first} and {len(rows) - 1} more" if len(rows) > 1 else first

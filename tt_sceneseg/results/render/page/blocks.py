@@ -24,6 +24,7 @@ class Measured(NamedTuple):
     variant: str
     time: str
     fraction: float  # of the time of all the blocks
+    width: float  # of its bar, in percent of the longest
 
 
 def estimated(programs: pd.DataFrame | None) -> list[Estimated]:
@@ -46,10 +47,17 @@ def estimated(programs: pd.DataFrame | None) -> list[Estimated]:
 
 def measured(run: pd.DataFrame) -> list[Measured]:
     """List the blocks that a device timed, with the slowest first. Each has the time of its first variant by name."""
-    timed = run[run["shown_as"].isin(["block"]) & run["time"].notna() & (run["backend"] != "cpu")]
+    timed = run[run["shown_as"].isin(["block"]) & (run["time"] > 0) & (run["backend"] != "cpu")]
     blocks = timed.sort_values("variant").drop_duplicates(["probe", "case"])
     total = blocks["time"].sum()
+    longest = blocks["time"].max()
     return [
-        Measured(block.case, block.variant, wording.duration(block.time, block.time_unit), block.time / total)
+        Measured(
+            name=block.case,
+            variant=block.variant,
+            time=wording.duration(block.time, block.time_unit),
+            fraction=block.time / total,
+            width=round(100 * block.time / longest, 1),
+        )
         for block in blocks.sort_values("time", ascending=False).itertuples()
     ]

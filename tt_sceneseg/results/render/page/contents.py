@@ -27,6 +27,7 @@ NO_BREAK_SPACE = "\u00a0"
 class Unmeasured(NamedTuple):
     """The rows that went unmeasured for one reason."""
 
+    subject: str  # the first row, and how many more there are
     status: str
     reason: str
     names: list[str]
@@ -120,6 +121,7 @@ def _unmeasured(run: pd.DataFrame) -> list[Unmeasured]:
     rows = run_wording.worst_first(run[~run["status"].isin(["passed", "failed"])])
     return [
         Unmeasured(
+            subject=run_wording.first_and_more(alike),
             status=status,
             reason=wording.text(reason),
             names=[wording.name(row) for row in alike.itertuples()],

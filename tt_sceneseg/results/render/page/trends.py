@@ -7,8 +7,8 @@ import pandas as pd
 
 RUNS = 90  # the newest, which a chart shows
 LEFT, RIGHT = 24, 236  # the places of the first and the last run in the chart's SVG
-MIDDLE, HALF_HEIGHT = 36, 32  # the place of 1x, and its distance from the top
-LEAST_REACH = 0.05  # from 1x to the top, as a logarithm, so that a steady time looks steady
+MIDDLE, HALF_HEIGHT = 36, 32  # the place of the median, and its distance from the top
+LEAST_REACH = 0.05  # from the median to the top, as a logarithm, so that a steady time looks steady
 
 USUAL_COLOURS = {"kernel": "#1f63c6", "stock": "#8a93a2", "plain": "#c77700", "exact": "#8a3fc0"}
 # Other variants go round the colour wheel by the golden angle, which keeps any number of them apart.
