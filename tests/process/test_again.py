@@ -30,7 +30,8 @@ def test_a_resumed_run_keeps_its_id_and_its_rows_and_refuses_other_code_or_input
         patch.setattr(display.Progress, "advance", interrupt)
         night(probe, seed=5)
     before = load(tmp_path / "results").set_index(["case", "variant"])
-    run_id, source = before["run_id"].iloc[0], probe.read_text()
+    run_id = before["run_id"].iloc[0]
+    source = probe.read_text()
     assert list(before["status"]) == ["passed"] * 3 + ["failed"] + ["not_run"] * 2
 
     with pytest.raises(InputError, match="its seed changed"):
@@ -42,7 +43,7 @@ def test_a_resumed_run_keeps_its_id_and_its_rows_and_refuses_other_code_or_input
 
     status, rows, attempts = night(resume=run_id)
     assert status == 1 and rows["run_complete"].all() and set(load(tmp_path / "results")["run_id"]) == {run_id}
-    pd.testing.assert_frame_equal(*(each.drop(columns="run_complete").iloc[:4] for each in (rows, before)))
+    pd.testing.assert_frame_equal(rows.drop(columns="run_complete")[:4], before.drop(columns="run_complete")[:4])
     assert list(rows["status"][4:]) == ["passed"] * 2 and set(rows["seed"]) == {5}
     assert attempts.groupby("case").size().to_dict() == {"One": 5, "Two": 3, "Three": 3}
 

@@ -2,6 +2,7 @@
 
 import os
 import shlex
+import subprocess
 import sys
 import uuid
 
@@ -19,7 +20,8 @@ TROUBLE = PROBES / "trouble.py"
 @pytest.fixture
 def trouble(night, tmp_path, monkeypatch):
     """While the file `dead` exists, no worker can start: that is this test's dead card."""
-    mark, site = uuid.uuid4().hex, tmp_path / "site"
+    mark = uuid.uuid4().hex
+    site = tmp_path / "site"
     site.mkdir()
     is_worker = "'/worker-' in os.getcwd() and 'tt_sceneseg.worker.main' in sys.orig_argv[:4]"
     dies = f"{is_worker} and os.path.exists({str(tmp_path / 'dead')!r})"
@@ -69,12 +71,8 @@ def test_outcomes_are_told_apart_and_a_wrong_result_is_never_retried(trouble, tm
     kernel = rows.xs("kernel", level="variant")
     assert list(kernel["status"]) == ["passed", "passed", "failed", "failed", "unsupported", "passed"]
     assert list(kernel["attempts"]) == [1, 2, 1, 1, 1, 1]
-    assert [each for each in attempts["outcome"] if each != "passed"] == [
-        "crash",
-        "wrong_result",
-        "wrong_result",
-        "unsupported",
-    ]
+    not_passed = [outcome for outcome in attempts["outcome"] if outcome != "passed"]
+    assert not_passed == ["crash", "wrong_result", "wrong_result", "unsupported"]
     assert "SIGABRT" in attempts.loc[attempts["outcome"] == "crash", "reason"].item()
     assert kernel.loc["shape", "reason"] == "the output has shape (1, 4, 8), and reference() (1, 1, 4, 8)"
     wrong = kernel.loc["wrong"]
@@ -123,11 +121,12 @@ def test_only_the_watcher_pass_has_the_watcher(monkeypatch):
 
 
 def test_the_second_user_waits_says_for_whom_and_gets_the_card_when_the_holder_dies():
-    import subprocess
-
-    hold = (
-        "from tt_sceneseg import locks; lock = locks.lock('card5', 'my_script.py', print); print(flush=True); input()"
-    )
+    hold = """
+from tt_sceneseg.hardware import locks
+lock = locks.lock("card5", "my_script.py", print)
+print(flush=True)
+input()
+"""
     heard = []
     with subprocess.Popen([sys.executable, "-c", hold], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as holder:
         holder.stdout.readline()

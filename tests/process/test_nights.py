@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from support import EXAMPLES
 
 from tt_sceneseg.results.store import tables
 from tt_sceneseg.selftest.runner import selftest
@@ -22,14 +23,24 @@ def test_a_night_of_the_two_kernels_passes_and_explains_its_numbers(night):
         "rms_err",
         "output_hash",
     ]
-    assert rows[[*explained, "check_trace", "check_new_address", "check_edges", "speedup"]].notna().all(axis=None)
+    assert rows[[*explained, "check_trace", "check_new_address", "check_edges"]].notna().all(axis=None)
     assert rows[["check_padding", "check_programs", "check_faster", "programs", "firmware"]].isna().all(axis=None)
     assert set(rows["weights_source"]) == {"seeded"} and set(rows["time_unit"]) == {"ns"}
-    kernel, stock = (rows.xs(name, level="variant") for name in ("kernel", "stock"))
+    kernel = rows.xs("kernel", level="variant")
     assert kernel["expected_rel_err"].between(1e-5, 1e-3).all() and (kernel["max_rel_err"] < 2e-5).all()
-    assert list(kernel["time"]) == [np.median(samples) for samples in kernel["time_samples"]]
-    assert np.allclose(kernel["speedup"], stock["time"] / kernel["time"]) and kernel["values_differing"].notna().all()
+    assert kernel["values_differing"].notna().all()
     assert set(attempts["outcome"]) == {"passed"} and set(rows["attempts"]) == {1}
+    # On `cpu` these forms only emulate a device's rounding.
+    assert rows[["time", "speedup"]].isna().all(axis=None) and "timing" not in set(attempts["step"])
+
+
+def test_a_users_kernel_is_timed_beside_stock(night):
+    status, rows, _ = night(EXAMPLES / "square.py")
+    kernel = rows.xs("kernel", level="variant")
+    stock = rows.xs("stock", level="variant")
+    assert status == 0
+    assert list(kernel["time"]) == [np.median(samples) for samples in kernel["time_samples"]]
+    assert np.allclose(kernel["speedup"], stock["time"] / kernel["time"])
 
 
 @pytest.mark.usefixtures("context")

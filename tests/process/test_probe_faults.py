@@ -80,35 +80,42 @@ def test_probe_files_share_neither_helpers_nor_patches(night, tmp_path):
     assert list(rows["status"]) == ["passed", "failed", "passed"]
 
 
+# A file, and the probes whose hash an edit of it must change.
+EDITS = {
+    "tt_sceneseg/tt/stem/kernel.py": "stem",
+    "tt_sceneseg/tt/stem/stem_gather.h": "stem",
+    "tt_sceneseg/tt/se/se_reader.cpp": "se",
+    "tt_sceneseg/tt/se/se_compute_exact.cpp": "se",
+    "tt_sceneseg/tt/common/vectors.h": "se stem",
+    "tt_sceneseg/backends/ttnn_device.py": "se stem p",
+    "tt_sceneseg/harness/standing.py": "",
+    "my/lib/tiles.py": "p",
+    "my/lib/c/k.h": "p",
+}
+HASH_AFTER_EACH_EDIT = """
+import sys
+from pathlib import Path
+from tt_sceneseg.system.files import sha256
+from tt_sceneseg.worker.sources import sources_of
+
+sys.path.append(str(Path("my").absolute()))
+probes = [Path(path).absolute() for path in ("tt_sceneseg/probes/se.py", "tt_sceneseg/probes/stem.py", "my/p.py")]
+
+def hashes():
+    return {probe.stem: sha256(*sources_of(probe)) for probe in probes}
+
+for path in map(Path, sys.argv[1:]):
+    before = hashes()
+    path.write_text(path.read_text() + "\\n")
+    print(*[name for name, now in hashes().items() if now != before[name]])
+"""
+
+
 def test_the_kernel_hash_follows_a_probes_own_sources_and_no_others(tmp_path):
     shutil.copytree(ROOT / "tt_sceneseg", tmp_path / "tt_sceneseg", ignore=shutil.ignore_patterns("__pycache__"))
     probe_file(tmp_path / "my" / "p.py", "def late():\n    from lib import tiles\n")
     for name, text in {"lib/tiles.py": "NAME = 'k.cpp'", "lib/c/k.cpp": '#include "k.h"', "lib/c/k.h": ""}.items():
         (tmp_path / "my" / name).parent.mkdir(exist_ok=True)
         (tmp_path / "my" / name).write_text(text)
-    probes = {"se": "tt_sceneseg/probes/se.py", "stem": "tt_sceneseg/probes/stem.py", "p": "my/p.py"}
-    edits = {
-        "tt_sceneseg/tt/stem.py": "stem",
-        "tt_sceneseg/tt/kernels/stem_gather.h": "stem",
-        "tt_sceneseg/tt/kernels/se_reader.cpp": "se",
-        "tt_sceneseg/tt/kernels/vectors.h": "se stem",
-        "tt_sceneseg/backends/ttnn_device.py": "se stem p",
-        "tt_sceneseg/harness/judge.py": "",
-        "my/lib/tiles.py": "p",
-        "my/lib/c/k.h": "p",
-    }
-    script = f"""
-import sys
-from pathlib import Path
-from tt_sceneseg.execution.sources import sources_of
-from tt_sceneseg.files import sha256
-sys.path.append(str(Path("my").absolute()))
-hashes = lambda: {{name: sha256(*sources_of(Path(path).absolute())) for name, path in {probes}.items()}}
-for path in {list(edits)}:
-    before = hashes()
-    Path(path).write_text(Path(path).read_text() + "\\n")
-    print(*[name for name, now in hashes().items() if now != before[name]])
-"""
-    assert subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, text=True).splitlines() == list(
-        edits.values()
-    )
+    changed = subprocess.check_output([sys.executable, "-c", HASH_AFTER_EACH_EDIT, *EDITS], cwd=tmp_path, text=True)
+    assert dict(zip(EDITS, changed.splitlines(), strict=True)) == EDITS

@@ -7,8 +7,11 @@ from tt_sceneseg.probes.context import Context
 from tt_sceneseg.reference.assets import find_weights
 
 ROOT = Path(__file__).parent.parent.parent
-DATA, PROBES, EXAMPLES = ROOT / "tests" / "data", ROOT / "tests" / "probes", ROOT / "examples"
+DATA = ROOT / "tests" / "data"
+PROBES = ROOT / "tests" / "probes"
+EXAMPLES = ROOT / "examples"
 
 
 def seeded_context(backend, seed=0):
+    """A probe's context with the stand-in weights and the shipped frame."""
     return Context(backend, seed, "bgr", find_weights("seeded").path, load_samples([], "bgr"))

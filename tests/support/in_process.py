@@ -11,11 +11,14 @@ from tt_sceneseg.worker.trial import Trial
 
 
 def trials(context, case, *variants, backend=None):
-    data, target = CaseData(context, case), target_named(context.backend)
+    """Set up these variants of the case, or else all of them. They have their inputs and references in common."""
+    data = CaseData(context, case)
+    target = target_named(context.backend)
     return {name: Trial(target, backend or TorchBackend(), data, name) for name in variants or case.promises()}
 
 
 def examine(context, case, *variants, backend=None):
+    """Run every check on these variants of the case, or else on all of them."""
     gc.freeze()  # as in the worker: the memory check need not walk the modules
     found = trials(context, case, *variants, backend=backend)
     return {name: sum(measure.examine(trial), Measurement()) for name, trial in found.items()}
