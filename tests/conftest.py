@@ -82,7 +82,9 @@ def night(context, tmp_path):
 
     def night(*probes, **options):
         results = tmp_path / "results"
-        options = {"backend": "cpu", "weights": "seeded", "probe": list(map(str, probes)), **options}
+        options = {"backend": "cpu", "weights": "seeded", **options}
+        if probes:  # an empty list that is given would go before the probes of an earlier run
+            options["probe"] = list(map(str, probes))
         status = direct.run(Options.of(results=str(results), **options))
         run_id = options.get("resume") or load(results)["run_id"].iloc[-1]
         rows = load(results, run_id=run_id).set_index(["case", "variant"])

@@ -86,12 +86,27 @@ def _promises_of(case: Case, target: Target) -> dict[str, Promise]:
     if not declared:
         raise InputError(f"case {case.id} has no method marked @variant(...)")
     methods = set(map(method_of, declared))
-    for promise in declared.values():
-        for missing in sorted(promise.yardsticks - methods):
+    promises = {}
+    for name, promise in declared.items():
+        if method_of(name) in promise.rivals:
+            raise InputError(f"in case {case.id}, {method_of(name)} promises to beat itself")
+        removed = _removed_rivals(case, promise)
+        for missing in sorted(promise.yardsticks - methods - removed):
             raise InputError(f"case {case.id} promises something against {missing}, and has no {missing} variant")
-    promises = {name: promise.on(target) for name, promise in declared.items()}
+        promises[name] = promise.on(target)
+        if removed:
+            promises[name] = replace(promises[name], faster=tuple(sorted(promises[name].rivals - removed)))
     _require_timed_rivals(case, promises)
     return promises
+
+
+def _removed_rivals(case: Case, promise: Promise) -> set[str]:
+    """The rivals that the case has set to None, as with `plain = None` in a subclass of a built-in case.
+
+    Neither `stock` nor the last rival can be removed so.
+    """
+    removed = {rival for rival in promise.rivals - {"stock"} if hasattr(case, rival) and getattr(case, rival) is None}
+    return removed if promise.rivals - removed else set()
 
 
 def _require_timed_rivals(case: Case, promises: Mapping[str, Promise]) -> None:
