@@ -9,7 +9,7 @@ from tt_sceneseg.harness.rows import settings_beside
 from tt_sceneseg.results.store.rows import Row, Status
 from tt_sceneseg.worker.messages import Activity, Blame, Fault, FaultKind, Job, Step
 
-Code = tuple[str, str, str]  # a probe, a class of its cases, and a method of that class
+Code = tuple[str, str, str]  # a probe, a class of its cases, and a method of that class or one setting of it
 
 
 def holds_back(smallest: Sequence[Row]) -> str | None:
@@ -36,8 +36,8 @@ class CompileErrors:
     """Keeps one mistake in the C++ from being compiled again for every setting and case.
 
     An error may belong to one setting or one shape. So after the first, a sweep's last setting is tried, which differs
-    from its first in every parameter. A method that has given the same error twice, and has never compiled, is given
-    up. A failed static assertion never counts, since it is there to depend on the constants.
+    from its first in every parameter. A method or a setting that has given the same error twice, and has never
+    compiled, is given up. A failed static assertion never counts, since it is there to depend on the constants.
     """
 
     def __init__(self) -> None:
@@ -47,12 +47,13 @@ class CompileErrors:
     def learn(self, outcome: Outcome) -> None:
         if outcome.request.step is Step.TIMING:
             return
-        code = _code_of(outcome.request.job, outcome.request.variants[0])
+        codes = _codes_of(outcome.request.job, outcome.request.variants[0])
         fault = outcome.fault
         if outcome.measurement.findings:
-            self._compiled.add(code)
+            self._compiled.update(codes)
         elif fault and fault.kind is FaultKind.COMPILE_ERROR and "static assert" not in fault.reason:
-            self._errors.setdefault(code, Counter())[fault.reason] += 1
+            for code in codes:
+                self._errors.setdefault(code, Counter())[fault.reason] += 1
 
     def worth_trying(self, job: Job) -> list[str]:
         """The job's variants that have not been given up. Those in doubt come last, and in reverse."""
@@ -65,17 +66,22 @@ class CompileErrors:
         faults = {}
         for variant in job.promises:
             if error := self._certain_error(job, variant):
-                activity = Activity("not compiled again", Blame.KERNEL, method_of(variant))
+                activity = Activity("not compiled again", Blame.KERNEL, variant)
                 faults[variant] = Fault(FaultKind.COMPILE_ERROR, error, activity)
         return faults
 
     def _errors_of(self, job: Job, variant: str) -> Counter[str]:
-        code = _code_of(job, variant)
-        return Counter() if code in self._compiled else self._errors.get(code, Counter())
+        """The errors of the variant's method, or else of its own setting, whichever has never compiled."""
+        for code in _codes_of(job, variant):
+            if code not in self._compiled:
+                return self._errors.get(code, Counter())
+        return Counter()
 
     def _certain_error(self, job: Job, variant: str) -> str | None:
         return next((error for error, count in self._errors_of(job, variant).items() if count > 1), None)
 
 
-def _code_of(job: Job, variant: str) -> Code:
-    return job.probe.name, job.case_class, method_of(variant)
+def _codes_of(job: Job, variant: str) -> list[Code]:
+    """The variant's method, and then its setting if it is one."""
+    names = dict.fromkeys([method_of(variant), variant])
+    return [(job.probe.name, job.case_class, name) for name in names]

@@ -88,6 +88,8 @@ class _Family:
         left = {str(job): self._record.left_of(job) for job in jobs}  # all of each, unless the run is resumed
         for name, job in left.items():
             self._outcomes[name] = self._record.restored(job) or _of_listing(job)
+            for outcome in self._outcomes[name]:
+                self._compile_errors.learn(outcome)
 
         # The smallest cases go under the watcher together, since that needs a worker of its own.
         for job in left.values():

@@ -89,13 +89,13 @@ def _require_still_there(only: Collection[tuple[str, str]], jobs: Sequence[Job],
 
 
 def narrowed(job: Job, variants: Collection[str]) -> Job:
-    """The job with only these variants, and with those that they promise something against."""
-    chosen = [promise for name, promise in job.promises.items() if name in variants]
-    yardsticks = {method for promise in chosen for method in promise.yardsticks}
-    kept = {
-        name: promise for name, promise in job.promises.items() if name in variants or method_of(name) in yardsticks
-    }
-    return replace(job, promises=kept)
+    """The job with only these variants, those that they promise something against, and so on."""
+    chosen = {name: promise for name, promise in job.promises.items() if name in variants}
+    methods = {method for promise in chosen.values() for method in promise.yardsticks}
+    yardsticks = {name for name in job.promises if method_of(name) in methods}
+    if yardsticks - set(chosen):
+        return narrowed(job, {*chosen, *yardsticks})
+    return replace(job, promises=chosen)
 
 
 def matching(what: str, wanted: str, names: list[str]) -> list[str]:

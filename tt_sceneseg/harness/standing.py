@@ -35,6 +35,7 @@ def standing_of(job: Job, variant: str, outcomes: Sequence[Outcome]) -> Standing
     measurement = Measurement()
     passed_steps = set()
     faults: list[Fault] = []  # in a row, at the step that it is on
+    last_step = None
     retries = 0
     excused = None
     for outcome in own_outcomes:
@@ -49,11 +50,13 @@ def standing_of(job: Job, variant: str, outcomes: Sequence[Outcome]) -> Standing
             fault = None
         elif faults:
             retries += 1
+        if not fault or step is not last_step:  # a resumed run no longer has the pass between two steps' faults
+            faults = []
         if fault:
             faults.append(fault)
         else:
-            faults = []
             passed_steps.add(step)
+        last_step = step
 
     last_fault = faults[-1] if faults else job.presumed_faults.get(variant)
     given_up = last_fault is not None and (len(faults) > job.retries or not last_fault.worth_retrying)

@@ -100,15 +100,23 @@ class Session:
 
     def _data_of(self, job: Job) -> CaseData:
         """Make the job's case the current one."""
-        self.announcer.enter(Activity("cases()", Blame.PROBE))
         if self._current and self._current[0] == str(job):
             return self._current[1]
+        # The cases have been listed before. So a worker that freezes or is killed here is worth another try.
+        self.announcer.enter(Activity("cases()", Blame.SETUP))
         self.forget_case()
         if job.case not in self._waiting.get(job.probe, ()):
-            self._waiting[job.probe] = loader.cases_of(job.probe, self.context)
+            self._waiting[job.probe] = self._cases_of(job.probe)
             gc.freeze()  # the memory check collects garbage, and need not walk every module and case
         if job.case not in self._waiting[job.probe]:
             raise ProbeError(f"cases() gave case {job.case} before, and does not now")
         data = CaseData(self.context, self._waiting[job.probe].pop(job.case), self.announcer)
         self._current = (str(job), data)
         return data
+
+    def _cases_of(self, probe: Probe) -> dict[str, Case]:
+        try:
+            return loader.cases_of(probe, self.context)
+        except BaseException:  # an exception would come again, and is the probe's
+            self.announcer.enter(Activity("cases()", Blame.PROBE))
+            raise
