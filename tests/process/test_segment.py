@@ -1,11 +1,14 @@
 """The command `segment`, from files to masks."""
 
 import shutil
+import signal
+import subprocess
 
 import cv2
 import numpy as np
 import pytest
-from support.films import film, seconds_of
+from support.films import film, numbered, seconds_of
+from support.processes import COMMAND
 from typer.testing import CliRunner
 
 from flows.cli import app
@@ -44,3 +47,23 @@ def test_a_video_gets_a_class_map_for_each_frame_and_a_film(context, tmp_path):
     assert segment(source, masks).exit_code == 0
     assert sorted(path.name for path in masks.glob("*.png")) == [f"drive_00000{n}_classes.png" for n in (0, 1)]
     assert seconds_of(masks / "drive_overlay.mp4") == pytest.approx([0, 0.1])
+
+
+@pytest.mark.long
+@pytest.mark.usefixtures("context")
+@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL], ids=lambda ending: ending.name)
+def test_a_stopped_command_keeps_the_earlier_overlay(tmp_path, ending):
+    source = film(tmp_path / "drive.mp4", numbered(100))
+    masks = tmp_path / "masks"
+    masks.mkdir()
+    (masks / "drive_overlay.mp4").write_text("earlier")
+    command = [*COMMAND, "segment", source, "--output", masks, "--weights", "seeded"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as running:
+        assert any("_classes.png" in line for line in running.stdout)
+        running.send_signal(ending)
+        _, complaints = running.communicate(timeout=120)
+    assert running.returncode != 0
+    assert (masks / "drive_overlay.mp4").read_text() == "earlier"
+    if ending != signal.SIGKILL:
+        assert "drive_overlay_partial.mp4" in complaints
+        assert len(seconds_of(masks / "drive_overlay_partial.mp4")) == len(list(masks.glob("*_classes.png")))

@@ -216,15 +216,29 @@ def test_half_a_jpeg_is_a_lost_frame(tmp_path):
         assert sampled_numbers(path) == [0, 2]
 
 
-@pytest.mark.parametrize("suffix", ["mkv", "avi", "ts"])
-def test_a_hole_in_the_container_is_told_and_passed(tmp_path, suffix):
-    path = film(tmp_path / f"drive.{suffix}", numbered(200), options={"g": "10", "bf": "0"})
+@pytest.mark.parametrize(
+    ("suffix", "codec"),
+    [("mkv", "libx264"), ("avi", "libx264"), ("ts", "libx264"), ("wmv", "wmv2"), ("ogv", "libvpx")],
+)
+def test_a_hole_in_the_container_is_told_and_passed(tmp_path, suffix, codec):
+    path = film(tmp_path / f"drive.{suffix}", numbered(200), codec, options={"g": "10", "bf": "0"})
     middle = path.stat().st_size * 2 // 3
     blank_out(path, slice(middle, middle + 600))
     with pytest.warns(UserWarning, match="is damaged"):
         shown = list(shown_numbers(path).values())
     assert len(shown) < 200
     assert shown[-1] == 199
+
+
+def test_frames_that_the_decoder_drops_from_a_raw_stream_are_counted(tmp_path):
+    path = film(tmp_path / "drive.h264", numbered(COUNT), options={"x264-params": "bframes=3:b-adapt=0:scenecut=0"})
+    with av.open(path) as container:
+        starts = [packet.pos for packet in container.demux() if packet.size]
+    blank_out(path, slice(starts[25], starts[37]))
+    with pytest.warns(UserWarning, match="is damaged") as heard:
+        frames = frames_of(path)
+    packets_left = COUNT - 12
+    assert f"dropped {packets_left - len(frames)} of its frames" in str(heard[0].message)
 
 
 @pytest.mark.parametrize(

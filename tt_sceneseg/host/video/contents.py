@@ -6,6 +6,7 @@ the frames that it hides, and the sound track may be the longer one.
 
 import struct
 from dataclasses import dataclass
+from itertools import dropwhile
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,8 +16,13 @@ from tt_sceneseg.host.video.source import Log, Source, ffmpeg_log, opened
 
 RIFF_HEADER = struct.Struct("<4sI")  # the word RIFF, and the number of bytes that follow
 RIFF_SIZE_UNKNOWN = 0xFFFFFFFF
-TRANSPORT_STREAM = "mpegts"
-MATROSKA = "matroska,webm"
+# Some of FFmpeg's readers skip damage without raising an error, and tell of it only in the log.
+READERS_THAT_LOG_ERRORS = ("matroska,webm", "ogg", "asf")
+WORDS_OF_LOST_DATA = (
+    "Continuity check failed for pid {track} ",  # of a transport stream
+    "edit unit sync lost",  # of MXF
+    "freeing incomplete packet",  # of WMV
+)
 MATROSKA_ENDS_EARLY = "ended prematurely"
 
 
@@ -36,6 +42,11 @@ class Contents:
     packets: list[PacketInfo]
     is_truncated: bool
     has_unreadable_parts: bool
+
+    def count_from_first_keyframe(self) -> int:
+        """Count the packets that a player should show. It cannot show those before the first keyframe."""
+        from_keyframe = dropwhile(lambda packet: not packet.is_keyframe, self.packets)
+        return sum(not packet.is_hidden for packet in from_keyframe)
 
 
 def read_contents(path: Path) -> Contents:
@@ -58,11 +69,13 @@ def read_contents(path: Path) -> Contents:
 
 
 def _complaints(source: Source, log: Log) -> list[str]:
-    """Return the logged messages that tell of lost data. Two of FFmpeg's readers skip it without raising an error."""
-    if source.container.format.name == TRANSPORT_STREAM:
-        gap_in_our_track = f"Continuity check failed for pid {source.stream.id} "
-        return [message for _level, _origin, message in log if message.startswith(gap_in_our_track)]
-    return [message for level, origin, message in log if origin == MATROSKA and level <= av.logging.ERROR]
+    """Return the logged messages that tell of lost data."""
+    starts = tuple(words.format(track=source.stream.id) for words in WORDS_OF_LOST_DATA)
+    return [
+        message
+        for level, origin, message in log
+        if message.startswith(starts) or (origin in READERS_THAT_LOG_ERRORS and level <= av.logging.ERROR)
+    ]
 
 
 def _index_points_past_the_end(source: Source) -> bool:

@@ -48,6 +48,7 @@ class Video:
             opening = [first.pts, *(frame.pts for frame in islice(frames, OPENING_FRAMES - 1))]
             may_reorder = source.decoder.has_b_frames
             has_a_packet_a_frame = _has_a_packet_a_frame(source, first)
+            is_h264 = source.decoder.name == "h264"
         self._orientation = orientation_of(first)
         if self._orientation.transposes:
             self.pixel_aspect = 1 / self.pixel_aspect
@@ -57,6 +58,10 @@ class Video:
         self._timetable = None
         if self._has_timestamps and has_a_packet_a_frame:
             self._timetable = timetable_of(self._contents.packets, timestamps[0], may_reorder)
+        # After damage, the decoder of H.264 drops frames with no error. With no timetable, only their count shows it.
+        self._least_frames = 0
+        if is_h264 and has_a_packet_a_frame and not self._timetable:
+            self._least_frames = self._contents.count_from_first_keyframe()
 
     def frames(self) -> Iterator[Frame]:
         """Yield every frame that can be decoded, and warn of any damage."""
@@ -113,13 +118,18 @@ class Video:
         """Yield each frame with its number, and at the end warn of those that were lost or patched."""
         lost = []
         patched = []
+        count = 0
         for number, frame in self._numbered():
+            count += 1
             if frame is None:
                 lost.append(number)
                 continue
             if frame.is_corrupt:
                 patched.append(number)
             yield number, frame
+        if count < self._least_frames:
+            dropped = self._least_frames - count
+            self._warn(f"is damaged: the decoder dropped {dropped} of its frames, and those have no number")
         if lost:
             self._warn(f"is damaged: {_listed(lost)} cannot be decoded, and the others keep their numbers")
         if patched:
