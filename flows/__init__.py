@@ -1,1 +1,1 @@
-"""Prefect flows and the command line."""
+"""The three Prefect flows. `cli/` has the command line, `server/` Prefect's server, and `common/` what all use."""

@@ -7,6 +7,7 @@ from prefect.states import Failed, State
 
 from tasks import FRESH, named
 from tt_sceneseg.harness.outcome import Outcome
+from tt_sceneseg.system.text import shortened
 from tt_sceneseg.worker.messages import Request, Step
 
 TASK_NAMES = {Step.WATCHER: "run under watcher", Step.EXECUTE: "run checks", Step.TIMING: "time traces"}
@@ -30,7 +31,7 @@ def attempt(request: Request, make_attempt: Callable[[], Outcome]) -> Outcome:
 @task(**FRESH)
 def _attempt(make_attempt: Callable[[], Outcome]) -> State | None:
     outcome = make_attempt()
-    return None if outcome.passed else Failed(message=outcome.reason)
+    return None if outcome.passed else Failed(message=shortened(str(outcome.reason)))
 
 
 def _title(request: Request) -> str:

@@ -11,10 +11,9 @@ from prefect.client.orchestration import get_client
 from prefect.deployments import run_deployment
 from prefect.exceptions import ObjectNotFound
 from prefect.futures import PrefectFuture
-from prefect.states import Crashed
-from prefect.utilities.annotations import quote
+from prefect.states import Crashed, State
 
-from tasks import FRESH, named
+from tasks import FRESH, as_it_is, named
 from tt_sceneseg.harness import runner
 from tt_sceneseg.harness.agenda import Agenda
 from tt_sceneseg.harness.share import Share
@@ -22,67 +21,84 @@ from tt_sceneseg.harness.split import Launch
 from tt_sceneseg.system.errors import InputError
 
 DEPLOYMENT = "tt-sceneseg-share/share"
-ASK_S = 2
+ASKING_INTERVAL_S = 2
 
 _run_share = task(name="run a share", **FRESH)(runner.run_share)
 
 
 @contextmanager
 def launcher(agenda: Agenda, hooks: runner.Hooks) -> Iterator[Launch]:
-    queued: list[_Queued] = []
+    """Yield the function that starts a share.
+
+    That returns another, which tells how the share ended: None if it has not, "" if it ended well, or else the cause.
+    """
+    remote_shares: list[_RemoteShare] = []
 
     def launch(share: Share) -> Callable[[], str | None]:
-        if not share.board.isdigit():
-            queued.append(_Queued(share))
-            return queued[-1].ending
-        its = named(_run_share, f"device {share.board}")
-        return partial(_ending, its.submit(quote(agenda), quote(share), quote(hooks)))
+        is_on_this_host = share.board.isdigit()
+        if is_on_this_host:
+            share_task = named(_run_share, f"device {share.board}")
+            return partial(_ending, share_task.submit(as_it_is(agenda), as_it_is(share), as_it_is(hooks)))
+        remote = _RemoteShare(share)
+        remote_shares.append(remote)
+        return remote.ending
 
     try:
         yield launch
     finally:
-        for each in queued:
-            each.give_up()
+        for remote in remote_shares:
+            remote.give_up()
 
 
 def _ending(future: PrefectFuture) -> str | None:
     try:
-        result = future.result(timeout=0, raise_on_failure=False)
+        error = future.result(timeout=0, raise_on_failure=False)
     except TimeoutError:
         return None
-    return str(result or "")
+    return str(error or "")
 
 
-class _Queued:
+class _RemoteShare:
+    """A share that is a flow run of its own, in the work queue of another host's card."""
+
     def __init__(self, share: Share) -> None:
-        name, parameters = f"{share.run_id} on {share.board}", {"folder": str(share.folder)}
         try:
-            started = run_deployment(
+            flow_run = run_deployment(
                 DEPLOYMENT,
-                parameters=parameters,
-                flow_run_name=name,
+                parameters={"folder": str(share.folder)},
+                flow_run_name=f"{share.run_id} on {share.board}",
                 work_queue_name=share.board,
                 timeout=0,
                 as_subflow=False,
             )
         except ObjectNotFound:
             raise InputError(f"the Prefect server has no deployment {DEPLOYMENT}; see docs/cards.md") from None
-        self._id: UUID = started.id  # type: ignore[union-attr]
-        self._asked_at, self._is_final = 0.0, False
+        self._id: UUID = flow_run.id  # type: ignore[union-attr]
+        self._asked_at = 0.0
+        self._has_ended = False
 
     def ending(self) -> str | None:
-        if time.monotonic() - self._asked_at > ASK_S:
-            self._asked_at = time.monotonic()
-            with suppress(Exception), get_client(sync_client=True) as client:  # without the server, its pulse tells
-                if (state := client.read_flow_run(self._id).state) and state.is_final():
-                    self._is_final = True
-                    return "" if state.is_completed() else state.message or str(state.name)
-        return None
+        if time.monotonic() - self._asked_at < ASKING_INTERVAL_S:
+            return None
+        self._asked_at = time.monotonic()
+        state = self._state()
+        if state is None or not state.is_final():
+            return None
+        self._has_ended = True
+        if state.is_completed():
+            return ""
+        return state.message or str(state.name)
 
     def give_up(self) -> None:
-        """Or it would stay Running for good, or start when its Prefect worker comes back."""
-        if not self._is_final:
-            with suppress(Exception), get_client(sync_client=True) as client:
-                client.set_flow_run_state(
-                    self._id, Crashed(message="The run no longer waits for this share."), force=True
-                )
+        """Mark it as crashed. Otherwise it would stay Running for good, or start when its Prefect worker is back."""
+        if self._has_ended:
+            return
+        crashed: State = Crashed(message="The run no longer waits for this share.")
+        with suppress(Exception), get_client(sync_client=True) as client:
+            client.set_flow_run_state(self._id, crashed, force=True)
+
+    def _state(self) -> State | None:
+        """Ask the server. While that is gone, only the share's pulse tells whether it is alive."""
+        with suppress(Exception), get_client(sync_client=True) as client:
+            return client.read_flow_run(self._id).state
+        return None

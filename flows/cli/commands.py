@@ -1,21 +1,17 @@
 """The `tt-sceneseg` command. Imports are late, so that each subcommand pays only for what it uses."""
 
 import os
-import signal
-import traceback
-import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import typer
 from typer import Argument, Option
 
+from flows.cli.exits import Gate, one_line_errors
 from flows.common import terminal
+from flows.common.exporting import exporting
 from flows.common.parameters import OF_BISECT, OF_COMPARE, as_flags, only, with_patience, without
 from tt_sceneseg.harness.options import ALONE, SELECTION, Options
-from tt_sceneseg.system.errors import InputError
 
 app = typer.Typer(
     help="Prove every night that fused Tenstorrent kernels for SceneSeg are right, and faster than the stock ops.",
@@ -36,35 +32,18 @@ Reason = Annotated[str, Option(help="Why; kept with the decision.")]
 Only = Annotated[str | None, Option(help="Only the changes with this value.")]
 
 
-@contextmanager
-def _one_line_errors(when_interrupted: int = 3) -> Iterator[None]:
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    warnings.showwarning = lambda message, *_, **__: terminal.warn(str(message))
-    try:
-        yield
-    except (InputError, OSError) as error:
-        terminal.complain(f"error: {error}")
-        raise typer.Exit(2) from None
-    except typer.Exit:
-        raise
-    except BaseException as error:
-        if isinstance(error, KeyboardInterrupt) or type(error).__name__ == "TerminationSignal":  # Prefect's SIGTERM
-            terminal.complain("Stopped.")
-            raise typer.Exit(when_interrupted) from None
-        traceback.print_exc()
-        raise typer.Exit(3) from None  # Python's own 1 would say that a check failed
-
-
-@app.command()
+@app.command(cls=Gate)
 @as_flags(Options.model_fields)
 def run(**flags: Any) -> None:
     """The nightly flow, once. Exit status: 0 all passed, 1 a check failed, 2 bad input, 3 not all measured."""
     from flows.cli import once
 
+    steps_for_another_commit = os.environ.pop(ALONE, None)
     try:
-        with _one_line_errors():
-            if steps := os.environ.pop(ALONE, None):
-                raise typer.Exit(once.run_alone(Options.of(**flags), steps))
+        with one_line_errors(), exporting(flags, typer.Exit):
+            if steps_for_another_commit:
+                once.run_alone(Options.of(**flags), steps_for_another_commit)
+                return
             raise typer.Exit(once.run_once(Options.of(**flags)))
     except typer.Exit as leaving:
         if once.ABANDONED.is_set():
@@ -72,23 +51,23 @@ def run(**flags: Any) -> None:
         raise
 
 
-@app.command()
+@app.command(cls=Gate)
 @as_flags(without("fail_on_regression", "resume", "bisect_budget", "keep_days"))
 def check(**flags: Any) -> None:
-    """The checks of `run`, with no Prefect server and no history. --results is only where --failed-in looks."""
+    """The checks of `run`, with no Prefect server and no history. With --results DIR it is kept in DIR/checks."""
     from tt_sceneseg.harness.worker_process import head_start
 
-    with _one_line_errors(), head_start() as spare:
-        from flows.cli import direct
+    with one_line_errors(), head_start() as spare, exporting(flags, typer.Exit):
+        from flows.cli.check import check
 
-        raise typer.Exit(direct.check(Options.of(**flags), spare))
+        raise typer.Exit(check(Options.of(**flags), spare))
 
 
 @app.command("list")
 @as_flags(only(*SELECTION, "results", "seed", "scan", "failed_in"))
 def list_cases(**flags: Any) -> None:
     """The probes, cases and variants that a run with these flags would take."""
-    with _one_line_errors():
+    with one_line_errors():
         from flows.cli import direct
 
         direct.list_cases(Options.of(**flags))
@@ -103,7 +82,7 @@ def profile(
     output: Annotated[Path | None, Option(metavar="FILE.parquet", help="Also write a row for each program.")] = None,
 ) -> None:
     """The full-size frame by program and by block: counted work, floor, estimate, and what to do next."""
-    with _one_line_errors():
+    with one_line_errors():
         from flows.cli.frame import show_profile
 
         show_profile(Options.of(backend=backend, device=device, weights=weights), preset, output)
@@ -118,7 +97,7 @@ def segment(
     **flags: Any,
 ) -> None:
     """Segment frames of your own."""
-    with _one_line_errors():
+    with one_line_errors():
         from flows.cli.frame import segment
 
         raise typer.Exit(segment(source, output, Options.of(**flags), preset))
@@ -128,17 +107,19 @@ def segment(
 @as_flags(only("weights", "samples", "channel_order"))
 def tune(
     output: Annotated[Path, Option(metavar="FILE.json", help="Gets the plan.")],
-    budget: Annotated[float, Option(metavar="SHARE", help="Of the pixels, that may change class: 0.02 is 2%.")] = 0.02,
+    budget: Annotated[
+        float, Option(metavar="FRACTION", help="Of the pixels that may change class.")
+    ] = 0.02,
     **flags: Any,
 ) -> None:
     """Search on the CPU for the cheapest precision plan that keeps the changed pixels within a budget."""
-    with _one_line_errors():
+    with one_line_errors():
         from flows.cli.frame import tune
 
         tune(Options.of(**flags), budget, output)
 
 
-@app.command()
+@app.command(cls=Gate)
 @as_flags(OF_COMPARE)
 def compare(
     base: Annotated[str, Argument(help="A git ref, or a run id.")],
@@ -146,15 +127,15 @@ def compare(
     **flags: Any,
 ) -> None:
     """Measure two commits in turns, or set two stored runs side by side. Exits 1 if anything is worse."""
-    with _one_line_errors():
+    with one_line_errors(), exporting(flags, typer.Exit):
         from flows.common import display
         from tt_sceneseg.commits.turns import compare
 
         options, patience = with_patience(flags)
         options.require_writable()
-        found = compare(base, head, options, patience, terminal.show)
-        display.conclude_comparison(found, options)
-        raise typer.Exit(found.exit_status)
+        comparison = compare(base, head, options, patience, terminal.show)
+        display.conclude_comparison(comparison, options)
+        raise typer.Exit(comparison.exit_status)
 
 
 @app.command()
@@ -168,13 +149,14 @@ def bisect(
     **flags: Any,
 ) -> None:
     """Find the first commit at which a case became wrong, hung, slower or heavier. Exits 3 if that is in doubt."""
-    with _one_line_errors():
+    with one_line_errors():
         from flows.common import display
         from tt_sceneseg.commits.bisection import bisect
 
-        found = bisect(good, bad, *with_patience(flags), terminal.show, metric)
-        display.show_culprit(found)
-        raise typer.Exit(found.exit_status)
+        options, patience = with_patience(flags)
+        culprit = bisect(good, bad, options, patience, terminal.show, metric)
+        display.show_culprit(culprit)
+        raise typer.Exit(culprit.exit_status)
 
 
 @app.command()
@@ -185,7 +167,7 @@ def serve(
     **flags: Any,
 ) -> None:
     """Prefect server, work pool, deployments and worker on this machine. The flags of `run` are the nightly's."""
-    with _one_line_errors(when_interrupted=0):
+    with one_line_errors(when_interrupted=0):
         from flows.cli.serve import serve
 
         serve(port, cron, Options.of(**flags))
@@ -194,16 +176,10 @@ def serve(
 @app.command()
 def changes(results: Results = RESULTS) -> None:
     """What is different from before, since when, and what else changed that night."""
-    with _one_line_errors():
-        from flows.common import display
-        from tt_sceneseg.results.analysis.changes import NEEDED, find_changes
-        from tt_sceneseg.results.analysis.culprits import explained
-        from tt_sceneseg.results.store.tables import load
+    with one_line_errors():
+        from flows.cli import history
 
-        history = load(results, columns=NEEDED)
-        if history.empty:
-            raise InputError(f"{results} holds no runs yet")
-        display.show_changes(explained(results, find_changes(history)))
+        history.show_changes(results)
 
 
 @app.command()
@@ -215,11 +191,10 @@ def report(
     ] = None,
 ) -> None:
     """One self-contained HTML page."""
-    with _one_line_errors():
-        from tt_sceneseg.results.analysis.review import Review
-        from tt_sceneseg.results.render.report import write_report
+    with one_line_errors():
+        from flows.cli import history
 
-        terminal.show(str(write_report(Review.of(results, run), (output or results / "report.html").absolute())))
+        history.report(results, run, output)
 
 
 @app.command()
@@ -234,17 +209,11 @@ def accept(
     results: Results = RESULTS,
 ) -> None:
     """Accept listed changes as the new baseline."""
-    with _one_line_errors():
-        from tt_sceneseg.results.analysis import review
-        from tt_sceneseg.results.render import change_wording
+    with one_line_errors():
+        from flows.cli import history
 
         wanted = {"first_run": run_id, "probe": probe, "case": case, "variant": variant, "metric": metric}
-        if not (everything or any(wanted.values())):
-            raise InputError("say which changes: a run id, --probe, --case, --variant, --metric or --all")
-        if (accepted := review.accept(results, reason, **wanted)).empty:
-            raise InputError("no listed change matches; `tt-sceneseg changes` shows them")
-        terminal.show("Accepted:")
-        terminal.show_table(*change_wording.changes_table(accepted))
+        history.accept(results, wanted, everything, reason)
 
 
 @app.command()
@@ -255,17 +224,16 @@ def exclude(
     results: Results = RESULTS,
 ) -> None:
     """Leave a run out of the analysis. Its files stay."""
-    with _one_line_errors():
-        from tt_sceneseg.results.analysis import review
+    with one_line_errors():
+        from flows.cli import history
 
-        review.exclude(results, run_id, reason, undo)
-        terminal.show(f"Run {run_id} is {'back in' if undo else 'left out of'} the analysis.")
+        history.exclude(results, run_id, reason, undo)
 
 
 @app.command()
 def doctor(device: Device = 0) -> None:
     """What is installed, what is missing, and how to get it."""
-    with _one_line_errors():
+    with one_line_errors():
         from flows.cli.doctor import doctor
 
         raise typer.Exit(doctor(device))
@@ -277,8 +245,8 @@ def bug_report(
     output: Annotated[Path, Option(metavar="FILE.zip")] = Path("tt-sceneseg-bug-report.zip"),
     results: Results = RESULTS,
 ) -> None:
-    """Gather the set-up, the versions, and a run's rows and logs in one file. Nothing is sent anywhere."""
-    with _one_line_errors():
+    """Gather the set-up, the versions, and the rows and logs of a run and of a failed check. Nothing is sent."""
+    with one_line_errors():
         from flows.cli.bug_report import gather
 
         gather(results.expanduser().absolute(), run, output.expanduser().absolute())
@@ -287,13 +255,13 @@ def bug_report(
 @app.command()
 def selftest(backend: Backend = "auto", device: Device = 0, weights: Weights = "seeded") -> None:
     """Run deliberately wrong kernels, and show which check caught each. Exits 1 if one got through."""
-    with _one_line_errors():
+    with one_line_errors():
         from tt_sceneseg.selftest.runner import MISSED, selftest
 
-        rows = []
-        for table in selftest(backend, device, weights, terminal.show):
-            terminal.show_table(*table)
-            rows += table[1]
-        missed = sum(MISSED in row for row in rows)
-        terminal.show(f"Caught {len(rows) - missed} of {len(rows)} wrong kernels.", "bold")
+        wrong_kernels = []
+        for headings, rows in selftest(backend, device, weights, terminal.show):
+            terminal.show_table(headings, rows)
+            wrong_kernels += rows
+        missed = sum(MISSED in row for row in wrong_kernels)
+        terminal.show(f"Caught {len(wrong_kernels) - missed} of {len(wrong_kernels)} wrong kernels.", "bold")
         raise typer.Exit(1 if missed else 0)

@@ -1,1 +1,1 @@
-"""What the flows and the commands both use: parameters, endings and the terminal."""
+"""What the flows and the commands both use: parameters, the end of a night, and the terminal."""

@@ -25,7 +25,6 @@ from tt_sceneseg.results.render import (
     run_wording,
 )
 from tt_sceneseg.results.render.exports import Exports
-from tt_sceneseg.results.store import retention
 from tt_sceneseg.results.store.rows import Row
 from tt_sceneseg.system.text import inert
 from tt_sceneseg.worker.messages import Job
@@ -38,10 +37,18 @@ class Progress:
     """A bar on a terminal, and a line for each case in a log."""
 
     def __init__(self, agenda: Agenda, say: Callable[[str], None]) -> None:
-        self._agenda, self.say, self._done = agenda, say, 0
-        columns = (progress.BarColumn(), progress.MofNCompleteColumn(), progress.TimeElapsedColumn())
-        last = progress.TextColumn("{task.description}", markup=False)
-        self._bar = progress.Progress(*columns, last, console=console(), transient=True, refresh_per_second=2)
+        self.say = say
+        self._agenda = agenda
+        self._done = 0
+        self._bar = progress.Progress(
+            progress.BarColumn(),
+            progress.MofNCompleteColumn(),
+            progress.TimeElapsedColumn(),
+            progress.TextColumn("{task.description}", markup=False),
+            console=console(),
+            transient=True,
+            refresh_per_second=2,
+        )
         self._task = self._bar.add_task("", total=len(agenda.jobs))
 
     def __enter__(self) -> "Progress":
@@ -60,10 +67,11 @@ class Progress:
             self._bar.live.stop()
 
     @property
-    def share(self) -> float:
+    def fraction_done(self) -> float:
         return self._done / len(self._agenda.jobs)
 
     def advance(self, job: Job, rows: list[Row]) -> None:
+        """Count a job whose rows have been saved."""
         self._done += 1
         line = f"{job}: {verdict.tally(row.status for row in rows)}"
         self._bar.update(self._task, completed=self._done, description=inert(line))
@@ -72,12 +80,10 @@ class Progress:
 
 
 def conclude(review: Review, options: Options) -> None:
-    """End a `run`: show its verdict and where its files are, and delete old runs' files if asked to."""
+    """End a `run`: show its verdict and where its files are."""
     show_verdict(review, options)
     show(f"Report:  {review.report}")
     show(f"Results: {review.root / 'cases' / review.run_id}.parquet")
-    if options.keep_days:
-        retention.prune(review.root, options.keep_days, but=review.run_id)
 
 
 def show_verdict(review: Review, options: Options, history: bool = True) -> None:

@@ -1,4 +1,4 @@
-"""The one command that proves more than a run did."""
+"""The one command to give next: it proves more than a run did, or finishes that run."""
 
 import shlex
 from pathlib import Path
@@ -30,6 +30,11 @@ def after(review: Review, options: Options, history: bool) -> NextCommand:
     if history and review.exit_status:
         return NextCommand("To see what is worse than before", _command("changes", _flags(options, {"results"})))
     return _proving_more(review.run, options, "run" if history else "check")
+
+
+def to_resume(run_id: str, options: Options) -> NextCommand:
+    """Give the command that finishes a run that was cut short."""
+    return NextCommand("To finish this run", _command("run", ["--resume", run_id, *_flags(options, {"results"})]))
 
 
 def _failed_in(review: Review, options: Options) -> NextCommand:

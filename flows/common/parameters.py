@@ -20,8 +20,10 @@ Function = Callable[..., Any]
 Decorator = Callable[[Function], Function]
 Fields = Mapping[str, FieldInfo]
 
-# Prefect calls a flow with every default filled in. `tt-sceneseg run` says here which parameters it was really given.
-GIVEN: ContextVar[frozenset[str]] = ContextVar("given", default=frozenset())
+# A flow gets every default filled in, by Prefect or by the UI's form. So a default counts as given only if it is named
+# here. A call from Python names all that it gives. In the UI only the card counts, since a run must never use another
+# card than its form shows.
+GIVEN: ContextVar[frozenset[str]] = ContextVar("given", default=frozenset({"device"}))
 BY_NAME_OR_POSITION = inspect.Parameter.POSITIONAL_OR_KEYWORD
 
 

@@ -1,9 +1,12 @@
-"""The deployments of `serve`: prefect.yaml, then what was saved in the UI, then the flags of this start."""
+"""The deployments of `serve`.
+
+A setting has three sources, and a later one wins: prefect.yaml with what this machine has, then what the user has saved
+in the UI, then the flags of this start. To tell the user's edits from our own settings, we keep what we deployed last.
+"""
 
 import importlib
 import json
 from collections.abc import Mapping
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -14,84 +17,125 @@ from flows.server import own_server
 from tt_sceneseg.system.errors import InputError
 
 POOL = "tt-sceneseg"
-LAST_DEPLOYED = "prefect.yaml"  # in Prefect's folder: our own settings, so that what differs from them is the user's
+LAST_DEPLOYED = "prefect.yaml"  # in Prefect's folder
+ALWAYS_THE_USERS = ("paused", "tags", "job_variables", "work_queue_name")  # we set none of these
+
+Parameters = Mapping[str, Any]
+Described = dict[str, Any]  # a deployment as prefect.yaml has it
+Saved = Mapping[str, Any]  # a deployment as the server has it; empty if it has none
 
 
-def deploy(api: httpx.Client, found: Mapping[str, Any], flags: Mapping[str, Any], cron: str | None) -> list[str]:
-    """`found` is what this machine has. Returns the settings from the UI that were kept."""
-    if api.get(f"/work_pools/{POOL}").is_error:
-        from prefect.workers.process import ProcessWorker
-
-        template = ProcessWorker.get_default_base_job_template()
-        _post(api, "/work_pools/", name=POOL, type="process", base_job_template=template)
-    kept, wanted, before = [], _described(_packaged()), _described(own_server.prefect_home() / LAST_DEPLOYED)
-    for name, ours in wanted.items():
-        module, _, function = ours["entrypoint"].rpartition(".")
-        flow = getattr(importlib.import_module(module), function)
-        schema = flow.parameters.model_dump_for_openapi()
-        defaults = {key: field.get("default") for key, field in schema["properties"].items()}
-        ours["parameters"] = {key: value for key, value in {**found, **flags}.items() if key in defaults}
-        for schedule in ours.get("schedules", []) if cron else []:
-            schedule["cron"] = cron
-        reply = api.get(f"/deployments/name/{flow.name}/{name}")
-        saved, last = reply.json() if reply.is_success else {}, before.get(name, ours)
-        edits = _edits(defaults, last.get("parameters", {}), saved["parameters"], flags) if saved else {}
-        kept += [f"{name}: {key} = {json.dumps(value)}" for key, value in edits.items()]
-        _post(
-            api,
-            "/deployments/",
-            name=name,
-            flow_id=_post(api, "/flows/", name=flow.name)["id"],
-            description=ours["description"],
-            entrypoint=ours["entrypoint"],
-            work_pool_name=POOL,
-            parameter_openapi_schema=schema,
-            parameters=ours["parameters"] | edits,
-            schedules=_schedules(ours, last, saved, cron),
-            **{key: saved[key] for key in ("paused", "tags", "job_variables", "work_queue_name") if key in saved},
-        )
-    (own_server.prefect_home() / LAST_DEPLOYED).write_text(yaml.safe_dump({"deployments": list(wanted.values())}))
+def deploy(api: httpx.Client, found: Parameters, flags: Parameters, cron: str | None) -> list[str]:
+    """Deploy every flow, with what was `found` on this machine. Return a line for each edit that was kept."""
+    _create_pool(api)
+    record = own_server.prefect_home() / LAST_DEPLOYED
+    last_time = _described_in(record) if record.exists() else {}
+    this_time = _described_in(_packaged())
+    kept = []
+    for name, ours in this_time.items():
+        edits = _deploy_one(api, ours, last_time.get(name, ours), found, flags, cron)
+        kept += [f"{name}: {parameter} = {json.dumps(value)}" for parameter, value in edits.items()]
+    record.write_text(yaml.safe_dump({"deployments": list(this_time.values())}))
     return kept
 
 
-def _edits(
-    defaults: Mapping[str, Any], ours: Mapping[str, Any], saved: Mapping[str, Any], flags: Mapping[str, Any]
-) -> dict[str, Any]:
-    now, then = {**defaults, **saved}, {**defaults, **ours}
-    return {key: now[key] for key in defaults if now[key] != then[key] and key not in flags}
+def _create_pool(api: httpx.Client) -> None:
+    if api.get(f"/work_pools/{POOL}").is_success:
+        return
+    from prefect.workers.process import ProcessWorker
+
+    template = ProcessWorker.get_default_base_job_template()
+    _post(api, "/work_pools/", name=POOL, type="process", base_job_template=template)
 
 
-def _schedules(
-    ours: Mapping[str, Any], last: Mapping[str, Any], saved: Mapping[str, Any], cron: str | None
-) -> list[Any]:
-    """Ours keeps its pause. One that was edited, added or deleted in the UI stays so, unless `cron` is given."""
-    timing = {each["slug"]: {"cron": each["cron"], "timezone": each["timezone"]} for each in ours.get("schedules", [])}
-    untouched = {each["slug"]: (each["cron"], each["timezone"]) for each in last.get("schedules", [])}
+def _deploy_one(
+    api: httpx.Client, ours: Described, last: Described, found: Parameters, flags: Parameters, cron: str | None
+) -> Parameters:
+    """Complete `ours` with this start's settings, and deploy it. Return the user's edits that were kept."""
+    module, _, function = ours["entrypoint"].rpartition(".")
+    flow = getattr(importlib.import_module(module), function)
+    schema = flow.parameters.model_dump_for_openapi()
+    defaults = {name: field.get("default") for name, field in schema["properties"].items()}
+
+    ours["parameters"] = {name: value for name, value in {**found, **flags}.items() if name in defaults}
+    for schedule in ours.get("schedules", []):
+        schedule["cron"] = cron or schedule["cron"]
+
+    reply = api.get(f"/deployments/name/{flow.name}/{ours['name']}")
+    saved = reply.json() if reply.is_success else {}
+    edits = {name: value for name, value in _edits(defaults, last, saved).items() if name not in flags}
+    _post(
+        api,
+        "/deployments/",
+        name=ours["name"],
+        flow_id=_post(api, "/flows/", name=flow.name)["id"],
+        description=ours["description"],
+        entrypoint=ours["entrypoint"],
+        work_pool_name=POOL,
+        parameter_openapi_schema=schema,
+        parameters=ours["parameters"] | edits,
+        schedules=_schedules(ours, last, saved, cron_is_given=bool(cron)),
+        **{setting: saved[setting] for setting in ALWAYS_THE_USERS if setting in saved},
+    )
+    return edits
+
+
+def _edits(defaults: Parameters, last: Described, saved: Saved) -> dict[str, Any]:
+    """Find the parameters that the server has otherwise than we deployed them."""
+    if not saved:
+        return {}
+    deployed = {**defaults, **last.get("parameters", {})}
+    now = {**defaults, **saved["parameters"]}
+    return {name: now[name] for name in defaults if now[name] != deployed[name]}
+
+
+def _schedules(ours: Described, last: Described, saved: Saved, cron_is_given: bool) -> list[dict[str, Any]]:
+    """Give the schedules to deploy.
+
+    A paused one stays paused. One that was edited, added or deleted in the UI stays so, unless `--cron` is given.
+    """
+    wanted = _timings(ours)
+    deployed = _timings(last)
     schedules = []
-    for each in saved.get("schedules", []):
-        is_ours = untouched.get(each["slug"]) == (each["schedule"].get("cron"), each["schedule"].get("timezone"))
-        new = timing.pop(each["slug"], None)
-        schedule = new if new and (cron or is_ours) else each["schedule"]
-        schedules.append({key: each[key] for key in ("slug", "active", "parameters")} | {"schedule": schedule})
-    missing = timing.items() if cron or not saved else ()
-    return schedules + [{"slug": slug, "schedule": schedule} for slug, schedule in missing]
+    for on_server in saved.get("schedules", []):
+        slug = on_server["slug"]
+        timing = on_server["schedule"]
+        is_unedited = deployed.get(slug) == _timing(timing)
+        if slug in wanted and (is_unedited or cron_is_given):
+            timing = wanted[slug]
+        wanted.pop(slug, None)
+        schedules.append(
+            {"slug": slug, "active": on_server["active"], "parameters": on_server["parameters"], "schedule": timing}
+        )
+    if cron_is_given or not saved:
+        schedules += [{"slug": slug, "schedule": timing} for slug, timing in wanted.items()]
+    return schedules
+
+
+def _timings(deployment: Described) -> dict[str, dict[str, Any]]:
+    return {schedule["slug"]: _timing(schedule) for schedule in deployment.get("schedules", [])}
+
+
+def _timing(schedule: Mapping[str, Any]) -> dict[str, Any]:
+    return {"cron": schedule.get("cron"), "timezone": schedule.get("timezone")}
 
 
 def _packaged() -> Path:
-    """A wheel has it here, and a checkout at its root."""
-    here = Path(__file__).with_name("prefect.yaml")
-    return here if here.exists() else here.parents[2] / here.name
+    """Find our prefect.yaml. A wheel has it beside this file, and a checkout at its root."""
+    beside = Path(__file__).with_name("prefect.yaml")
+    return beside if beside.exists() else beside.parents[2] / beside.name
 
 
-def _described(project: Path) -> dict[str, dict[str, Any]]:
-    with suppress(FileNotFoundError):
-        return {each["name"]: each for each in yaml.safe_load(project.read_text())["deployments"]}
-    return {}
+def _described_in(project: Path) -> dict[str, Described]:
+    deployments = yaml.safe_load(project.read_text())["deployments"]
+    return {deployment["name"]: deployment for deployment in deployments}
 
 
 def _post(api: httpx.Client, path: str, **body: Any) -> Any:
     reply = api.post(path, json=body)
-    if reply.is_error:
-        details = reply.json().get("exception_detail") if reply.status_code == 422 else None
-        raise InputError(f"Prefect refuses {body['name']}: {details[0]['msg'] if details else reply.text[:300]}")
-    return reply.json()
+    if reply.is_success:
+        return reply.json()
+    cause = reply.text[:300]
+    if reply.status_code == httpx.codes.UNPROCESSABLE_ENTITY and reply.json().get("exception_detail"):
+        cause = reply.json()["exception_detail"][0]["msg"]
+    raise InputError(f"Prefect refuses {body['name']}: {cause}")

@@ -18,17 +18,19 @@ def _scheduled_run() -> FlowRun | None:
 
 
 def is_scheduled() -> bool:
+    """Say whether the scheduler started the flow run that is under way."""
     return bool(_scheduled_run())
 
 
 def require_pinned(options: Options) -> None:
-    """With `auto`, a lost driver or weights file would give a green night on the CPU or the stand-in."""
-    if _scheduled_run() and (loose := [name for name in ("backend", "weights") if getattr(options, name) == "auto"]):
-        raise InputError(f"a scheduled run must name its {' and '.join(loose)}, not leave it at `auto`")
+    """Refuse `auto` in a scheduled run. A lost driver or file would give a green night on the CPU or the stand-in."""
+    left_open = [name for name in ("backend", "weights") if getattr(options, name) == "auto"]
+    if left_open and is_scheduled():
+        raise InputError(f"a scheduled run must name its {' and '.join(left_open)}, not leave it at `auto`")
 
 
-def superseded() -> bool:
-    """Whether a later run of the same schedule is due too. After downtime, only the last missed night is made up."""
+def is_superseded() -> bool:
+    """Say whether a later run of the same schedule is due too. After downtime, only the last night is made up."""
     run = _scheduled_run()
     if run is None or run.expected_start_time is None or run.deployment_id is None:
         return False

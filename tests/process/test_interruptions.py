@@ -13,7 +13,7 @@ import pytest
 from support.probe_files import probe_file
 from support.processes import MARK, kill_one, marked, start_run, write_at_once
 
-from flows.common.endings import stop_signals
+from flows.common.stopping import stop_signals
 from tt_sceneseg.harness import evidence
 from tt_sceneseg.results import load
 from tt_sceneseg.system import files

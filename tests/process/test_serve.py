@@ -169,7 +169,7 @@ def test_a_scheduled_run_may_not_leave_its_backend_or_weights_open(monkeypatch):
 
 
 def test_the_users_profile_is_found(tmp_path, monkeypatch):
-    from flows.server.own_server import users_server
+    from flows.server.users_server import url as users_server
 
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PREFECT_HOME", str(tmp_path))

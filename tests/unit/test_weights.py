@@ -200,7 +200,7 @@ def test_a_silent_hub_is_given_up_on_and_the_stand_in_announced(context, monkeyp
     released = threading.Event()
     monkeypatch.setattr(huggingface_hub, "get_hf_file_metadata", lambda *_, **__: released.wait())
     monkeypatch.setattr(assets, "HUB_PATIENCE_S", 0.1)
-    assets._from_hub.cache_clear()
+    assets._hub_answers.cache_clear()
     assert assets.onnx_path() == context.weights_path
     assert "STAND-IN" in capsys.readouterr().err
     released.set()

@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from tt_sceneseg.harness import stuck
+from tt_sceneseg.system import files
 from tt_sceneseg.worker.messages import Blame, Fault, FaultKind
 
 TTSIM_LIMIT = r"ERROR: (?:(?:Unimplemented|Unsupported|Untested)Functionality|MissingSpecification).*"
@@ -19,7 +20,7 @@ WORDS_CHARACTERS = 300
 
 def explained(fault: Fault, folder: Path) -> Fault:
     """The fault with what the worker's output and the watcher's log add to it. It is also written to `stage.txt`."""
-    output = stuck.end_of(folder / "output.log", OUTPUT_BYTES)
+    output = files.end_of(folder / "output.log", OUTPUT_BYTES)
     if limit := SIMULATOR_LIMIT.search(output):
         reason = f"the simulator does not model this: {limit['exception'] or limit[0]}"
         fault = Fault(FaultKind.UNSUPPORTED, reason, fault.activity._replace(blame=Blame.SIMULATOR))

@@ -1,7 +1,6 @@
 """Which cores are stuck, and what each processor waits for, from the watcher's log."""
 
 import json
-import os
 import re
 from collections import defaultdict
 from collections.abc import Mapping
@@ -9,6 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from tt_sceneseg.program.instrument.builds import SITES_FILE
+from tt_sceneseg.system import files
 
 LOG = Path("generated", "watcher", "watcher.log")
 PROCESSORS = ("writer", "reader", "compute (unpack)", "compute (math)", "compute (pack)")  # BRISC, NCRISC, TRISC 0 to 2
@@ -33,7 +33,7 @@ SHOWN = 4  # cores in a list, and lists in a message
 
 def explain(folder: Path) -> str | None:
     """Say where the busy cores wait. It is None if the worker in this folder had no watcher, or no core was busy."""
-    log = end_of(folder / LOG, LOG_BYTES)
+    log = files.end_of(folder / LOG, LOG_BYTES)
     sites: dict[str, str] = {}  # the source line of each waypoint
     with suppress(OSError, ValueError):
         sites = json.loads((folder / SITES_FILE).read_text())
@@ -74,12 +74,3 @@ def _listed(cores: list[str]) -> str:
         return f"core {cores[0]}"
     more = f" and {len(cores) - SHOWN} more" if len(cores) > SHOWN else ""
     return f"cores {' '.join(cores[:SHOWN])}{more}"
-
-
-def end_of(log: Path, size: int) -> str:
-    """The last bytes of a log as text. It is empty if there is no log."""
-    with suppress(OSError), log.open("rb") as stream:
-        length = stream.seek(0, os.SEEK_END)
-        stream.seek(max(0, length - size))
-        return stream.read().decode(errors="replace")
-    return ""

@@ -41,20 +41,21 @@ class WeightsFile:
 
 def find_weights(choice: str = "auto") -> WeightsFile:
     """Return the file for `auto`, `hub`, `seeded` or a path. Only `auto` falls back on another source."""
-    if choice == "auto":
-        choice = os.environ.get(WEIGHTS_VARIABLE) or "auto"
+    choice = resolved(choice)
     if choice == "seeded":
         return _stand_in_file()
-    if choice not in ("auto", "hub"):
-        return WeightsFile(Path(choice).expanduser().absolute(), "file")
-    published = _from_hub()
-    if published is not None:
-        return WeightsFile(published, "hub")
     if choice == "hub":
-        raise InputError(
-            f"{HUB_FILE} is not cached, and cannot be downloaded from {HUB_REPO}; give a path to the weights"
-        )
-    return _stand_in_file()
+        return WeightsFile(_from_hub(), "hub")
+    return WeightsFile(Path(choice).expanduser().absolute(), "file")
+
+
+def resolved(choice: str) -> str:
+    """Return the choice with `hub`, `seeded` or a path in place of `auto`. Nothing is downloaded, made or read."""
+    if choice == "auto":
+        choice = os.environ.get(WEIGHTS_VARIABLE) or "auto"
+    if choice != "auto":
+        return choice
+    return "hub" if _cached_from_hub() or _hub_answers() else "seeded"
 
 
 def onnx_path() -> Path:
@@ -114,23 +115,30 @@ def _temporary_folder() -> tempfile.TemporaryDirectory[str]:
     return tempfile.TemporaryDirectory(prefix="tt-sceneseg-weights-")
 
 
-@cache
-def _from_hub() -> Path | None:
-    """Return the published file, unless it is not cached and the hub does not answer."""
+def _cached_from_hub() -> Path | None:
     import huggingface_hub as hub
 
-    # The cached copy comes first, so that the weights do not change between nights on their own.
     cached = hub.try_to_load_from_cache(HUB_REPO, HUB_FILE)
-    if isinstance(cached, str):
-        return Path(cached)
+    return Path(cached) if isinstance(cached, str) else None
+
+
+def _from_hub() -> Path:
+    """Return the published file. A cached copy comes first, so that the weights never change on their own."""
+    import huggingface_hub as hub
+
+    if cached := _cached_from_hub():
+        return cached
     if not _hub_answers():
-        return None
+        raise InputError(
+            f"{HUB_FILE} is not cached, and cannot be downloaded from {HUB_REPO}; give a path to the weights"
+        )
     try:
         return Path(hub.hf_hub_download(HUB_REPO, HUB_FILE))
     except Exception as error:
         raise InputError(f"the download of {HUB_FILE} from {HUB_REPO} failed: {error}") from None
 
 
+@cache
 def _hub_answers() -> bool:
     """Tell whether the hub says in time that it has the file.
 

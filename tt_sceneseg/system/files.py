@@ -4,7 +4,7 @@ import hashlib
 import os
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from tt_sceneseg.system.errors import InputError
@@ -76,3 +76,12 @@ def writable(given: str | Path) -> Path:
     if path.is_dir() or not can_create:
         raise InputError(f"{path} cannot be written")
     return path
+
+
+def end_of(log: Path, size: int) -> str:
+    """Returns the last bytes of a log as text. It is empty if there is no log."""
+    with suppress(OSError), log.open("rb") as stream:
+        length = stream.seek(0, os.SEEK_END)
+        stream.seek(max(0, length - size))
+        return stream.read().decode(errors="replace")
+    return ""
