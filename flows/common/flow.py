@@ -22,6 +22,7 @@ from tt_sceneseg.system.text import shortened
 
 # A flow adds its result or its exception here. So `tt-sceneseg run` hears of it even if Prefect's server never does.
 ENDINGS: ContextVar[list[Any]] = ContextVar("endings")
+SAID_AGAIN_AT_THE_END = "Task run failed with state"  # the task's last line has the same message
 PREFECTS_LOGGERS = ("prefect.flow_runs", "prefect.task_runs", "prefect.engine", "prefect.flow_engine")
 
 
@@ -100,8 +101,12 @@ def _in_our_surroundings(body: Callable[..., Any], *arguments: Any, **keywords: 
 def _is_news(record: logging.LogRecord) -> bool:
     """Say whether a line of Prefect's tells anything but a failure that we tell ourselves."""
     error = record.exc_info[1] if record.exc_info else None
-    is_tasks_refusal = record.name == "prefect.task_runs" and InputError.__name__ in record.getMessage()
-    return not (is_tasks_refusal or isinstance(error, InputError | NightFailed))
+    if isinstance(error, InputError | NightFailed):
+        return False
+    if record.name != "prefect.task_runs":
+        return True
+    message = record.getMessage()
+    return not (InputError.__name__ in message or message.startswith(SAID_AGAIN_AT_THE_END))
 
 
 for _logger in PREFECTS_LOGGERS:

@@ -103,3 +103,10 @@ def test_the_night_needs_no_prefect_database(own_home, tmp_path):
     (own_home / "prefect" / "prefect.db").write_bytes(b"not a database" * 999)
     run = start_run("--probe", probe_file(tmp_path / "p.py"), "--results", tmp_path)
     assert_whole_with_one_warning(run, run.communicate()[0], tmp_path, "prefect.db is damaged")
+
+
+def test_the_night_needs_no_state_folder(tmp_path, monkeypatch):
+    (tmp_path / "file").touch()
+    monkeypatch.setenv("TT_SCENESEG_HOME", str(tmp_path / "file" / "home"))  # which not even root can make
+    run = start_run("--probe", probe_file(tmp_path / "p.py"), "--results", tmp_path)
+    assert_whole_with_one_warning(run, run.communicate()[0], tmp_path, "cannot be written")

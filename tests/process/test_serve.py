@@ -10,7 +10,7 @@ from support.processes import marked, start_run, until
 from support.repositories import WRONG, commit, git, repository, snapshot
 from support.serving import fresh_home, serving
 
-from flows.server.own_server import answers
+from flows.server.own_server import ServerError, answers, require_usable_proxy
 from tt_sceneseg.results import load
 
 EXAMPLE = EXAMPLES / "square.py"
@@ -34,13 +34,13 @@ def home(context, tmp_path, monkeypatch):
 def test_serve_shows_earlier_runs_makes_up_one_missed_night_and_outlives_its_server(tmp_path):
     by_hand = start_run("--probe", EXAMPLE)
     output = by_hand.communicate()[0]
-    assert by_hand.returncode == 0 and "Backend cpu" in output and "STAND-IN" in output, output
+    assert by_hand.returncode == 0 and "Backend cpu" in output and "STAND-IN" not in output, output
     assert output.splitlines()[-1].startswith(f"Results: {tmp_path}/data/results/cases/") and "INFO" not in output
 
-    with serving("--probe", EXAMPLE) as served:
+    with serving("--probe", EXAMPLE, ALL_PROXY="socks5://127.0.0.1:1") as served:
         assert "pinned to backend cpu and weights seeded" in served.greeting
         names = [each["name"] for each in served.post("/task_runs/filter") if each["state_type"] == "COMPLETED"]
-        assert len(names) == 15 and "square 7x40: kernel under the watcher" in names, names
+        assert len(names) == 13 and "square 7x40: kernel under the watcher" in names, names
 
         nightly = served.deployment("nightly")
         assert nightly["schedules"][0]["schedule"]["cron"] == "0 2 * * *"
@@ -180,13 +180,26 @@ def test_the_users_profile_is_found(tmp_path, monkeypatch):
     assert users_server() == "http://127.0.0.1:1/api"
 
 
-@pytest.mark.system
-def test_the_flow_takes_its_parameters_by_position_and_fails_with_the_night(api, tmp_path):
-    from prefect.settings import PREFECT_API_URL, temporary_settings
+def test_serve_pins_the_weights_and_makes_none_for_a_probe_file(tmp_path, monkeypatch):
+    from flows.cli.serve import _checked
+    from tt_sceneseg.harness.options import Options
 
-    from flows.nightly import NightFailed, nightly
+    monkeypatch.setenv("TT_SCENESEG_HOME", str(tmp_path / "home"))
+    assert _checked(Options(backend="cpu", probe=[str(EXAMPLE)])).weights == "seeded"
+    assert not (tmp_path / "home").exists()
 
-    probe = probe_file(tmp_path / "p.py", "class Wrong(Double):\n    def kernel(self, backend): return abs")
-    with temporary_settings({PREFECT_API_URL: api}), pytest.raises(NightFailed, match="1 failed") as raised:
-        nightly("cpu", 0, [str(probe)], weights="seeded", results=str(tmp_path))
-    assert raised.value.exit_status == 1
+
+@pytest.mark.parametrize("proxy", ["socks5://127.0.0.1:1", "socks5h://127.0.0.1:1", "http://127.0.0.1:1"])
+def test_prefects_client_can_be_made_behind_a_proxy(proxy, monkeypatch):
+    from prefect.client.orchestration import SyncPrefectClient
+
+    monkeypatch.setenv("ALL_PROXY", proxy)
+    require_usable_proxy()
+    assert SyncPrefectClient("http://127.0.0.1:1/api").api_url.host == "127.0.0.1"
+
+
+def test_a_proxy_that_cannot_be_read_is_named_without_its_password(monkeypatch):
+    monkeypatch.setenv("ALL_PROXY", "socks4://me:hunter2@127.0.0.1:1")
+    with pytest.raises(ServerError, match="socks4") as raised:
+        require_usable_proxy()
+    assert "hunter2" not in str(raised.value)

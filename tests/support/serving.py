@@ -63,10 +63,10 @@ class Served:
 
 
 @contextmanager
-def serving(*flags):
+def serving(*flags, **variables):
     port, mark = free_port(), uuid.uuid4().hex
     command = [Path(sys.executable).with_name("tt-sceneseg"), "serve", "--port", str(port), *map(str, flags)]
-    env = os.environ | {MARK: mark, "PREFECT_WORKER_QUERY_SECONDS": "1"}
+    env = os.environ | variables | {MARK: mark, "PREFECT_WORKER_QUERY_SECONDS": "1"}
     with subprocess.Popen(command, env=env, stdout=subprocess.PIPE, text=True) as process:
         try:
             yield Served(process, port, mark)
