@@ -11,8 +11,7 @@ from typing import Any
 import typer
 from typer.core import TyperCommand
 
-from flows.common import terminal
-from flows.common.exporting import exporting
+from flows.common import exporting, terminal
 from tt_sceneseg.system.errors import InputError
 
 BAD_INPUT = 2
@@ -53,12 +52,14 @@ class Gate(TyperCommand):
             return super().parse_args(ctx, args)
         except typer.Exit:  # after `--help`
             raise
-        except Exception:
-            with exporting(_files_named_in(words)):
-                raise
+        except Exception as error:  # a usage error, whose class differs between Typer's releases
+            if exports := exporting.named_in(_file_flags(words)):
+                exports.write_unfinished(error.format_message())  # type: ignore[attr-defined]
+            raise
 
 
-def _files_named_in(words: list[str]) -> dict[str, str]:
+def _file_flags(words: list[str]) -> dict[str, str]:
+    """Pick the two flags out of a command line that has faults elsewhere."""
     parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
     parser.add_argument("--junit", nargs="?")
     parser.add_argument("--markdown", nargs="?")

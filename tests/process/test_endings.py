@@ -48,7 +48,7 @@ def assert_unfinished(folder, cause):
         (["check", "--backend", "cuda"], "cuda"),
         (["check", "--no-such-flag"], "no-such-flag"),
         (["run", "--timeout", "0"], "timeout must be"),
-        (["run", "--seed", "many"], "many"),
+        (["run", "--seed", "many"], "--seed"),
         (["compare"], "base"),
         (["compare", "main", "--probe", "gone.py"], "git"),
     ],

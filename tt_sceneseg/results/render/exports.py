@@ -34,16 +34,16 @@ class Exports:
         `verdicts` are the exceptions by which a finished command gives its exit status, such as `NightFailed`. They
         leave the files as the block wrote them. So enter this inside whatever turns an error into an exit status.
         """
-        self._write_unfinished(NOT_FINISHED_YET)
+        self.write_unfinished(NOT_FINISHED_YET)
         try:
             yield
         except verdicts:
             raise
         except BaseException as error:
-            self._write_unfinished(_cause(error))
+            self.write_unfinished(_cause(error))
             raise
 
-    def _write_unfinished(self, cause: str) -> None:
+    def write_unfinished(self, cause: str) -> None:
         """Replace each file with an error. This never raises, since it must not hide why the command ends."""
         tests = [junit.of_whole_run(f"did not finish: {cause}")]
         summary = markdown.of_unfinished(cause)
