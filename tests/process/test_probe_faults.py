@@ -68,6 +68,32 @@ def test_each_fault_stays_in_its_rows(night, tmp_path):
     assert (fine["tiles"], fine["mode"], list(fine["sizes"]), fine["dram_bytes"]) == (7, "kernel", [0, 1], 64)
 
 
+# The cpu backend compiles nothing, so this kernel raises an error that is worded as ttnn's are.
+# tests/device has a real one.
+NEVER_COMPILES = """
+class Broken(Double):
+    smallest = True
+    stock = None
+
+    @variant(sweep={"cores": [1, 2, 4]})
+    def kernel(self, backend, cores):
+        raise RuntimeError(f"brisc build failed. Log: /cache/{cores}/k.cpp:4:36: error: 'TILEZ' was not declared")
+
+def cases(context):
+    for name in "abc":
+        case = Broken()
+        case.id = name
+        yield case
+"""
+
+
+def test_one_compile_error_is_named_in_every_row_and_not_compiled_for_each(night, tmp_path):
+    status, rows, attempts = night(probe_file(tmp_path / "p.py", NEVER_COMPILES))
+    assert (status, list(rows["status"])) == (3, ["error"] * 9)
+    assert rows["reason"].str.startswith("k.cpp:4:36: error: 'TILEZ' was not declared").all()
+    assert list(attempts["variant"]) == ["kernel[cores=1]", "kernel[cores=4]"]
+
+
 def test_probe_files_share_neither_helpers_nor_patches(night, tmp_path):
     body = """
     import helpers, torch

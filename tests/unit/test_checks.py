@@ -10,7 +10,7 @@ from support import PROBES
 from tt_sceneseg.hardware.target import Card, Cpu, Ttsim
 from tt_sceneseg.probes import Case, Edge, Input, variant
 from tt_sceneseg.system.errors import InputError, ProbeError
-from tt_sceneseg.worker import deviation
+from tt_sceneseg.worker import deviation, loader
 
 
 def case_of(reference, function, **members):
@@ -88,13 +88,51 @@ def test_what_would_prove_nothing_is_the_probes_fault(problems, members):
 def test_a_promise_can_differ_by_target():
     declared = variant(max_abs_err={"cpu": 1, "device": 2, "sim": 3}, times_stock={"card": 2}, faster=True)(len).promise
     found = [declared.on(target) for target in (Cpu(), Card(), Ttsim())]
-    assert [(each.max_abs_err, each.times_stock, each.faster) for each in found] == [
+    assert [(promise.max_abs_err, promise.times_stock, promise.faster) for promise in found] == [
         (1, None, False),
         (2, 2, True),
         (3, None, True),
     ]
     with pytest.raises(InputError, match="no error limit for backend cpu"):
         variant(max_abs_err={"device": 1})(len).promise.on(Cpu())
+
+
+def promising(**promise):
+    return variant(**promise)(lambda self, backend: torch.sqrt)
+
+
+@pytest.mark.parametrize(
+    ("members", "message"),
+    [
+        ({"kernel": promising(faster="plain")}, "has no plain variant"),
+        ({"kernel": promising(faster="plain"), "plain": None}, "has no plain variant"),
+        ({"kernel": promising(faster=("stock", "plian")), "stock": promising()}, "has no plian variant"),
+        ({"kernel": promising(faster=("stock", "plain")), "stock": None, "plain": promising()}, "has no stock variant"),
+        ({"kernel": promising(faster="plain"), "plain": promising(timed=False)}, "both must be timed"),
+        ({"kernel": promising(faster="kernel")}, "promises to beat itself"),
+    ],
+)
+def test_a_promise_of_speed_that_could_not_be_checked_is_refused(members, message):
+    with pytest.raises(InputError, match=message):
+        loader.promises_of(case_of(np.sqrt, torch.sqrt, **members), Ttsim())
+
+
+def test_a_subclass_that_removes_plain_is_still_held_to_stock():
+    case = case_of(np.sqrt, torch.sqrt, kernel=promising(faster=("stock", "plain")), stock=promising(), plain=None)
+    assert loader.promises_of(case, Ttsim())["kernel"].rivals == {"stock"}
+
+
+def test_each_reference_is_computed_once_for_all_variants(context, examine):
+    asked = []
+
+    def reference(x):
+        asked.append(x.tobytes())
+        return 2 * x
+
+    double = variant()(lambda self, backend: lambda x: x + x)
+    signed = {"inputs": lambda self, rng: [rng.standard_normal((1, 1, 4, 8))]}  # so that no two edges are alike
+    examine(context, case_of(reference, None, stock=double, kernel=double, other=double, **signed))
+    assert len(asked) == len(set(asked)) > 2
 
 
 def test_the_errors_are_the_usual_ones():

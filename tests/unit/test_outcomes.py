@@ -8,11 +8,22 @@ import pytest
 
 from tt_sceneseg.contract.promise import Promise
 from tt_sceneseg.harness import selection, standing
-from tt_sceneseg.harness.holding_back import holds_back
+from tt_sceneseg.harness.holding_back import CompileErrors, holds_back
 from tt_sceneseg.harness.options import Options
 from tt_sceneseg.harness.outcome import Outcome, with_checked_columns
 from tt_sceneseg.harness.rows import rows_of
-from tt_sceneseg.worker.messages import Activity, Blame, Fault, FaultKind, Finding, Job, Measurement, Probe, Step
+from tt_sceneseg.worker.messages import (
+    Activity,
+    Blame,
+    Fault,
+    FaultKind,
+    Finding,
+    Job,
+    Measurement,
+    Probe,
+    Request,
+    Step,
+)
 
 KERNEL = Promise(max_abs_err=1, times_stock=2, faster=True)
 JOB = Job(Probe("p", "p"), "a", {"stock": Promise(1), "kernel": KERNEL}, steps=(Step.EXECUTE, Step.TIMING), retries=1)
@@ -30,17 +41,22 @@ def fault(kind=FaultKind.HANG, variant="kernel", blame=Blame.KERNEL):
     return Fault(kind, "it stopped", Activity("somewhere", blame, variant))
 
 
+def outcome_of(request, answer):
+    """The answer is a measurement, a fault, or a pair of them."""
+    if isinstance(answer, Measurement):
+        answer = (answer, None)
+    if isinstance(answer, Fault):
+        answer = (Measurement(), answer)
+    return with_checked_columns(Outcome(request, datetime.now(timezone.utc), 0, *answer))
+
+
 def play(*answers, job=JOB):
     """Answer each request in turn with a measurement, a fault or both. They must be exactly enough."""
-    outcomes, answers = [], list(answers)
+    outcomes = []
+    answers = list(answers)
     for step in job.steps:
         while request := standing.next_request(job, step, outcomes):
-            answer = answers.pop(0)
-            pair = (
-                (Measurement(), answer) if isinstance(answer, Fault) else answer if type(answer) is tuple else [answer]
-            )
-            outcome = with_checked_columns(Outcome(request, datetime.now(timezone.utc), 0, *pair))
-            outcomes.append(standing.against_stock(outcome, outcomes))
+            outcomes.append(standing.against_stock(outcome_of(request, answers.pop(0)), outcomes))
     assert not answers
     return rows_of(job, outcomes)
 
@@ -140,3 +156,80 @@ def test_settings_at_the_cost_of_a_launch_are_ranked_by_their_estimate(launch, b
     timing = timed(**dict(zip(job.promises, (944, 985), strict=True))) + Measurement(columns={"launch_time": launch})
     rows = play(*counted, timing, job=job)
     assert [row.best_setting for row in rows] == best and {row.at_launch_cost for row in rows} == {launch == 900}
+
+
+def against_plain(faster):
+    return replace(JOB, promises={"stock": Promise(1), "plain": Promise(1), "kernel": Promise(1, faster=faster)})
+
+
+@pytest.mark.parametrize("faster", ["plain", ("stock", "plain")])
+def test_a_kernel_that_beats_stock_and_loses_to_plain_fails(faster):
+    def kernel_taking(time):
+        return play(checked(), checked(), checked(), timed(stock=90, plain=3, kernel=time), job=against_plain(faster))[
+            2
+        ]
+
+    assert kernel_taking(2).checks["faster"]
+    slow = kernel_taking(50)
+    assert (slow.status, slow.failed_check, slow.reason) == ("failed", "faster", "it takes 50, and plain 3")
+
+
+def test_a_rival_without_a_time_leaves_faster_unchecked_and_says_so():
+    unsupported = fault(FaultKind.UNSUPPORTED, "plain")
+    *_, kernel = play(checked(), unsupported, checked(), timed(stock=9, kernel=2), job=against_plain("plain"))
+    assert "faster" not in kernel.checks and kernel.note == "faster was not checked: plain has no time"
+
+
+def test_a_chosen_variant_brings_its_rival_and_what_that_is_held_against():
+    job = against_plain("plain")
+    assert list(selection.narrowed(job, ["kernel"]).promises) == ["plain", "kernel"]
+    job = replace(job, promises={**job.promises, "plain": KERNEL})
+    assert list(selection.narrowed(job, ["kernel"]).promises) == ["stock", "plain", "kernel"]
+
+
+def test_the_faults_of_two_steps_do_not_add_up_in_a_resumed_run():
+    """It is given the faults from before the stop, and not the watcher's pass that lay between them."""
+    job = replace(JOB, steps=(Step.WATCHER, Step.EXECUTE))
+    restored = [outcome_of(Request(job, step, ("kernel",)), fault()) for step in job.steps]
+    assert not standing.standing_of(job, "kernel", restored).given_up
+
+
+def compilations(error_of, cases=4):
+    """List each case and setting that is compiled, for a sweep of three settings. `error_of` takes those two."""
+    settings = Promise(1, sweep={"n": [1, 2, 3]}).settings("kernel")
+    errors = CompileErrors()
+    compiled = []
+    for case in range(cases):
+        job = replace(JOB, case=str(case), promises=settings)
+        outcomes = []
+        while request := standing.next_request(job, Step.EXECUTE, outcomes, errors.worth_trying(job)):
+            setting = settings[request.variants[0]].sweep["n"]
+            compiled.append((case, setting))
+            error = error_of(case, setting)
+            answer = replace(fault(FaultKind.COMPILE_ERROR), reason=error) if error else checked()
+            outcomes.append(outcome_of(request, answer))
+            errors.learn(outcomes[-1])
+    return compiled
+
+
+def test_one_compile_error_is_tried_on_the_first_setting_and_the_last_and_no_more():
+    assert compilations(lambda case, setting: "a typo") == [(0, 1), (0, 3)]
+
+
+def test_a_setting_that_never_compiles_is_given_up_alone():
+    compiled = compilations(lambda case, setting: "a typo" if setting == 1 else None)
+    assert [case for case, setting in compiled if setting == 1] == [0, 1]
+    assert [case for case, setting in compiled if setting == 2] == [0, 1, 2, 3]
+
+
+@pytest.mark.parametrize(
+    "error_of",
+    [
+        lambda case, setting: "static assertion failed",
+        lambda case, setting: f"array of {case} x {setting} is too large",
+        lambda case, setting: "too large" if case in (1, 2) else None,
+    ],
+    ids=["an assertion", "another error each time", "it has compiled before"],
+)
+def test_an_error_that_may_depend_on_the_constants_gives_nothing_up(error_of):
+    assert len(compilations(error_of)) == 12

@@ -71,7 +71,7 @@ def _jobs_of(probe: Probe, context: BaseContext, target: Target) -> list[Job]:
         replace(
             of_probe,
             case=plain_text(case.id),
-            promises=_promises_of(case, target),
+            promises=promises_of(case, target),
             smallest=bool(case.smallest) or case is cases[0],  # every probe has at least one
             labels={**of_probe.labels, **_labels_of(case)},
             case_class=plain_text(type(case).__qualname__),
@@ -80,7 +80,7 @@ def _jobs_of(probe: Probe, context: BaseContext, target: Target) -> list[Job]:
     ]
 
 
-def _promises_of(case: Case, target: Target) -> dict[str, Promise]:
+def promises_of(case: Case, target: Target) -> dict[str, Promise]:
     """What the case's variants promise on this target. A promise that could never fail is refused."""
     declared = case.promises()
     if not declared:
