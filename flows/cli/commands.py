@@ -107,9 +107,7 @@ def segment(
 @as_flags(only("weights", "samples", "channel_order"))
 def tune(
     output: Annotated[Path, Option(metavar="FILE.json", help="Gets the plan.")],
-    budget: Annotated[
-        float, Option(metavar="FRACTION", help="Of the pixels that may change class.")
-    ] = 0.02,
+    budget: Annotated[float, Option(metavar="FRACTION", help="Of the pixels that may change class.")] = 0.02,
     **flags: Any,
 ) -> None:
     """Search on the CPU for the cheapest precision plan that keeps the changed pixels within a budget."""

@@ -54,7 +54,7 @@ def show_profile(options: Options, preset: str, output: Path | None) -> None:
     if output:
         profile.save(programs, output)
     terminal.show("Most worth doing next, by the estimate:", "bold")
-    for number, line in enumerate(profile.next_steps(programs), 1):
+    for number, line in enumerate(profile.suggestions(programs), 1):
         terminal.show(f"{number}. {line}")
 
 

@@ -23,6 +23,7 @@ from tt_sceneseg.results.render import (
     proof,
     run_tables,
     run_wording,
+    wording,
 )
 from tt_sceneseg.results.render.exports import Exports
 from tt_sceneseg.results.store.rows import Row
@@ -53,7 +54,7 @@ class Progress:
 
     def __enter__(self) -> "Progress":
         agenda = self._agenda
-        self.say(f"Backend {agenda.target.name}: {len(agenda.jobs)} cases.")
+        self.say(f"Backend {agenda.target.name}: {wording.counted(len(agenda.jobs), 'case')}.")
         if agenda.supplies.weights:
             self.say(which_weights(agenda.supplies.weights))
         if not agenda.target.has_traces:

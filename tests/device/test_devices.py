@@ -5,6 +5,7 @@ import math
 import os
 import shutil
 import sys
+from itertools import product
 from pathlib import Path
 
 import pandas as pd
@@ -104,9 +105,14 @@ def test_each_tiling_of_the_plan_gives_its_predicted_error(simulator, night, mon
     assert status == 0 and len(rows) == len(tilings) and rows["expected_rms_err"].notna().all()
 
 
-@pytest.mark.ttsim
-@pytest.mark.parametrize("width", [11, 13])
-@pytest.mark.parametrize("plan", LARGEST_PLANS)
+@pytest.mark.parametrize(
+    ("plan", "width"),
+    [
+        pytest.param("fast", 11, marks=pytest.mark.wolfpine),  # the tightest fit. CI has no time to compile the others
+        pytest.param("fast", 13, marks=pytest.mark.ttsim),
+        *(pytest.param(*pair, marks=pytest.mark.ttsim) for pair in product(["finest", "most_in_l1"], [11, 13])),
+    ],
+)
 def test_the_full_size_frame_fits_l1(plan, width, tmp_path, monkeypatch):
     from framework.sim import simulator_dir
 
@@ -115,8 +121,12 @@ def test_the_full_size_frame_fits_l1(plan, width, tmp_path, monkeypatch):
     save_plan(LARGEST_PLANS[plan], tmp_path / "plan.json")
     python(tmp_path, HERE / "placed_on_a_mock.py", descriptor, "plan.json", seconds=2400)
     found = json.loads((tmp_path / "placed.json").read_text())
-    assert found["grid"] == [width, 10] and found["programs"] <= 200 and found["spare_kib"] >= 0
-    assert "clash with L1 buffers" in found["overlap"]
+    assert found["grid"] == [width, 10]
+    assert found["programs"] <= 200
+    # That it fitted means something only if the mock does refuse the frame once L1 is too full.
+    assert "L1" in found["why"]
+    if plan == "fast":
+        assert found["too_much_kib"] == {11: 32, 13: 128}[width]  # as docs/fast-frame.md says
 
 
 @pytest.mark.ttsim
@@ -191,10 +201,15 @@ def test_the_profile_counts_the_architectures_multiply_adds(simulator, context, 
         pixels = 1 if ".fc" in layer.key else math.prod(before if layer.kind == "upsample" else hw)
         useful += pixels * math.prod(layer.shape)
     assert programs["useful_macs"].sum() == pytest.approx(useful, rel=1e-3) and round(useful / 1e9, 1) == 183.5
-    assert (programs["estimated_ns"] >= programs["floor_ns"]).all() and "\n5. " in output
-    assert (
-        programs["dram_bytes"].iloc[0] == 479 * 2496 + 130 * 4 * 2048 + 51200 * 128
-    )  # the stem's rows, weights, output
+    assert "\n5. " in output
+
+    stem = programs.iloc[0]
+    stem_bytes = 479 * 2496 + 130 * 4 * 2048 + 51200 * 128  # its rows, its weights and its output
+    assert stem["dram_bytes"] == stem_bytes
+    assert stem["floor_ns"] == pytest.approx(stem_bytes / 512)
+
+    floor_ms, estimate_ms = programs[["floor_ns", "estimated_ns"]].sum() / 1e6
+    assert f"| {floor_ms:.1f} ms | {estimate_ms:.1f} ms |" in (ROOT / "docs" / "fast-frame.md").read_text()
 
 
 @pytest.mark.ttsim

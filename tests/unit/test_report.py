@@ -187,5 +187,5 @@ def test_a_cards_report_holds_its_times_against_floor_and_estimate_and_draws_the
 @pytest.mark.parametrize("stem", ["mbconv", "layer_"])
 def test_a_long_series_of_numbered_blocks_counts_together_in_what_to_do_next(stem):
     series = {f"{stem}{index:02}": 1e4 for index in range(12)}
-    suggestions = profile.next_steps(programs_of(series | {"head0": 1e6, "head1": 1e5}))
+    suggestions = profile.suggestions(programs_of(series | {"head0": 1e6, "head1": 1e5}))
     assert [line.partition(":")[0] for line in suggestions] == ["head0", f"{stem}00 to {stem}11", "head1"]

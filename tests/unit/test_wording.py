@@ -67,7 +67,7 @@ def test_only_a_devices_times_are_shown_as_a_speed_up(tmp_path, capsys, cases, b
 @pytest.mark.parametrize(
     ("backend", "rows", "said", "not_said"),
     [
-        ("cpu", timed_pair(2), ["all 2 rows are right", "the C++ kernels (none was compiled)"], "weights"),
+        ("cpu", timed_pair(2), ["both rows are right", "the C++ kernels (none was compiled)"], "weights"),
         ("sim", [STAND_IN], ["C++ compiled and run", "speed on a card", "trained weights"], "none was compiled"),
         ("card", timed_pair(2, **TRAINED), ["on a card."], "says nothing"),
         ("card", [{"note": "races were not checked"}], ["nothing was timed", "could not run on 1 row"], "weights"),

@@ -81,7 +81,7 @@ class Promise:
         return names
 
     @property
-    def yardsticks(self) -> set[str]:
+    def held_against(self) -> set[str]:
         """The variants that it promises something against. Without them, that promise could not fail."""
         if self.times_stock is None:
             return self.rivals

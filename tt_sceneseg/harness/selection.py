@@ -91,10 +91,10 @@ def _require_still_there(only: Collection[tuple[str, str]], jobs: Sequence[Job],
 def narrowed(job: Job, variants: Collection[str]) -> Job:
     """The job with only these variants, those that they promise something against, and so on."""
     chosen = {name: promise for name, promise in job.promises.items() if name in variants}
-    methods = {method for promise in chosen.values() for method in promise.yardsticks}
-    yardsticks = {name for name in job.promises if method_of(name) in methods}
-    if yardsticks - set(chosen):
-        return narrowed(job, {*chosen, *yardsticks})
+    methods = {method for promise in chosen.values() for method in promise.held_against}
+    needed = {name for name in job.promises if method_of(name) in methods}
+    if needed - set(chosen):
+        return narrowed(job, {*chosen, *needed})
     return replace(job, promises=chosen)
 
 

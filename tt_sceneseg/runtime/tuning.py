@@ -28,8 +28,8 @@ from tt_sceneseg.tt.model import TtSceneSeg
 from tt_sceneseg.tt.precision_plan import ACCURATE, PrecisionPlan, choices, with_rules
 
 # The finest plan that stays on chip. A float32 convolution of the context block or the decoder would not fit L1.
-ON_CHIP = {"weights": "bfloat16", "activations": "bfloat16"}
-FINEST = with_rules(ACCURATE, {"context.conv*": ON_CHIP, "decoder*": ON_CHIP})
+IN_BF16 = {"weights": "bfloat16", "activations": "bfloat16"}
+FINEST = with_rules(ACCURATE, {"context.conv*": IN_BF16, "decoder*": IN_BF16})
 
 # The types of weights and the fidelities that are tried for each layer.
 ARITHMETIC: list[tuple[Dtype, Fidelity]] = [

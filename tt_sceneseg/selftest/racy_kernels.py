@@ -58,7 +58,7 @@ STATEFUL = [
     ),
 ]
 BY_CLASS = [
-    # With `#line`, a finding still names the lines of the file as it is on disk.
+    # With `#line`, a race's message still names the lines of the file as it is on disk.
     Edit(INCLUDE, f'{INCLUDE}\n#include "api/tensor/noc_traits.h"\n#line 4'),
     Edit(READ, "Noc().async_read(x, CircularBuffer(cb::in), BYTES, {.page_id = tile}, {});"),
     Edit(WRITE, "Noc().async_write(CircularBuffer(cb::out), y, BYTES, {}, {.page_id = tile});"),

@@ -16,7 +16,7 @@ from tt_sceneseg.system.errors import InputError
 from tt_sceneseg.worker.messages import Job, Measurement, Probe, Request, Step
 
 # Other people's acceptance tests, each with the column that says whether it lets a kernel through.
-YARDSTICKS = {"hand-run scripts": "passes_scripts", "PCC 0.99": "passes_pcc", "allclose 1e-2": "passes_allclose"}
+USUAL_TESTS = {"hand-run scripts": "passes_scripts", "PCC 0.99": "passes_pcc", "allclose 1e-2": "passes_allclose"}
 WORDS = {True: "missed", False: "caught", None: "-"}
 MISSED = "MISSED"
 
@@ -38,7 +38,7 @@ def selftest(backend: str, index: int, weights: str, say: Callable[[str], None])
             return _wrong_ones(supervisor, list_jobs([probe], target, supplies, options), say)
 
         wrong = [_row_of_wrong_kernel(*result) for result in tried("wrong_kernels")]
-        tables = [(["wrong kernel", "caught by", *YARDSTICKS], wrong)]
+        tables = [(["wrong kernel", "caught by", *USUAL_TESTS], wrong)]
         if target.on_device:
             races = [_row_of_race(*result) for result in tried("racy_kernels")]
             tables.append((["race", "what `races` says", "seen by another check"], races))
@@ -70,8 +70,8 @@ def _wrong_ones(
 
 
 def _row_of_wrong_kernel(name: str, measurement: Measurement) -> list[str]:
-    by_yardsticks = [WORDS[measurement.own_columns.get(column)] for column in YARDSTICKS.values()]
-    return [name, ", ".join(measurement.problems) or MISSED, *by_yardsticks]
+    by_usual_tests = [WORDS[measurement.own_columns.get(column)] for column in USUAL_TESTS.values()]
+    return [name, ", ".join(measurement.problems) or MISSED, *by_usual_tests]
 
 
 def _row_of_race(name: str, measurement: Measurement) -> list[str]:

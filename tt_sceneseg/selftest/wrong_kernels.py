@@ -1,6 +1,6 @@
 """A probe whose cases are wrong kernels and rewrites, after the right ones that they are made from.
 
-Each case also records whether the usual yardsticks would have let it through.
+Each case also records whether the usual tests, such as PCC, would have let it through.
 """
 
 from collections.abc import Callable, Iterator
@@ -73,7 +73,7 @@ def _case_with(defect: Defect, context: Context) -> "WrongKernel":
     return case
 
 
-class Yardsticks(Case):
+class WithUsualTests(Case):
     """A case that records whether the common acceptance tests would have let its first output through."""
 
     def columns(self, trial: Trial) -> dict[str, Any]:
@@ -86,7 +86,7 @@ class Yardsticks(Case):
         return {"passes_pcc": pcc >= LEAST_PCC, "passes_allclose": all_close}
 
 
-class WrongKernel(Yardsticks):
+class WrongKernel(WithUsualTests):
     """Put before a built-in case's class, this gives that case's variants a defect and leaves them their promises."""
 
     defect: Defect
@@ -115,7 +115,7 @@ class WrongKernel(Yardsticks):
 
 
 class WrongScriptedKernel(WrongKernel):
-    """A wrong kernel for which there is a hand-run script, whose checks are one more yardstick."""
+    """A wrong kernel for which there is a hand-run script, whose checks are one more usual test."""
 
     def checks(self, trial: Trial) -> Verdicts:
         """Leaves out the case's own checks. The stem's need a right kernel, which a real defect would not leave."""
@@ -208,7 +208,7 @@ class WrongProjection(WrongKernel, Projection):
     right_variants = Projection
 
 
-class WrongLayout(Yardsticks, Layout):
+class WrongLayout(WithUsualTests, Layout):
     """The rewrite `layout` on a concat of two permuted tensors, with the defect that the case's name says."""
 
     CONCAT_AXIS = 1
@@ -229,7 +229,7 @@ class WrongLayout(Yardsticks, Layout):
         return rewritten
 
 
-class WrongTaps(Yardsticks, Taps):
+class WrongTaps(WithUsualTests, Taps):
     """The rewrite `conv_taps` on a 3 x 3 convolution, with the defect that the case's name says."""
 
     def __init__(self, context: Context, name: str) -> None:

@@ -125,7 +125,7 @@ def programs(trial: Trial) -> str | None:
     if has_custom and trial.is_baseline and not trial.promise.has_kernels:
         return f"{trial.variant} launched a custom program, so it is no baseline: {dict(launched)}"
     if trial.promise.programs not in (None, launched.total()):
-        return f"it declares {trial.promise.programs:g} programs and launched {launched.total()}: {dict(launched)}"
+        return f"it promises programs={trial.promise.programs:g} and launched {launched.total()}: {dict(launched)}"
     return None
 
 
@@ -173,7 +173,8 @@ def padding(trial: Trial) -> str | None:
 
 
 def _is_padded(spec: Input) -> bool:
-    return spec.layout == "tile" and any(size % TILE for size in spec.array.shape[-2:])
+    """Whether it has padding that can be given junk. That of bfloat8_b cannot: see `Trial.upload`."""
+    return spec.layout == "tile" and spec.dtype != "bfloat8_b" and any(size % TILE for size in spec.array.shape[-2:])
 
 
 def freed_memory(trial: Trial) -> str | None:

@@ -91,7 +91,7 @@ def promises_of(case: Case, target: Target) -> dict[str, Promise]:
         if method_of(name) in promise.rivals:
             raise InputError(f"in case {case.id}, {method_of(name)} promises to beat itself")
         removed = _removed_rivals(case, promise)
-        for missing in sorted(promise.yardsticks - methods - removed):
+        for missing in sorted(promise.held_against - methods - removed):
             raise InputError(f"case {case.id} promises something against {missing}, and has no {missing} variant")
         promises[name] = promise.on(target)
         if removed:

@@ -134,6 +134,7 @@ class Trial:
         return [self._limit(reference, usual, gain, own_size) for reference, usual in pairs]
 
     def _limit(self, reference: np.ndarray, usual_reference: np.ndarray, gain: float, own_size: bool) -> float:
+        """The tighter of the two promises. Each is a number of units, and the units follow the input's size."""
         size = deviation.magnitude(reference)
         usual_size = size if reference is usual_reference else deviation.magnitude(usual_reference)
         if own_size and size and usual_size:

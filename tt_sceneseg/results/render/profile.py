@@ -76,7 +76,7 @@ def summary(programs: pd.DataFrame) -> str:
     return f"{work} {times}; the blocks took {duration(measured, 'ns')} on this card."
 
 
-def next_steps(programs: pd.DataFrame) -> list[str]:
+def suggestions(programs: pd.DataFrame) -> list[str]:
     """Name the kinds of program that take longest by the estimate, each with what would help."""
     kinds = programs["op"].where(programs["op"].isin(ARITHMETIC_OPS), OTHER_OPS)
     groups = totals(programs, _parts(programs["block"]) + ": the " + kinds)

@@ -32,6 +32,8 @@ def _proved(run: pd.DataFrame) -> str:
         sentence = "This run proved no row right"
     elif passed == 1:
         sentence = f"This run proved that 1 row of {len(run)} is right against float64, {how}"
+    elif passed == len(run) == 2:
+        sentence = f"This run proved that both rows are right against float64, {how}"
     elif passed == len(run):
         sentence = f"This run proved that all {passed} rows are right against float64, {how}"
     else:
