@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from support.histories import history, night_of, noisy, on_a_busy_machine, run_of, save
+from support.stored_runs import store
 from typer.testing import CliRunner
 
 from flows.cli import app
@@ -303,6 +304,65 @@ def test_the_night_and_compare_agree_on_every_pair_of_statuses(tmp_path, before,
         assert listed(frame) == [("c0", "kernel", "status", by_compare, 1)]
 
 
+COUNTED = {"floor_ns": 1.0, "dram_bytes": 8}
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "wanted"),
+    [
+        ({"max_abs_err": 1e-4}, {"max_abs_err": 1.2e-4}, {}),
+        ({"max_abs_err": 1e-4}, {"max_abs_err": 1.3e-4}, {"error": "worse"}),
+        ({"max_abs_err": 1e-4}, {"max_abs_err": 0.0}, {"error": "better"}),
+        ({"max_abs_err": 0.0}, {"max_abs_err": 9e-8}, {}),
+        ({"output_hash": "a"}, {"output_hash": "b"}, {"output": "changed"}),
+        ({"output_hash": "a", "seed": 0}, {"output_hash": "b", "seed": 1}, {}),
+        ({"output_hash": "a", "weights_hash": "w"}, {"output_hash": "b", "weights_hash": "other"}, {}),
+        ({"output_hash": "a", "weights_hash": "w"}, {"output_hash": "b"}, {"output": "changed"}),
+        ({"programs": 1}, {"programs": 2}, {"work": "worse"}),
+        ({"macs": 5, "programs": 2}, {"macs": 6, "programs": 1}, {"work": "worse"}),
+        (COUNTED, COUNTED | {"dram_bytes": 7}, {"work": "better"}),
+        ({"dram_bytes": 7}, {"dram_bytes": 8}, {"work": "worse"}),
+        ({"dram_bytes": 7}, COUNTED, {}),
+        ({"check_races": True}, {}, {"checks": "worse"}),
+        ({"programs": 1}, {}, {"checks": "worse"}),
+        ({}, {"check_races": True, "programs": 1}, {}),
+    ],
+)
+def test_the_night_and_compare_agree_on_all_else_that_has_no_noise(tmp_path, before, after, wanted):
+    store(tmp_path, [before])
+    reviewed = store(tmp_path, [after], night=1)
+    assert dict(zip(reviewed.changes["metric"], reviewed.changes["direction"], strict=True)) == wanted
+
+    run_ids = tables.load(tmp_path)["run_id"]
+    base, head = (comparison.by_key(tables.rows_of(tmp_path, "cases", run_id)) for run_id in run_ids)
+    (difference,) = comparison.of_runs(base, head, 0.03)
+    assert {metric: verdict for metric, verdict in difference.verdicts.items() if verdict != "same"} == wanted
+
+
+def test_a_probes_own_dram_bytes_never_become_the_baseline_of_the_counted_ones():
+    assert listed(history(np.ones((3, 1))).assign(dram_bytes=[8, 1, 8], floor_ns=[1, np.nan, 1])) == []
+
+
+@pytest.mark.parametrize(
+    ("column", "values"),
+    [
+        ("status", ["unsupported", "failed", "passed"]),
+        ("status", ["unsupported", "failed", "hung", "passed"]),
+        ("max_abs_err", [1e-4, 1e-2, 1e-5]),
+        ("max_abs_err", [1e-4, 1e-2, 1e-3, 1e-5]),
+        ("time", np.repeat([100.0, 150.0, 80.0], 8)),
+    ],
+)
+def test_a_loss_that_was_more_than_made_good_is_no_longer_worse(column, values):
+    frame = history(np.ones((len(values), 1))).assign(**{column: values})
+    assert list(find_changes(frame)["direction"]) == ["better"]
+
+
+def test_a_kernel_that_breaks_in_ever_new_ways_stays_worse():
+    frame = history(np.ones((5, 1))).assign(status=["passed", "failed", "hung", "crashed", "error"])
+    assert listed(frame)[0] == ("c0", "kernel", "status", "worse", 1)
+
+
 def test_a_new_case_that_is_broken_is_listed_until_it_passes_or_is_accepted(tmp_path):
     frame = history(np.ones((4, 2))).assign(selection="all").drop(index=0)
     frame.loc[[2, 4], "status"] = "failed"
@@ -391,6 +451,15 @@ def test_on_a_busy_machine_a_kernel_is_held_to_the_stock_beside_it(seed, nights)
     assert "against the stock timed beside it" in change_wording.changes_table(changes)[1][0][2]
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_samples_that_are_widely_spread_do_not_hide_a_slowdown_beside_stock(seed):
+    rng = np.random.default_rng(seed)
+    samples = busy_times(seed, 12)[..., None] * rng.lognormal(0, rng.uniform(0.02, 0.5, (12, 6, 1)), (12, 6, 15))
+    samples[-1, 0] *= 6.4
+    frame = history(np.median(samples, axis=-1)).assign(backend="cpu", time_samples=list(samples.reshape(-1, 15)))
+    assert [change for change in listed(frame) if change[1] == "kernel"] == [("c0", "kernel", "time", "worse", 11)]
+
+
 def test_a_stock_that_became_faster_does_not_make_its_kernel_worse():
     times = busy_times(0, 60)
     times[30:, 1] /= 4
@@ -405,10 +474,10 @@ def test_a_slowdown_that_looks_like_the_machines_usual_stalls_is_found_beside_st
 
 def test_a_series_that_is_too_noisy_to_judge_is_named_with_the_reason(times):
     times[:, 0] *= np.random.default_rng(0).lognormal(0, 0.8, len(times))
-    times[-1, 0] = 6.4 * np.median(times[:, 0])
+    times[-1, 0] = 2.5 * np.median(times[:, 0])
     words = summary(history(times))
     assert words.startswith("No changes in what could be judged. Too noisy to judge the time of 1 series: ")
-    assert "card se c0 kernel (last run +5" in words
+    assert "card se c0 kernel (last run +1" in words
     assert "would show" in words
 
 
@@ -425,7 +494,8 @@ def test_a_kernel_that_became_faster_and_noisier_is_not_worse_but_can_still_be(f
     times = noisy(rng, 60, 4, slow_fraction=0)
     times[40:, 0] *= factor * rng.lognormal(0, new_noise, 20)
     for end in range(41, 61):
-        assert {change[3] for change in listed(history(times[:end])) if change[:2] == ("c0", "kernel")} == {"better"}
+        directions = {change[3] for change in listed(history(times[:end])) if change[:2] == ("c0", "kernel")}
+        assert directions == {"better"}, f"after {end} nights"
     times[-1, 0] *= 2
     assert ("c0", "kernel", "time", "worse", 59) in listed(history(times))
 

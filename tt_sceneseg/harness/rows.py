@@ -10,7 +10,7 @@ import numpy as np
 from tt_sceneseg.contract.promise import method_of
 from tt_sceneseg.harness.outcome import Outcome, declared
 from tt_sceneseg.harness.standing import Standing, standing_of
-from tt_sceneseg.results.analysis.levels import spread
+from tt_sceneseg.results.analysis.noise import spread
 from tt_sceneseg.results.store.rows import Attempt, Row, Status
 from tt_sceneseg.worker.messages import Blame, FaultKind, Finding, Job, Measurement, Step
 

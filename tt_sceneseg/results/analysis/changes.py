@@ -13,12 +13,10 @@ import pandas as pd
 from tt_sceneseg.results.analysis import baseline, exact_changes, judge, noise, series
 from tt_sceneseg.results.analysis.baseline import INPUTS, KEY, is_true
 from tt_sceneseg.results.analysis.history import History, Series
-from tt_sceneseg.results.analysis.metrics import ABSENT, BASELINES, MACHINE, TIMES, VANISHED, WORK, Change
+from tt_sceneseg.results.analysis.metrics import ABSENT, MACHINE, TIMES, VANISHED, Change
 from tt_sceneseg.results.analysis.presence import Presence
 from tt_sceneseg.results.analysis.time_changes import SHORT_HISTORY, Times, Unjudged
 from tt_sceneseg.results.store.schema import SERIES
-
-__all__ = ["BASELINES", "MACHINE", "NEEDED", "TIMES", "VANISHED", "WORK", "find_changes", "of_numbered", "regressions"]
 
 CAUSES = {  # what else may have differed, and its column
     "commit": "git_commit",
@@ -39,7 +37,7 @@ NEEDED = [  # the stored columns that the analysis reads
     *SERIES,
     *INPUTS,
     "sample_hash",
-    *("status", "max_abs_err", "output_hash", "time_unit", "time_spread", "time_source"),
+    *("status", "max_abs_err", "output_hash", "floor_ns", "time_unit", "time_spread", "time_source"),
     *exact_changes.MEASURES.values(),
     *CAUSES.values(),
 ]

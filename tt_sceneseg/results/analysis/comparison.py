@@ -11,12 +11,10 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from tt_sceneseg.results.analysis import judge, time_ratio
-from tt_sceneseg.results.analysis.exact_changes import UNTIMED_EMULATION_SINCE
 from tt_sceneseg.results.analysis.judge import BETTER, CHANGED, SAME, UNCLEAR, WORSE
-from tt_sceneseg.results.analysis.metrics import BASELINES, WORK
+from tt_sceneseg.results.analysis.metrics import BASELINES, CHECKS_AND_COUNTS, UNTIMED_EMULATION_SINCE, WORK
 from tt_sceneseg.results.analysis.time_ratio import MIN_TURNS, Ratio, Row
 from tt_sceneseg.results.analysis.verdict import FAILED, NOT_ALL_MEASURED, PASSED
-from tt_sceneseg.results.store.schema import CHECKS
 
 Key = tuple[str, str, str]  # probe, case, variant
 Rows = Mapping[Key, Row]  # of one run
@@ -145,12 +143,13 @@ def of_runs(base: Rows, head: Rows, threshold: float) -> list[Difference]:
 
 def comparable_counts(base: Row, head: Row) -> list[str]:
     """Name the counts of work that both rows have. In a row with no floor, DRAM bytes are a probe's own figure."""
-    counted = base["floor_ns"] is not None and head["floor_ns"] is not None
-    return [name for name in WORK if _both_have(name, base, head) and (counted or name == "programs")]
+    same_source = (base["floor_ns"] is None) == (head["floor_ns"] is None)
+    return [name for name in WORK if _both_have(name, base, head) and (same_source or name != "dram_bytes")]
 
 
 def checks_that_ran(row: Row) -> set[str]:
-    return {check for check in CHECKS if row[f"check_{check}"] is not None}
+    """Name the checks that a row has had, and the counts of work that it has."""
+    return {name for name, column in CHECKS_AND_COUNTS.items() if row[column] is not None}
 
 
 def _machine(row: Row) -> str:

@@ -8,13 +8,18 @@ import pandas as pd
 
 from tt_sceneseg.results.analysis import judge, open_changes
 from tt_sceneseg.results.analysis.history import History, Series
-from tt_sceneseg.results.analysis.metrics import TIMES, UNCHECKED, WORK, Change
+from tt_sceneseg.results.analysis.metrics import (
+    CHECKS_AND_COUNTS,
+    TIMES,
+    UNCHECKED,
+    UNTIMED_EMULATION_SINCE,
+    WORK,
+    Change,
+)
 from tt_sceneseg.results.analysis.open_changes import Move, Rule, Stretch
-from tt_sceneseg.results.store.schema import CHECKS
 
-MOST_LISTED = 3  # of a series' statuses or outputs; one that never gives the same bits twice would list every night
-MEASURES = {check: f"check_{check}" for check in CHECKS} | {column: column for column in (*WORK, *TIMES)}
-UNTIMED_EMULATION_SINCE = 3  # the format version from which the built-in probes have no time on `cpu`
+MOST_CHANGED = 3  # listed of one series; one that never gives the same bits twice would list every night
+MEASURES = CHECKS_AND_COUNTS | {time: time for time in TIMES}  # all that a row can lose, and its column
 
 
 def find(history: History, alive: Sequence[Series]) -> Iterator[Change]:
@@ -37,7 +42,9 @@ def _of_words(history: History, alive: Sequence[Series], metric: str, column: st
         rows = series.rows[is_usable[series.rows]]
         stretches = [Stretch(coded.start, words[coded.level]) for coded in open_changes.stretches_of(codes[rows])]
         moves = open_changes.find(stretches, rule, history.accepted_among(rows, series, metric))
-        for move in moves[-MOST_LISTED:]:
+        only_changed = [move for move in moves if move.direction == judge.CHANGED]
+        worse_or_better = [move for move in moves if move.direction != judge.CHANGED]
+        for move in [*worse_or_better, *only_changed[-MOST_CHANGED:]]:
             yield history.change(rows, move, metric)
 
 
@@ -54,11 +61,15 @@ def _of_error(history: History, alive: Sequence[Series]) -> Iterator[Change]:
 def _of_work(history: History, alive: Sequence[Series]) -> Iterator[Change]:
     """Yield at most one change of counted work for each series: the first count that grew, or else one that fell."""
     counts = {name: history.numbers(name) for name in WORK}
+    has_floor = history.frame["floor_ns"].notna().to_numpy()
     for series in alive:
         passed_rows = _passed_since_accepted(history, series, "work")
         changes = []
         for name, values in counts.items():
             rows = passed_rows[~np.isnan(values[passed_rows])]
+            if name == "dram_bytes" and len(rows):
+                # In a row with no floor these are the probe's own figure, which cannot be set beside a count.
+                rows = rows[has_floor[rows] == has_floor[rows[-1]]]
             move = _from_least(values[rows])
             if move:
                 changes.append(history.change(rows, move, "work", ratio=_ratio(move), work_count=name))

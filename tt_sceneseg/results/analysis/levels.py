@@ -10,10 +10,8 @@ import numpy as np
 from scipy.ndimage import median_filter
 from scipy.special import bdtrc
 
-from tt_sceneseg.results.analysis.noise import MIN_HISTORY, median, spread
+from tt_sceneseg.results.analysis.noise import median
 from tt_sceneseg.results.analysis.open_changes import Stretch
-
-__all__ = ["MIN_CHANGE", "MIN_HISTORY", "Levels", "find", "spread"]
 
 MIN_CHANGE = 0.03  # a time that moved by less is the same
 LAST_NIGHT_SIGMAS = 3.2  # for the last night, which is one test a night

@@ -2,9 +2,13 @@
 
 from typing import Any, NamedTuple
 
+from tt_sceneseg.results.store.schema import CHECKS
+
 TIMES = {"time": "time", "host_time": "host time"}  # columns, and what they are called
 WORK = {"macs": "multiply-adds", "dram_bytes": "DRAM bytes", "programs": "programs"}
 BASELINES = ("stock", "plain")  # the variants that are made of stock ops
+CHECKS_AND_COUNTS = {check: f"check_{check}" for check in CHECKS} | {count: count for count in WORK}  # their columns
+UNTIMED_EMULATION_SINCE = 3  # the format version from which a form that only emulates a device has no time on `cpu`
 
 MACHINE = "(machine)"  # stands for probe, case and variant in a change of every series at once
 VANISHED = "vanished"  # stands for the status of a case that is gone

@@ -116,20 +116,24 @@ def _from_restless_nights(times: np.ndarray, usual_noise: float) -> np.ndarray:
 def _since_speed_ups(times: np.ndarray, usual_noise: float) -> np.ndarray:
     """Return the noise of the nights since a speed-up, if the series has been noisier since then, else 0.
 
-    A rewritten kernel has a noise of its own, which the many quiet nights of the old kernel would drown.
+    A rewritten kernel has a noise of its own, which the many quiet nights of the old kernel would drown. Only the
+    last night gets the margin for a noise that rests on few nights, or that margin would hide the speed-up itself.
     """
     noise = np.zeros(len(times))
-    for start in _speed_ups(times, usual_noise):
+    gains = _gains(times)
+    for start in np.flatnonzero(gains > SPEED_UP_SIGMAS * usual_noise):
+        is_within_new_noise = gains[start] <= SPEED_UP_SIGMAS * noise[start]
+        if is_within_new_noise or start < len(times) - MEMORY:
+            continue
         jumps = _recent_jumps(times[start:])
         afresh = _noise_of_jumps(jumps)
         if afresh > NOISIER * usual_noise:
-            noise[start:] = np.maximum(noise[start:], afresh * _margin_for_few(len(jumps)))
+            noise[start:] = afresh
+            noise[-1] = afresh * _margin_for_few(len(jumps))
     return noise
 
 
-def _speed_ups(times: np.ndarray, usual_noise: float) -> np.ndarray:
-    """Return the recent nights that were clearly faster than each of the few nights before them."""
+def _gains(times: np.ndarray) -> np.ndarray:
+    """Return how much faster each night was than the fastest of the few nights before it."""
     fastest_lately = minimum_filter1d(times, MIN_HISTORY, origin=(MIN_HISTORY - 1) // 2, mode="nearest")
-    gains = fastest_lately[:-1] - times[1:]
-    nights = np.flatnonzero(gains > SPEED_UP_SIGMAS * usual_noise) + 1
-    return nights[nights >= len(times) - MEMORY]
+    return np.append(0, fastest_lately[:-1] - times[1:])

@@ -68,8 +68,10 @@ class _Path(Generic[Level]):
             self._held = last
         if self._held:
             self._leave_held_improvement(new)
-        if not self._return_to(new) and not self._lessen_young_improvement(new):
-            self.stretches.append(new)
+        if self._return_to(new) or self._lessen_young_improvement(new):
+            return
+        self._undo_losses_made_good(new)
+        self.stretches.append(new)
 
     def _is_improvement(self, index: int) -> bool:
         if index < 1:
@@ -103,6 +105,15 @@ class _Path(Generic[Level]):
                 del self.stretches[index + 1 :]
                 return True
         return False
+
+    def _undo_losses_made_good(self, new: Stretch[Level]) -> None:
+        """Undo the moves since a change for the worse, if the series is now better than it was before that change."""
+        for index in range(self._held, len(self.stretches) - 1):
+            before = self.stretches[index].level
+            after = self.stretches[index + 1].level
+            if self._rule(before, after) == judge.WORSE and self._rule(before, new.level) == judge.BETTER:
+                del self.stretches[index + 1 :]
+                return
 
     def _lessen_young_improvement(self, new: Stretch[Level]) -> bool:
         """Give an improvement that has not lasted yet this level, if part of it is left. Return whether one got it.

@@ -42,9 +42,13 @@ class _Track(NamedTuple):
 
     rows: np.ndarray
     times: np.ndarray  # without the machine's shift, or over stock's
-    last_noise: float
+    noise: np.ndarray  # of each night
     levels: Levels
     against: str | None
+
+    @property
+    def last_noise(self) -> float:
+        return float(self.noise[-1])
 
 
 class Times:
@@ -107,7 +111,7 @@ class Times:
         noise_by_night = noise.by_night(times[rows], usual_noise, self._spreads[rows])
         first_nights = 1 if self._early_noise else 2  # a host's first time may be odd for any reason
         shown = levels.find(times[rows], noise_by_night, first_nights)
-        return _Track(rows, times[rows], noise_by_night[-1], shown, against)
+        return _Track(rows, times[rows], noise_by_night, shown, against)
 
     def _own_changes(self, series: Series, own: _Track) -> Iterator[Change]:
         for move in self._moves(series, own):
@@ -115,7 +119,8 @@ class Times:
 
     def _moves(self, series: Series, track: _Track) -> list[Move]:
         accepted = self._history.accepted_among(track.rows, series, self._metric)
-        return _open_moves(track.levels, track.last_noise, accepted)
+        recent_noise = float(track.noise[-2:].min())  # one doubtful night must not hide the changes before it
+        return _open_moves(track.levels, recent_noise, accepted)
 
     def _change(self, track: _Track, move: Move) -> Change:
         """Turn a move into a change, with the two times as they were measured, and what was taken out of them."""
@@ -236,9 +241,9 @@ def _whose_move(move: Move, shown: Levels, own_times: np.ndarray, own_noise: flo
     return judge.CHANGED
 
 
-def _open_moves(shown: Levels, last_noise: float, accepted: int) -> list[Move]:
+def _open_moves(shown: Levels, recent_noise: float, accepted: int) -> list[Move]:
     """Return the open moves between levels of time. Two levels are the same if the noise is larger than their gap."""
-    rule = partial(_direction, threshold=math.expm1(max(MIN_CHANGE, last_noise)))
+    rule = partial(_direction, threshold=math.expm1(max(MIN_CHANGE, recent_noise)))
     return open_changes.find(shown.stretches, rule, accepted, lasting=MIN_HISTORY)
 
 

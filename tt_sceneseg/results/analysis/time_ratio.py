@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import stdtrit
 
-from tt_sceneseg.results.analysis import levels
+from tt_sceneseg.results.analysis import noise
 
 Row = Mapping[str, Any]
 
@@ -74,7 +74,7 @@ def of_samples(base: Row, head: Row, row_count: int, drift: float) -> Ratio:
     """
     base_samples = np.array(_samples(base))
     head_samples = np.array(_samples(head))
-    spread = math.hypot(float(levels.spread(base_samples)), float(levels.spread(head_samples)))
+    spread = math.hypot(float(noise.spread(base_samples)), float(noise.spread(head_samples)))
     count = max(len(base_samples) + len(head_samples) - 1, 2)
     return _around(Times(base["time"], head["time"]), _student(count, row_count) * spread + drift)
 

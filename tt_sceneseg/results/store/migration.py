@@ -17,5 +17,6 @@ def with_shown_as(cases: pa.Table) -> pa.Table:
     is_mask = pc.and_(pc.equal(cases["status"], "passed"), cases["picture"].is_valid())
     mask_or_null = pc.if_else(is_mask, "mask", pa.scalar(None, pa.string()))
     by_old_rule = pc.if_else(is_block, "block", mask_or_null)
-    shown_as = pc.if_else(is_older, by_old_rule, cases["shown_as"])
+    lacks_it = pc.and_(is_older, cases["shown_as"].is_null())  # an older release may store a newer commit's rows
+    shown_as = pc.if_else(lacks_it, by_old_rule, cases["shown_as"])
     return cases.set_column(cases.column_names.index("shown_as"), "shown_as", shown_as)

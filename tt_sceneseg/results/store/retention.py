@@ -39,7 +39,7 @@ OUR_FOLDERS = [
 ]
 OUR_FILE = re.compile("|".join(OUR_FILES))
 OUR_FOLDER = re.compile("|".join(OUR_FOLDERS))
-EVIDENCE_SUFFIXES = (".npz", ".png", ".jpg")
+EVIDENCE_SUFFIXES = (".npz", ".png", ".jpg")  # with none of these left, a folder's rows need not be read every night
 
 
 def prune(root: Path, days: float, but: str) -> None:
