@@ -73,7 +73,7 @@ def test_compare_with_the_working_tree_writes_for_ci_and_touches_nothing(tmp_pat
     mine = tmp_path / "mine"
     probe = repository(mine)
     (mine / "kernels.py").write_text(WRONG)
-    probe.write_text(probe.read_text() + "class New(Double): pass\n")
+    probe.write_text(probe.read_text() + "class New(Double): smallest = True\n")
     before = snapshot(mine)
     selection = ["--probe", probe, "--case", "Mine", "--case", "New"]
     exports = ["--junit", tmp_path / "j.xml", "--markdown", tmp_path / "m.md"]
@@ -207,7 +207,7 @@ def test_a_killed_run_of_a_ref_leaves_nothing_behind_and_can_be_resumed(night, a
 
     commit(mine, WRONG)
     (tmp_path / "go").touch()
-    status, rows, _ = night(resume=killed["run_id"].iloc[0])
+    status, rows, _ = night(probe, resume=killed["run_id"].iloc[0])
     assert status == 0
     assert set(rows["git_commit"]) == {tested}
     assert set(rows["git_branch"]) == {"main"}
@@ -280,3 +280,15 @@ def test_the_built_in_probes_of_an_old_release_are_compared_with_a_changed_check
     status, output = command("compare", release, *selection, "--budget", 0)
     assert status == 1, output
     assert "worse se c32_s8 kernel passed → failed" in " ".join(output.split())
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("started_from", ["HEAD", "f71a37b"])
+def test_the_last_release_and_this_code_can_each_start_the_other(checkout, started_from):
+    newest = git(checkout, "rev-parse", "HEAD")
+    git(checkout, "switch", "--detach", started_from)
+    words = ["compare", "f71a37b", newest, "--probe", "se", "--case", "c32_s8", "--variant", "kernel", *CPU]
+    environment = os.environ | {"PYTHONPATH": str(checkout)}
+    process = subprocess.run([*COMMAND, *words], env=environment, capture_output=True, text=True, check=False)
+    assert process.returncode == 0, process.stdout + process.stderr
+    assert "same se c32_s8 kernel" in " ".join(process.stdout.split())
