@@ -9,6 +9,7 @@ from tt_sceneseg.hardware import card, card_setup
 from tt_sceneseg.system.errors import InputError
 
 RESET_VARIABLE = "TT_SCENESEG_RESET_COMMAND"
+REUSING_MALLOC = f"glibc.malloc.mmap_max=0:glibc.malloc.trim_threshold={2**30}:glibc.malloc.hugetlb=1"
 
 
 class Pace(NamedTuple):
@@ -78,6 +79,7 @@ class Target:
         """Returns the whole environment of a worker, with or without the watcher."""
         env = dict(os.environ)
         env.setdefault("OMP_WAIT_POLICY", "PASSIVE")  # Spinning threads make torch 50 times slower on a busy host.
+        env.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")  # numpy's threads would spin after each product, too.
         return env
 
     def identity(self) -> dict[str, Any]:
@@ -117,3 +119,7 @@ class Cpu(Target):
 
     name = "cpu"
     pace = Pace(quick=1e6, slow=2e8, samples=15, few=2, warm_up=1)
+
+    def environment(self, watcher: bool) -> dict[str, str]:
+        """Also has malloc reuse large blocks. Fresh pages cost a quarter of a night, and cannot be soiled."""
+        return {"GLIBC_TUNABLES": REUSING_MALLOC} | super().environment(watcher)
