@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from support import EXAMPLES
+from support.probe_files import probe_file
 
 from tt_sceneseg.results.store import tables
 from tt_sceneseg.selftest.runner import selftest
@@ -34,8 +34,25 @@ def test_a_night_of_the_two_kernels_passes_and_explains_its_numbers(night):
     assert rows[["time", "speedup"]].isna().all(axis=None) and "timing" not in set(attempts["step"])
 
 
-def test_a_users_kernel_is_timed_beside_stock(night):
-    status, rows, _ = night(EXAMPLES / "square.py")
+COUNTS_ITS_REFERENCES = """
+class One(Double):
+    smallest = expensive = True
+    shown_as = "block"
+
+    def reference(self, x):
+        with Path(__file__).with_name("references").open("a") as log:
+            print(self.id, file=log)
+        return super().reference(x)
+
+class Two(One):
+    pass
+"""
+
+
+def test_a_users_kernel_is_timed_beside_stock_and_each_reference_is_computed_once(night, tmp_path):
+    status, rows, _ = night(probe_file(tmp_path / "p.py", COUNTS_ITS_REFERENCES))
+    assert (tmp_path / "references").read_text().split() == ["One", "Two"]
+    assert set(rows["shown_as"]) == {"block"}
     kernel = rows.xs("kernel", level="variant")
     stock = rows.xs("stock", level="variant")
     assert status == 0

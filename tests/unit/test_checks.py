@@ -123,16 +123,18 @@ def test_a_subclass_that_removes_plain_is_still_held_to_stock():
 
 
 def test_each_reference_is_computed_once_for_all_variants(context, examine):
+    """These kernels are coarse on a small input, so the references of float32's yardstick are asked for too."""
     asked = []
 
     def reference(x):
         asked.append(x.tobytes())
-        return 2 * x
+        return np.expm1(x)
 
-    double = variant()(lambda self, backend: lambda x: x + x)
-    signed = {"inputs": lambda self, rng: [rng.standard_normal((1, 1, 4, 8))]}  # so that no two edges are alike
-    examine(context, case_of(reference, None, stock=double, kernel=double, other=double, **signed))
-    assert len(asked) == len(set(asked)) > 2
+    coarse = variant(max_rel_err=1e-5)(lambda self, backend: lambda x: x.exp() - 1)
+    signed = {"inputs": lambda self, rng: [rng.uniform(-1, 1, (1, 1, 4, 8))]}  # so that no two edges are alike
+    found = examine(context, case_of(reference, None, kernel=coarse, other=coarse, **signed))
+    assert all("which float32 copes with" in measurement.problems["edges"] for measurement in found.values())
+    assert len(asked) == len(set(asked))
 
 
 def test_the_errors_are_the_usual_ones():

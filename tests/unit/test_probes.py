@@ -55,7 +55,8 @@ def test_a_device_times_every_variant(probe, backend):
         ("stem", set()),
         ("depthwise", set()),
         ("projection", set()),
-        ("blocks", {"stock"}),
+        ("blocks", set()),
+        ("network", {"kernel"}),  # that of the class map
         ("fold", {"stock", "kernel"}),
     ],
 )
@@ -96,3 +97,10 @@ def test_a_decoder_blocks_first_part_is_reused_only_for_its_own_inputs(context, 
     monkeypatch.setattr(SceneSeg, "layer", recorded)
     assert torch.equal(reference.whole(context, block, decoder3_inputs(second_seed)), expected)
     assert keys == [f"decoder3.{role}" for role in layers_run]
+
+
+@pytest.mark.parametrize("probe", BUILT_IN)
+def test_the_cases_themselves_tell_the_report_which_are_blocks_and_masks(probe, context):
+    cases = import_module(f"tt_sceneseg.probes.{probe}").cases(context)
+    shown = [case.shown_as for case in cases if case.shown_as]
+    assert shown == {"blocks": ["block"] * len(BLOCKS), "network": ["mask"]}.get(probe, [])

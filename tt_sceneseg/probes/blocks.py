@@ -126,13 +126,14 @@ class OneBlock(Case):
 class BothPresets(Emulated, OneBlock):
     """A block as `accurate` on stock ops, and as `fast`.
 
-    On `cpu` only `stock` is timed. It is plain float32 there, and the report ranks the blocks by it.
+    Nothing is timed on `cpu`. The other forms only emulate a device there, so `stock` would stand beside nothing.
     """
 
     shown_as = "block"
+    timed = ONLY_ON_A_DEVICE
     times_predicted = 1.5
 
-    @variant(max_rel_err=FAST_LIMIT, timed=ONLY_ON_A_DEVICE)
+    @variant(max_rel_err=FAST_LIMIT)
     def fast(self, backend: Backend) -> Callable:
         return self.model("fast")
 
@@ -141,7 +142,7 @@ class FusedBlock(BothPresets):
     """A block in which `accurate` has a kernel of ours."""
 
     # At full size on a card, the kernel's saving may be less than the noise in the block's time.
-    @variant(max_rel_err=LIMIT, faster={"sim": True}, timed=ONLY_ON_A_DEVICE)
+    @variant(max_rel_err=LIMIT, faster={"sim": True})
     def kernel(self, backend: Backend) -> Callable:
         return self.model()
 
@@ -167,10 +168,10 @@ class StemBlock(FusedBlock):
 class EncoderBlock(FusedBlock):
     """One of the encoder's 16 blocks. Its fused form, `fast`, must also beat `plain`, which is bf16 on stock ops."""
 
-    @variant(max_rel_err=FAST_LIMIT, faster=("stock", "plain"), timed=ONLY_ON_A_DEVICE)
+    @variant(max_rel_err=FAST_LIMIT, faster=("stock", "plain"))
     def fast(self, backend: Backend) -> Callable:
         return self.model("fast")
 
-    @variant(max_rel_err=FAST_LIMIT, timed=ONLY_ON_A_DEVICE)
+    @variant(max_rel_err=FAST_LIMIT)
     def plain(self, backend: Backend) -> Callable:
         return self.model(plain.PLAN, slots=plain.SLOTS)

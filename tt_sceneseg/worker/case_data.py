@@ -1,5 +1,6 @@
 """A case with what its variants have in common: the inputs, and the reference's answers to them."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -9,6 +10,7 @@ import numpy as np
 from tt_sceneseg.backends.torch_cpu import TorchBackend
 from tt_sceneseg.contract.case import Case, Input, Outputs
 from tt_sceneseg.contract.context import BaseContext
+from tt_sceneseg.contract.edge_inputs import Edge
 from tt_sceneseg.system.errors import ProbeError
 from tt_sceneseg.worker.announcer import Announcer
 from tt_sceneseg.worker.deviation import parts
@@ -26,6 +28,8 @@ class CaseData:
         self.announcer = announcer or Announcer()
         self._answers: dict[str, Outputs] = {}
         self.inputs = self._draw(USUAL)
+        # The errors of float32 arithmetic, by the name of the answer, and by how far its inputs were nudged.
+        self.float32_errors: dict[tuple[str, float], np.ndarray] = {}
 
     @cached_property
     def new_arrays(self) -> list[np.ndarray]:
@@ -38,7 +42,17 @@ class CaseData:
                 arrays.append(new.array)
         return arrays
 
-    def stored(self, arrays: Sequence[np.ndarray]) -> list[np.ndarray]:
+    @cached_property
+    def edges(self) -> dict[str, Edge]:
+        """The case's extreme inputs, rounded to the types of its usual ones."""
+        with self.announcer.blaming(Blame.PROBE, "edges()"):
+            given = self.case.edges([spec.array.copy() for spec in self.inputs])
+            edges = {name: edge._replace(arrays=self._stored(edge.arrays)) for name, edge in given.items()}
+            if not all(math.isfinite(edge.gain) for edge in edges.values()):
+                raise ProbeError("edges() returned a gain that is not finite, so it would prove nothing")
+        return edges
+
+    def _stored(self, arrays: Sequence[np.ndarray]) -> list[np.ndarray]:
         """These arrays, rounded to the types of the inputs that they stand for."""
         pairs = zip(self.inputs, arrays, strict=True)
         return [_as_stored(replace(spec, array=array)).array for spec, array in pairs]

@@ -5,7 +5,6 @@ smaller than usual, so the second shrinks or grows with the output's own size. N
 variant fails it only where a yardstick, `stock` or float32 arithmetic, meets it and is clearly more exact.
 """
 
-import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -13,8 +12,8 @@ import numpy as np
 
 from tt_sceneseg.contract.case import Outputs
 from tt_sceneseg.contract.edge_inputs import Edge
-from tt_sceneseg.system.errors import ProbeError
 from tt_sceneseg.worker import deviation
+from tt_sceneseg.worker.case_data import USUAL
 from tt_sceneseg.worker.deviation import parts
 from tt_sceneseg.worker.messages import Blame
 from tt_sceneseg.worker.trial import SKIP, Trial
@@ -36,23 +35,12 @@ class Yardstick(NamedTuple):
 
 def edges(trial: Trial) -> str | None:
     """Try each of the case's edge inputs, and say what is wrong with the first that fails."""
-    edge_inputs = _edge_inputs(trial)
-    if not edge_inputs:
+    if not trial.data.edges:
         return SKIP
-    for name, edge in edge_inputs.items():
+    for name, edge in trial.data.edges.items():
         if problem := _problem_on(trial, name, edge):
             return f"on the {name} input, {problem}"
     return None
-
-
-def _edge_inputs(trial: Trial) -> dict[str, Edge]:
-    """The case's edges, rounded to the types of its inputs."""
-    with trial.blaming(Blame.PROBE, "edges()"):
-        given = trial.case.edges([array.copy() for array in trial.arrays])
-        stored = {name: edge._replace(arrays=trial.data.stored(edge.arrays)) for name, edge in given.items()}
-        if not all(math.isfinite(edge.gain) for edge in stored.values()):
-            raise ProbeError("edges() returned a gain that is not finite, so it would prove nothing")
-    return stored
 
 
 def _problem_on(trial: Trial, name: str, edge: Edge) -> str | None:
@@ -69,16 +57,16 @@ def _problem_on(trial: Trial, name: str, edge: Edge) -> str | None:
             return problem
     if trial.is_baseline:
         return None
-    return _problem_at_own_size(trial, edge, output, reference)
+    return _problem_at_own_size(trial, name, edge, output, reference)
 
 
-def _problem_at_own_size(trial: Trial, edge: Edge, output: Outputs, reference: Outputs) -> str | None:
+def _problem_at_own_size(trial: Trial, name: str, edge: Edge, output: Outputs, reference: Outputs) -> str | None:
     """Hold each output to a limit of its own size, where the yardstick shows that this is fair."""
     limits = np.array(trial.limits(reference, edge.gain, own_size=True))
     errors = _largest_errors(output, reference)
     if (errors <= limits).all():
         return None
-    yardstick = _yardstick(trial, edge, reference)
+    yardstick = _yardstick(trial, name, edge, reference)
     is_fair = (yardstick.errors <= limits) & (MARGIN * yardstick.errors < errors)  # for each output
     if not is_fair.any():
         return None
@@ -112,11 +100,11 @@ def _largest_errors(outputs: Outputs, references: Outputs) -> np.ndarray:
     return np.array(errors)
 
 
-def _yardstick(trial: Trial, edge: Edge, reference: Outputs) -> Yardstick:
+def _yardstick(trial: Trial, name: str, edge: Edge, reference: Outputs) -> Yardstick:
     """Stock, if on the usual input it is as exact as the variant promises. Otherwise float32 arithmetic."""
     if "stock" in trial.case.promises():
         stock = Trial(trial.target, trial.backend, trial.data, "stock")
-        is_as_exact = _meets_promise(trial, stock.output)
+        is_as_exact = _meets_promise(trial, _largest_errors(stock.output, trial.reference))
         errors = _largest_errors(stock.output_for(edge.arrays), reference)
         trial.enter("edges")
         if is_as_exact:
@@ -124,21 +112,31 @@ def _yardstick(trial: Trial, edge: Edge, reference: Outputs) -> Yardstick:
 
     # A promise that leaves room for the matrix unit's coarse operands must not be held to finer ones.
     least_rounding = 0.0
-    if trial.target.on_device and _meets_promise(trial, _as_float32_gives(trial, trial.arrays, MATRIX_ROUNDING)):
-        least_rounding = MATRIX_ROUNDING
-    answers = (_as_float32_gives(trial, edge.arrays, least_rounding, draw) for draw in range(DRAWS))
-    errors_by_draw = [_largest_errors(answer, reference) for answer in answers]
-    return Yardstick("float32", np.max(errors_by_draw, axis=0))
+    if trial.target.on_device:
+        coarse_errors = _float32_errors(trial, USUAL, trial.arrays, MATRIX_ROUNDING, draws=1)
+        if _meets_promise(trial, coarse_errors):
+            least_rounding = MATRIX_ROUNDING
+    return Yardstick("float32", _float32_errors(trial, f"edge {name}", edge.arrays, least_rounding, DRAWS))
 
 
-def _meets_promise(trial: Trial, outputs: Outputs) -> bool:
-    """Whether these outputs for the usual input are within the variant's limit."""
-    return bool((_largest_errors(outputs, trial.reference) <= trial.limits(trial.reference)).all())
+def _meets_promise(trial: Trial, errors: np.ndarray) -> bool:
+    """Whether these errors on the usual input are within the variant's limit."""
+    return bool((errors <= trial.limits(trial.reference)).all())
 
 
-def _as_float32_gives(
-    trial: Trial, arrays: Sequence[np.ndarray], least_rounding: float, draw: int = 0
-) -> list[np.ndarray]:
+def _float32_errors(
+    trial: Trial, name: str, arrays: Sequence[np.ndarray], least_rounding: float, draws: int
+) -> np.ndarray:
+    """The largest error of each output in so many draws. It is computed once for all of the case's variants."""
+    known = trial.data.float32_errors
+    if (name, least_rounding) not in known:
+        reference = trial.data.answer(name, arrays)
+        answers = (_as_float32_gives(trial, arrays, least_rounding, draw) for draw in range(draws))
+        known[name, least_rounding] = np.max([_largest_errors(answer, reference) for answer in answers], axis=0)
+    return known[name, least_rounding]
+
+
+def _as_float32_gives(trial: Trial, arrays: Sequence[np.ndarray], least_rounding: float, draw: int) -> list[np.ndarray]:
     """What a sound float32 algorithm may return: the rounded answer to inputs that are off in their last bit."""
     rng = np.random.default_rng(draw)
     nudged = []

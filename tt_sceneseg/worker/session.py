@@ -34,6 +34,7 @@ class Session:
         self.announcer = announcer
         self._waiting: dict[Probe, dict[str, Case]] = {}  # a case leaves as it starts, so that its tensors are freed
         self._current: tuple[str, CaseData] | None = None  # by the name of its job
+        self._watched: dict[str, CaseData] = {}  # smallest cases between their two steps, with their references
         self._trials: dict[str, Trial] = {}  # of the current case, by variant
         self._device: Any = None
         self._launch_time = 0.0
@@ -71,6 +72,10 @@ class Session:
         if request.step is Step.TIMING:
             yield from self._time(request, data)
             return
+        if request.step is Step.WATCHER and not self.target.on_device:  # on a device a case may hold its memory
+            self._watched[str(request.job)] = data
+        else:
+            self._watched.pop(str(request.job), None)
         (variant,) = request.variants
         self._trials[variant] = Trial(self.target, self.backend, data, variant)
         brief = request.step is Step.WATCHER and not request.job.watch_all
@@ -105,14 +110,17 @@ class Session:
         # The cases have been listed before. So a worker that freezes or is killed here is worth another try.
         self.announcer.enter(Activity("cases()", Blame.SETUP))
         self.forget_case()
+        data = self._watched.get(str(job)) or CaseData(self.context, self._case_of(job), self.announcer)
+        self._current = (str(job), data)
+        return data
+
+    def _case_of(self, job: Job) -> Case:
         if job.case not in self._waiting.get(job.probe, ()):
             self._waiting[job.probe] = self._cases_of(job.probe)
             gc.freeze()  # the memory check collects garbage, and need not walk every module and case
         if job.case not in self._waiting[job.probe]:
             raise ProbeError(f"cases() gave case {job.case} before, and does not now")
-        data = CaseData(self.context, self._waiting[job.probe].pop(job.case), self.announcer)
-        self._current = (str(job), data)
-        return data
+        return self._waiting[job.probe].pop(job.case)
 
     def _cases_of(self, probe: Probe) -> dict[str, Case]:
         try:
