@@ -1,4 +1,8 @@
 # TTNN=1 gives the set-up with ttnn, which needs Python 3.12 or 3.10. ARGS go to the command.
+# SIM=1 also downloads the compiler and ttsim, and runs on that: a short night, unless ARGS choose another.
+ifdef SIM
+TTNN := 1
+endif
 ifdef TTNN
 VENV ?= .venv-ttnn
 EXTRAS := dev,ttnn,wolfpine
@@ -11,6 +15,7 @@ VERSIONS := 3.11 3.12 3.13 3.10
 CONSTRAINTS := constraints.txt
 endif
 BIN := $(VENV)/bin
+SHORT_NIGHT := --probe se --probe examples/square.py --smallest
 
 # The first wanted version that starts, on PATH or in pyenv.
 PYTHON ?= $(shell for v in $(VERSIONS); do \
@@ -20,7 +25,12 @@ PYTHON ?= $(shell for v in $(VERSIONS); do \
 .PHONY: run test setup lint test-system test-long test-device lock
 
 run: setup
+ifdef SIM
+	$(BIN)/tt-sceneseg setup
+	$(BIN)/tt-sceneseg run --backend sim $(or $(ARGS),$(SHORT_NIGHT))
+else
 	$(BIN)/tt-sceneseg run $(ARGS)
+endif
 
 test: lint
 	$(BIN)/pytest -q -n 2 --dist worksteal $(ARGS)

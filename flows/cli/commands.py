@@ -1,6 +1,7 @@
 """The `tt-sceneseg` command. Imports are late, so that each subcommand pays only for what it uses."""
 
 import os
+import shlex
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -226,6 +227,18 @@ def exclude(
         from flows.cli import history
 
         history.exclude(results, run_id, reason, undo)
+
+
+@app.command()
+def setup() -> None:
+    """Download Tenstorrent's kernel compiler SFPI and its simulator ttsim, so that C++ can run without a card."""
+    with one_line_errors():
+        from tt_sceneseg.hardware import downloads
+
+        downloads.install_sfpi(terminal.show)
+        library = downloads.install_ttsim(terminal.show)
+        terminal.show("`--backend sim` now uses them. For a script of your own, give ttnn this variable:")
+        terminal.show(f"  export TT_METAL_SIMULATOR={shlex.quote(str(library))}", "bold")
 
 
 @app.command()

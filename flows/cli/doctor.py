@@ -1,6 +1,5 @@
 """`tt-sceneseg doctor`: what is installed, what is missing, and how to get it. It opens no device."""
 
-import os
 import platform
 from contextlib import suppress
 
@@ -9,7 +8,7 @@ from flows.common import terminal
 from flows.server import own_server, users_server
 from tt_sceneseg.hardware import card, card_setup
 from tt_sceneseg.hardware.card_setup import Need
-from tt_sceneseg.hardware.target import SIMULATOR, Card, choose_target
+from tt_sceneseg.hardware.target import Card, Simulator, choose_target
 from tt_sceneseg.hardware.ttnn_release import version
 from tt_sceneseg.probes.supplier import checked_weights
 from tt_sceneseg.reference import assets
@@ -39,13 +38,14 @@ def needs() -> list[Need]:
 
 
 def _software() -> list[Need]:
+    simulator = Simulator().path
     server = users_server.url() or own_server.served() or f"our own, in {files.home()}"
     return [
         _present("Python", platform.python_version()),
         *(_present(name, version(name), "make setup") for name in ("torch", "prefect", "pyarrow")),
         _present("ttnn", version("ttnn"), "make setup TTNN=1, with Python 3.10 or 3.12 on Linux"),
         card_setup.sfpi(),
-        _present("simulator", os.environ.get(SIMULATOR), "github.com/tenstorrent/ttsim/releases; see docs/setup.md"),
+        _present("simulator", str(simulator) if simulator.exists() else None, "`tt-sceneseg setup` gets ttsim"),
         _present("Prefect server", server),
     ]
 

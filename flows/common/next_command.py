@@ -69,7 +69,7 @@ def _proving_more(run: pd.DataFrame, options: Options, verb: str) -> NextCommand
 def _on_ttsim(options: Options) -> NextCommand:
     """`make` is started in the checkout, which may not be the working directory, so paths are made absolute."""
     changed: dict[str, Any] = {
-        "backend": "sim",
+        "backend": "auto",  # which leaves the flag out
         "probe": [_absolute(probe) if probe.endswith(".py") else probe for probe in options.probe],
         "samples": [_absolute(sample) for sample in options.samples],
     }
@@ -78,11 +78,10 @@ def _on_ttsim(options: Options) -> NextCommand:
     if options.results != Options().results:
         changed["results"] = str(options.root)
     flags = shlex.join(_flags(options.model_copy(update=changed), CARRIED_OVER))
-    for_make = flags.replace("$", "$$")
-    return NextCommand(
-        "To run the C++ of the same cases on ttsim, set TT_METAL_SIMULATOR as docs/setup.md says, and run",
-        f"make run TTNN=1 ARGS={shlex.quote(for_make)}",
-    )
+    if not flags:
+        return NextCommand("To run the C++ of a few small cases on the simulator ttsim", "make run SIM=1")
+    for_make = shlex.quote(flags.replace("$", "$$"))
+    return NextCommand("To run the C++ of the same cases on the simulator ttsim", f"make run SIM=1 ARGS={for_make}")
 
 
 def _flags(options: Options, names: set[str]) -> list[str]:

@@ -84,7 +84,7 @@ def test_the_proof_is_computed_from_the_rows(tmp_path, backend, rows, said, not_
 @pytest.mark.parametrize(
     ("columns", "history", "command"),
     [
-        ({"backend": "cpu"}, True, "make run TTNN=1 ARGS='--backend sim --probe se --smallest'"),
+        ({"backend": "cpu"}, True, "make run SIM=1 ARGS='--probe se --smallest'"),
         ({"backend": "sim"}, False, "tt-sceneseg check --backend card --probe se --smallest"),
         (STAND_IN, True, "tt-sceneseg run --backend card --probe se --smallest --weights hub"),
         (TRAINED, True, "tt-sceneseg run --backend card --probe se --smallest --seed 1"),

@@ -13,7 +13,7 @@ from tt_sceneseg.commits.origins.copies import PROJECT_FILES, normalised
 from tt_sceneseg.commits.origins.places import NOTED, REFUSED, SETTINGS_VARIABLE, STARTED, Places, real
 from tt_sceneseg.hardware import ttnn_release
 from tt_sceneseg.hardware.target.base import RESET_VARIABLE
-from tt_sceneseg.hardware.target.with_ttnn import SIMULATOR
+from tt_sceneseg.hardware.target.simulators import Simulator
 from tt_sceneseg.harness.options import Options
 from tt_sceneseg.system import files, guard
 
@@ -101,7 +101,7 @@ def _exempt(options: Options, has_harness: bool) -> list[str | Path]:
         sysconfig.get_path("stdlib"),
         guard.__file__,  # ours, and not the commit's: it starts the run, and has the run's environment
         ttnn_release.folder(),
-        os.environ.get(SIMULATOR),
+        Simulator().path,
         *filter(os.path.isfile, os.environ.get(RESET_VARIABLE, "").split()),
     ]
     if not has_harness:

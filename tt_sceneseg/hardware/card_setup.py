@@ -109,11 +109,9 @@ def _host_memory(address: str) -> Need:
 def sfpi() -> Need:
     """Checks that the kernels' compiler is there, in the release that ttnn names."""
     installed = ttnn_release.sfpi_version()
-    wanted = ttnn_release.wanted_sfpi()
+    wanted = ttnn_release.sfpi_description().get("sfpi_version")
     is_right = installed is not None and wanted in (installed, None)
-    release = wanted or "that ttnn names"
-    remedy = f"unpack release {release} of github.com/tenstorrent/sfpi as {ttnn_release.SYSTEM_SFPI}"
-    return Need("SFPI", installed, is_right, remedy)
+    return Need("SFPI", installed, is_right, f"`tt-sceneseg setup` gets release {wanted or 'that ttnn names'}")
 
 
 def find_program(name: str) -> str | None:

@@ -13,7 +13,10 @@ from typing import NamedTuple
 
 TESTED = ("0.76.0", "0.81.1")
 SYSTEM_SFPI = Path("/opt/tenstorrent/sfpi")
+PACKAGES_SFPI = Path("runtime", "sfpi")  # in the package; ttnn takes this one first
+COMPILER = Path("compiler", "bin", "riscv-tt-elf-g++")  # in SFPI's folder
 COMPILER_TIMEOUT_SECONDS = 20
+BLACKHOLE_DESCRIPTOR = Path("tt_metal", "soc_descriptors", "blackhole_140_arch.yaml")  # in the package
 
 
 class Renamed(NamedTuple):
@@ -57,7 +60,7 @@ def _text_of(relative_path: str) -> str:
 def sfpi_folder() -> Path | None:
     """Return the SFPI that ttnn will compile with: the one inside its package, or else the system's."""
     package = folder()
-    places = [package / "runtime" / "sfpi", SYSTEM_SFPI] if package else [SYSTEM_SFPI]
+    places = [package / PACKAGES_SFPI, SYSTEM_SFPI] if package else [SYSTEM_SFPI]
     for place in places:
         if (place / "compiler").is_dir():
             return place
@@ -70,18 +73,16 @@ def sfpi_version() -> str | None:
         sfpi = sfpi_folder()
         if not sfpi:
             return None
-        compiler = sfpi / "compiler" / "bin" / "riscv-tt-elf-g++"
-        banner = subprocess.check_output([compiler, "--version"], text=True, timeout=COMPILER_TIMEOUT_SECONDS)
+        banner = subprocess.check_output([sfpi / COMPILER, "--version"], text=True, timeout=COMPILER_TIMEOUT_SECONDS)
     except (OSError, subprocess.SubprocessError):
         return None
     match = re.search(r"sfpi[:\-]([\d.]+\d)", banner)
     return match[1] if match else None
 
 
-def wanted_sfpi() -> str | None:
-    """Return the version of SFPI that this release of ttnn asks for."""
-    match = re.search(r"sfpi_version='(.+)'", _text_of("tt_metal/sfpi-version"))
-    return match[1] if match else None
+def sfpi_description() -> dict[str, str]:
+    """Return what this release of ttnn says of its SFPI, such as `sfpi_version` and the hashes of its archives."""
+    return dict(re.findall(r"^(\w+)='(.*)'$", _text_of("tt_metal/sfpi-version"), re.MULTILINE))
 
 
 def single_chip_descriptor() -> Path | None:

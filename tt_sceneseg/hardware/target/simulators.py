@@ -7,11 +7,23 @@ from typing import Any
 
 from tt_sceneseg.hardware.target.base import Pace
 from tt_sceneseg.hardware.target.with_ttnn import SIMULATOR, SLOW_DISPATCH, Tensix
+from tt_sceneseg.system import files
 from tt_sceneseg.system.errors import InputError
+
+TTSIM_VERSION = "1.10.0"  # that we test with, and download
+SOC_DESCRIPTOR = "soc_descriptor.yaml"  # ttnn wants it beside ttsim's library
+
+
+def downloaded_ttsim() -> Path:
+    """Returns where `tt-sceneseg setup` puts ttsim's library."""
+    return files.home() / "ttsim" / TTSIM_VERSION / "libttsim.so"
 
 
 class Simulator(Tensix):
-    """The simulator that TT_METAL_SIMULATOR names. Its times are simulated clocks, and not those of a card."""
+    """The simulator that TT_METAL_SIMULATOR names, or else our download of ttsim.
+
+    Its times are simulated clocks, and not those of a card.
+    """
 
     name = "sim"
     pace = Pace(quick=1e4, slow=1e4, samples=3, few=1, warm_up=0)
@@ -23,14 +35,17 @@ class Simulator(Tensix):
 
     @property
     def path(self) -> Path:
-        return Path(os.environ[SIMULATOR]).absolute()
+        return Path(os.environ.get(SIMULATOR) or downloaded_ttsim()).absolute()
 
     def require(self) -> None:
-        given = os.environ.get(SIMULATOR)
-        if not given or not self.path.exists():
-            raise InputError(f"backend sim: {SIMULATOR} must name a simulator, and is {given or 'not set'}")
-        if self.path.is_file() and not self.path.with_name("soc_descriptor.yaml").exists():
-            raise InputError(f"backend sim: there is no soc_descriptor.yaml beside {self.path}")
+        if not self.path.exists():
+            given = os.environ.get(SIMULATOR) or "not set"
+            raise InputError(
+                f"backend sim: {SIMULATOR} must name a simulator, and is {given}; "
+                "without that variable, the one that `tt-sceneseg setup` downloads is used"
+            )
+        if self.path.is_file() and not self.path.with_name(SOC_DESCRIPTOR).exists():
+            raise InputError(f"backend sim: there is no {SOC_DESCRIPTOR} beside {self.path}")
         super().require()
 
     def ttnn_defaults(self) -> dict[str, str]:

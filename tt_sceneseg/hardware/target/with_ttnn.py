@@ -32,11 +32,10 @@ class Tensix(Target):
 
     def require(self) -> None:
         super().require()
-        advice = "`tt-sceneseg doctor` says how to get it"
         if not ttnn_release.folder():
-            raise InputError(f"backend {self.name}: ttnn is not installed; {advice}")
+            raise InputError(f"backend {self.name}: ttnn is not installed; `make setup TTNN=1` installs it")
         if not ttnn_release.sfpi_folder():
-            raise InputError(f"backend {self.name}: the SFPI compiler is missing; {advice}")
+            raise InputError(f"backend {self.name}: the SFPI compiler is missing; `tt-sceneseg setup` gets it")
         release = ttnn_release.version()
         if release not in ttnn_release.TESTED:
             warnings.warn(f"ttnn {release} is untested; tested are {' and '.join(ttnn_release.TESTED)}", stacklevel=1)
