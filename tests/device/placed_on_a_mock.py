@@ -1,7 +1,7 @@
 """The full-size frame on ttnn's mock device, which computes nothing. Its allocator and its checks of L1 are real.
 
-Arguments: a cluster descriptor, and a preset or plan file. If the frame does not fit, this fails. Otherwise it saves the
-grid, the number of programs, and what ttnn says when something else takes more and more of each core's L1.
+Arguments: a cluster descriptor, and a preset or plan file. If the frame does not fit, this fails. Otherwise it saves
+the grid, the number of programs, and what ttnn says when something else takes more and more of each core's L1.
 """
 
 import json

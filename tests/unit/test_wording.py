@@ -110,7 +110,7 @@ def test_an_awkward_path_comes_whole_through_the_shell_and_make(tmp_path, monkey
     review = store(tmp_path / "results", [{}], backend="cpu")
     command = next_command.after(review, Options(probe=["it's $my probe.py"]), history=True).command
     words = subprocess.check_output([*shlex.split(command), "--no-print-directory"], text=True).splitlines()
-    assert words == ["--backend", "sim", "--probe", f"{tmp_path}/it's $my probe.py"]
+    assert words == ["--probe", f"{tmp_path}/it's $my probe.py"]
 
 
 def test_a_run_ends_with_its_proof_and_then_its_files(tmp_path, capsys):

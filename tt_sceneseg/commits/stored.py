@@ -1,5 +1,6 @@
 """Takes stored runs as the sides of a comparison, or as the ends of a bisection."""
 
+from tt_sceneseg.commits.answer import Lack
 from tt_sceneseg.commits.measuring import LEVELS, Measured, matching_rows, require_known
 from tt_sceneseg.harness.options import Options
 from tt_sceneseg.results.analysis import comparison
@@ -45,7 +46,7 @@ def _rows_of(run_id: str, options: Options) -> Rows:
 
 
 def _chosen(rows: Rows, options: Options) -> Measured:
-    lacks = {}
+    lacks: dict[Lack, str] = {}
     for level in LEVELS:
         rows, unmatched = matching_rows(rows, level, getattr(options, level))
         lacks |= unmatched

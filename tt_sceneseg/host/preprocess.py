@@ -95,4 +95,4 @@ def _decode_with_opencv(path: Path) -> np.ndarray | None:
         f"image {path} has no value over {2**bits - 1}, and is read as {bits} bits; if it is only dark, save it with 8",
         stacklevel=1,
     )
-    return (frame >> (bits - 8)).astype(np.uint8)
+    return (frame // 2 ** (bits - 8)).astype(np.uint8)

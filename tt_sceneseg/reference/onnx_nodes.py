@@ -89,7 +89,7 @@ class Node:
     def __init__(self, proto: onnx.NodeProto, values: dict[str, Any]) -> None:
         self.proto = proto
         self.op = proto.op_type
-        self.inputs = [values[name] if name else None for name in proto.input]
+        self.inputs: list[Any] = [values[name] if name else None for name in proto.input]
         self.attributes = {attribute.name: onnx.helper.get_attribute_value(attribute) for attribute in proto.attribute}
         self.flowing = [value for value in self.inputs if isinstance(value, Flowing)]
         self.constants = [value for value in self.inputs if isinstance(value, np.ndarray)]

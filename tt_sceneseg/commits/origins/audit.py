@@ -62,8 +62,8 @@ class Auditor:
     def _check_command(self, command: Any, folder: Any) -> None:
         """Check the files that a command names. What it opens beyond those and their headers cannot be seen."""
         places = self._places
-        arguments = [command] if isinstance(command, str | bytes | os.PathLike) else list(command)
-        arguments = [os.fsdecode(argument) for argument in arguments]
+        parts = [command] if isinstance(command, str | bytes | os.PathLike) else command
+        arguments = [os.fsdecode(part) for part in parts]
         if not arguments or Path(arguments[0]).name == "git":
             return
         start = Path(os.fsdecode(folder or ""))

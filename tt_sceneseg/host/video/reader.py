@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from fractions import Fraction
 from itertools import groupby, islice
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import av
 import numpy as np
@@ -162,7 +162,7 @@ class Video:
 
 def _frame_rate(source: Source) -> Fraction:
     """Return the frames a second. FFmpeg calls every raw stream 25, so there the codec's own statement counts."""
-    is_raw = source.container.format.flags & av.format.Flags.no_timestamps.value
+    is_raw = source.container.format.flags & cast(int, av.format.Flags.no_timestamps.value)
     stated = source.decoder.framerate if is_raw else source.stream.guessed_rate
     return stated or USUAL_RATE
 

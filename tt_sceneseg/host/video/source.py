@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from itertools import chain
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import av
 from av.container import InputContainer
@@ -49,7 +49,7 @@ class Source:
         # With threads, errors are reported for the wrong packet, and damage is patched differently each time.
         self.decoder.thread_count = 1
         # PyAV has FFmpeg invent the timestamps that a file lacks, and those are wrong where frames are reordered.
-        container.flags &= ~av.container.Flags.gen_pts.value
+        container.flags &= ~cast(int, av.container.Flags.gen_pts.value)
 
     def packets(self) -> Iterator[av.Packet]:
         """Yield the track's packets in the order of the file, going on past the parts that cannot be read."""
