@@ -27,7 +27,7 @@ def replacing(path: Path) -> Iterator[Path]:
     So no reader ever sees half of the new file, and a failure leaves the old one as it was.
     """
     path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{uuid.uuid4().hex}.tmp")
+    draft = path.parent / f".{uuid.uuid4().hex}.tmp"
     try:
         yield draft
         with draft.open("rb") as written:
