@@ -143,7 +143,7 @@ def bisect(
     good: Annotated[str, Argument(help="A git ref, or a run id.")],
     bad: Annotated[str, Argument(help="A later one.")],
     metric: Annotated[
-        Literal["status", "error", "work", "time"] | None, Option(help="Only this kind of change.")
+        Literal["status", "checks", "error", "work", "time"] | None, Option(help="Only this kind of change.")
     ] = None,
     **flags: Any,
 ) -> None:

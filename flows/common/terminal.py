@@ -16,7 +16,19 @@ CELL_STYLES = dict.fromkeys(GOOD_WORDS, "green") | dict.fromkeys(BAD_WORDS, "bol
 RIGHT_ALIGNED = ("time", "host time", "speed-up")
 LOG_WIDTH = 200  # in characters, for output that goes to a file or a pipe
 
-_terminal_console = Console(markup=False, highlight=False, emoji=False)
+
+class _Console(Console):
+    """A console that prints text as it is, and that carries on when its reader has gone, as `head` does."""
+
+    def __init__(self, width: int | None = None) -> None:
+        super().__init__(markup=False, highlight=False, emoji=False, width=width)
+
+    def on_broken_pipe(self) -> None:
+        with suppress(SystemExit):  # rich sends the rest of the output to /dev/null, and then exits
+            super().on_broken_pipe()
+
+
+_terminal_console = _Console()
 _warned_about: set[str] = set()
 
 
@@ -24,7 +36,7 @@ def console() -> Console:
     """Give the console to print to. A terminal always gets the same one, so that lines go above its progress bar."""
     if _terminal_console.is_terminal:
         return _terminal_console
-    return Console(markup=False, highlight=False, emoji=False, width=LOG_WIDTH)
+    return _Console(LOG_WIDTH)
 
 
 def show(text: str, style: str = "") -> None:

@@ -70,6 +70,16 @@ def test_a_signal_leaves_no_earlier_pass(stop, cause, tmp_path):
     assert_unfinished(tmp_path, cause)
 
 
+def test_a_check_goes_on_when_the_reader_of_its_output_has_gone(tmp_path):
+    words = ["check", "--backend", "cpu", "--probe", probe_file(tmp_path / "p.py"), "--markdown", tmp_path / "s.md"]
+    with subprocess.Popen([*COMMAND, *words], stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as check:
+        check.stdout.close()
+        complaints = check.stderr.read()
+    assert check.returncode == 0, complaints
+    assert "Traceback" not in complaints
+    assert "PASSED" in (tmp_path / "s.md").read_text()
+
+
 def test_a_check_keeps_its_results_where_it_is_told_and_joins_no_history(tmp_path):
     words = ["check", "--backend", "cpu", "--probe", str(probe_file(tmp_path / "p.py")), "--results", str(tmp_path)]
     result = CliRunner().invoke(app, words)

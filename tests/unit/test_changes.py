@@ -1,5 +1,6 @@
 """What `find_changes` lists, and the verdict that a run gets from its history."""
 
+import re
 from itertools import product
 
 import numpy as np
@@ -238,7 +239,11 @@ def test_the_times_shown_are_measured_and_the_machines_part_stands_apart(times):
     changes = find_changes(history(times)).query("case == 'c1'")
     assert changes[["before", "after"]].values.tolist() == [list(times[38:, 2])]
     assert changes[["ratio", "machine_ratio"]].values[0] == pytest.approx([1.5, 0.8], rel=0.03)
-    assert "the machine's -20%" in change_wording.changes_table(changes)[1][0][2]
+    wording = change_wording.changes_table(changes)[1][0][2]
+    measured, own, machines = (1 + int(percent) / 100 for percent in re.findall(r"([+-]\d+)%", wording))
+    assert "the machine's -20%" in wording
+    assert measured == pytest.approx(times[39, 2] / times[38, 2], abs=0.005)
+    assert measured == pytest.approx(own * machines, abs=0.015)
 
 
 def test_times_of_another_clock_are_another_series_and_the_hosts_are_judged_too(times):

@@ -8,12 +8,13 @@ from tt_sceneseg.commits import halving, stored
 from tt_sceneseg.commits.measuring import require_known, without_spare_yardsticks
 from tt_sceneseg.commits.renames import following_renames
 from tt_sceneseg.commits.repositories import repository_of
-from tt_sceneseg.commits.symptoms import METRICS, Mark, Symptom, symptoms_in
+from tt_sceneseg.commits.symptoms import Mark, Symptom, symptoms_in
 from tt_sceneseg.commits.trees import SHORT_HASH, CannotRun, Tree, trees_of
 from tt_sceneseg.commits.turns import Say, Turns, unclear
 from tt_sceneseg.harness.listing import EVERY
 from tt_sceneseg.harness.options import Options, Patience
 from tt_sceneseg.results.analysis.comparison import Difference, Key, Rows, Turn
+from tt_sceneseg.results.analysis.metrics import BISECTABLE
 from tt_sceneseg.results.analysis.verdict import NOT_ALL_MEASURED, PASSED
 from tt_sceneseg.system.errors import InputError
 
@@ -65,7 +66,7 @@ def bisect(
     halving.require_ancestor(repository, good_commit, bad_commit)
     with trees_of(options, repository, deadline) as trees:
         search = _Search(Turns(trees, patience, say), good_commit, bad_commit)
-        search.find_symptoms([metric] if metric else METRICS, only)
+        search.find_symptoms([metric] if metric else BISECTABLE, only)
         boundary = halving.first_bad(repository, good_commit, bad_commit, search.mark_of)
         culprit = Culprit(boundary.bad, repository.title(boundary.bad), search.measured, skipped=boundary.skipped)
         return culprit if boundary.skipped else search.confirm(culprit, parent=boundary.good)

@@ -5,11 +5,11 @@ from collections.abc import Mapping
 from typing import Any
 
 from tt_sceneseg.commits.bisection import bisect
-from tt_sceneseg.commits.symptoms import METRICS
 from tt_sceneseg.commits.trees import OutOfTime
 from tt_sceneseg.commits.turns import Say
 from tt_sceneseg.harness.options import MEASURING, Options, Patience
 from tt_sceneseg.results.analysis import culprits
+from tt_sceneseg.results.analysis.metrics import BISECTABLE
 from tt_sceneseg.results.analysis.review import Review
 from tt_sceneseg.results.render.report import reported
 from tt_sceneseg.system.errors import InputError
@@ -32,7 +32,7 @@ def _find_culprits(review: Review, options: Options, say: Say) -> None:
     deadline = time.monotonic() + options.bisect_budget
     changes = review.changes
     pending = changes[(changes["bisect"] != "") & (changes["culprit"] == "")].to_dict("records")
-    pending.sort(key=lambda change: METRICS.index(change["metric"]))
+    pending.sort(key=lambda change: BISECTABLE.index(change["metric"]))
     while pending:
         alike = [change for change in pending if all(change[name] == pending[0][name] for name in ONE_SEARCH)]
         try:

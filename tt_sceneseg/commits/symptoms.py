@@ -9,7 +9,6 @@ from tt_sceneseg.results.analysis.comparison import Difference, Key, checks_that
 from tt_sceneseg.results.analysis.judge import UNCLEAR, WORSE
 from tt_sceneseg.results.analysis.time_ratio import Row
 
-METRICS = ("status", "checks", "error", "work", "time")  # that can be bisected, the gravest first
 FAULTS = ("hung", "crashed", "error")  # these end a variant's checks early
 
 

@@ -11,12 +11,11 @@ import pandas as pd
 
 from tt_sceneseg.results.analysis.baseline import KEY, is_true
 from tt_sceneseg.results.analysis.changes import regressions
-from tt_sceneseg.results.analysis.metrics import VANISHED
+from tt_sceneseg.results.analysis.metrics import BISECTABLE, CHECKS_AND_COUNTS, VANISHED
 from tt_sceneseg.results.store.schema import CULPRITS_FILE
 from tt_sceneseg.results.store.tables import load
 from tt_sceneseg.system import files
 
-METRICS = ("status", "error", "work", "time")  # that can be bisected
 ADDED_COLUMNS = ["good", "bad", "bisect", "culprit"]
 SHOWN_OF_COMMIT = 12
 
@@ -24,8 +23,7 @@ SHOWN_OF_COMMIT = 12
 def explained(root: Path, changes: pd.DataFrame) -> pd.DataFrame:
     """Add the columns `good` and `bad` (commits), `bisect` and `culprit`. They are empty where they do not apply."""
     result = changes.assign(**dict.fromkeys(ADDED_COLUMNS, ""))
-    can_be_bisected = changes["metric"].isin(METRICS) & (changes["after"] != VANISHED)
-    worse = regressions(changes[can_be_bisected])
+    worse = regressions(changes.loc[[_can_be_bisected(change) for change in changes.itertuples()]])
     if worse.empty:
         return result
 
@@ -39,6 +37,12 @@ def explained(root: Path, changes: pd.DataFrame) -> pd.DataFrame:
             culprit = _answers(root, change["first_run"]).get(_name(change), "")
             result.loc[index, ADDED_COLUMNS] = [good.git_commit, bad.git_commit, command, culprit]
     return result
+
+
+def _can_be_bisected(change: Any) -> bool:
+    if change.metric == "checks":  # `bisect` looks for a lost check or count, but not for a lost time
+        return any(name in CHECKS_AND_COUNTS for name in change.before.split(", "))
+    return change.metric in BISECTABLE and change.after != VANISHED
 
 
 def _clean_rows(root: Path, run_ids: set[str]) -> dict[tuple[str, ...], Any]:

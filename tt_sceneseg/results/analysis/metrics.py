@@ -6,6 +6,7 @@ from tt_sceneseg.results.store.schema import CHECKS
 
 TIMES = {"time": "time", "host_time": "host time"}  # columns, and what they are called
 WORK = {"macs": "multiply-adds", "dram_bytes": "DRAM bytes", "programs": "programs"}
+BISECTABLE = ("status", "checks", "error", "work", "time")  # the gravest first
 BASELINES = ("stock", "plain")  # the variants that are made of stock ops
 CHECKS_AND_COUNTS = {check: f"check_{check}" for check in CHECKS} | {count: count for count in WORK}  # their columns
 UNTIMED_EMULATION_SINCE = 3  # the format version from which a form that only emulates a device has no time on `cpu`

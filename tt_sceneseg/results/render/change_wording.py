@@ -105,15 +105,17 @@ def change(row: Any) -> str:
 
 
 def _by_how_much(row: Any) -> str:
-    """Give a change of time in percent, and set apart what the machine or the stock beside it did."""
+    """Give the two times' change in percent, and then set apart what the machine or the stock beside it did."""
+    measured = row.after / row.before
+    own = measured / row.machine_ratio
     if pd.notna(row.against):
-        against_stock = f"{_percent(row.ratio)} against the stock timed beside it"
+        against_stock = f"{_percent(measured)}; {_percent(own)} against the stock timed beside it"
         if row.direction == judge.CHANGED:
             return f"{against_stock}, which may be the one that moved"
         return against_stock
     if abs(row.machine_ratio - 1) >= VISIBLE_PART:
-        return f"its own {_percent(row.ratio)}, the machine's {_percent(row.machine_ratio)}"
-    return _percent(row.after / row.before)
+        return f"{_percent(measured)}: its own {_percent(own)}, the machine's {_percent(row.machine_ratio)}"
+    return _percent(measured)
 
 
 def _percent(ratio: float) -> str:
