@@ -414,6 +414,20 @@ def test_the_cpu_times_of_older_formats_may_stop_and_their_changes_go_with_them(
     assert {metric for _, _, metric, *_ in listed(frame.assign(backend="card"))} == {"checks"}
 
 
+@pytest.mark.parametrize(("other", "exit_status"), [("passed", 0), ("unsupported", 3)])
+def test_a_simulator_that_could_run_nothing_has_passed_nothing(tmp_path, other, exit_status):
+    rows = [{"status": "unsupported"}, {"variant": "stock", "status": other}]
+    assert store(tmp_path, rows, backend="sim").exit_status == exit_status
+
+
+@pytest.mark.parametrize(("column", "is_bisected"), [("check_races", True), ("time", False)])
+def test_a_lost_check_comes_with_the_command_that_finds_its_commit(tmp_path, column, is_bisected):
+    store(tmp_path, [{"check_races": True, "time": 1e5}], git_commit="a" * 40)
+    later = store(tmp_path, [{"check_races": True, "time": 1e5, column: None}], night=1, git_commit="b" * 40)
+    (command,) = later.changes["bisect"]
+    assert command.endswith("--variant kernel --metric checks") == is_bisected
+
+
 def test_a_lost_check_counts_in_the_verdict_and_can_be_accepted(tmp_path):
     frame = checked(3).assign(fail_on_regression=True)
     frame.loc[from_night(frame, 1), ["check_races", "macs"]] = None

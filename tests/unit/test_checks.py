@@ -7,10 +7,14 @@ import pytest
 import torch
 from support import PROBES
 
+from tt_sceneseg.backends.torch_cpu import TorchBackend
 from tt_sceneseg.hardware.target import Card, Cpu, Ttsim
 from tt_sceneseg.probes import Case, Edge, Input, variant
 from tt_sceneseg.system.errors import InputError, ProbeError
 from tt_sceneseg.worker import deviation, loader
+from tt_sceneseg.worker.case_data import CaseData
+from tt_sceneseg.worker.edges import edges
+from tt_sceneseg.worker.trial import Trial
 
 
 def case_of(reference, function, **members):
@@ -184,6 +188,15 @@ def test_an_edge_that_stock_fails_too_or_that_has_no_answer_fails_no_kernel(prob
     stock = variant()(lambda self, backend: lambda x: x.exp() - 1)
     assert problems(np.expm1, lambda x: x.exp() - 1, stock=stock) == {}
     assert problems(np.sqrt, lambda x: x.abs().sqrt()) == {}
+
+
+def test_a_broken_stock_is_no_yardstick_and_no_excuse(context):
+    def unsupported(self, backend):
+        raise NotImplementedError
+
+    case = case_of(np.expm1, lambda x: x.exp() - 1, stock=variant()(unsupported))
+    trial = Trial(Cpu(), TorchBackend(), CaseData(context, case), "kernel", stock_is_broken=True)
+    assert "which float32 copes with" in edges(trial)
 
 
 def test_each_of_several_outputs_is_held_to_its_own_range(problems):

@@ -85,6 +85,12 @@ def test_the_first_turn(base, head, verdict, exit_status):
     assert (verdicts(result.differences), result.exit_status) == ({"a": verdict}, exit_status)
 
 
+@pytest.mark.parametrize(("head", "phrase"), [({"attempts": 2}, "flaky"), ({"seed": 1}, "other inputs")])
+def test_a_row_that_passes_says_what_is_in_doubt(head, phrase):
+    (difference,) = compared((side(a={}), side(a=head))).differences
+    assert comparison_wording.cells(difference)[0].startswith(phrase)
+
+
 def test_a_removed_case_is_worse_and_a_new_one_must_pass():
     result = compared((side(gone={}), side(new={}, wrong={"status": "failed"})))
     assert verdicts(result.differences) == {"gone": "worse", "new": "only in head", "wrong": "worse"}

@@ -84,6 +84,19 @@ def test_a_finding_counts_whatever_happens_after_it(kind, wrong):
 def test_a_broken_baseline_sets_no_limit():
     _, kernel = play(checked(1e-9, "off"), checked(), timed(kernel=2))
     assert kernel.status == "passed" and "stock_ratio" not in kernel.checks and kernel.speedup is None
+    assert "stock_ratio was not checked" in kernel.note
+
+
+def test_a_promise_of_speed_on_a_device_that_cannot_time_is_noted_as_unchecked():
+    stock, kernel = play(checked(), checked(), job=replace(JOB, steps=(Step.EXECUTE,)))
+    assert (kernel.status, kernel.note, stock.note) == ("passed", "faster was not checked: it has no time", None)
+
+
+@pytest.mark.parametrize(("answer", "is_broken"), [(checked(), False), (fault(FaultKind.UNSUPPORTED, "stock"), True)])
+def test_the_worker_is_told_when_stock_would_only_break_again(answer, is_broken):
+    outcomes = [outcome_of(standing.next_request(JOB, Step.EXECUTE, []), answer)]
+    request = standing.next_request(JOB, Step.EXECUTE, outcomes)
+    assert (request.variants, request.stock_is_broken) == (("kernel",), is_broken)
 
 
 def test_a_hang_while_timing_is_only_that_variants():

@@ -174,6 +174,7 @@ class _Search:
         before = turns.measure(turns.trees, parent, whole, "checks")
         after = turns.measure(turns.trees, tree, whole, "checks")
         if before.lacks or after.lacks:  # a whole probe comes or goes, and git has not seen a rename
+            # A rename adds one file and deletes another. So if the probe came, look for a deletion, and vice versa.
             other_change = "D" if before.lacks else "A"
             words = ("diff", "--no-renames", "--name-only", f"--diff-filter={other_change}")
             return bool(turns.trees.repository.git(*words, str(parent.commit), str(tree.commit), "--", "*.py"))

@@ -1,7 +1,7 @@
 """From a case's outcomes to its rows. These are pure functions."""
 
 import statistics
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -79,14 +79,14 @@ def _row(job: Job, variant: str, standing: Standing, timing: Measurement, stoppe
 
     if variant in timing.times:
         columns |= _time_columns(variant, timing, programs=columns.get("programs") or 1)
-        for rival in sorted(job.promises[variant].rivals):
-            if finding := _faster(variant, rival, timing.times):
-                measurement += Measurement((finding,))
-            else:
-                notes.append(f"faster was not checked: {rival} has no time")
-    columns["note"] = "; ".join(filter(None, notes)) or None
+        findings = (_faster(variant, rival, timing.times) for rival in sorted(job.promises[variant].rivals))
+        measurement += Measurement(tuple(filter(None, findings)))
 
     verdict = _verdict(replace(standing, measurement=measurement), stopped)
+    if verdict["status"] is Status.PASSED:
+        notes += _unchecked_promises(job, variant, measurement, timing.times)
+    columns["note"] = "; ".join(filter(None, notes)) or None
+
     labels = dict(job.labels)
     if verdict["status"] is Status.HUNG and "reproduce" in labels and not job.listing_faults:
         labels["reproduce"] += " --watcher"
@@ -128,6 +128,19 @@ def _faster(variant: str, rival: str, times: Mapping[str, list[float]]) -> Findi
     if 0 < medians[variant] < min(rivals_times):
         return Finding("faster", None)
     return Finding("faster", f"it takes {medians[variant]:,.0f}, and {rival} {min(rivals_times):,.0f}")
+
+
+def _unchecked_promises(job: Job, variant: str, measurement: Measurement, timed: Collection[str]) -> Iterator[str]:
+    """A note for each promise against another variant that could not be held to it."""
+    promise = job.promises[variant]
+    has_stock_ratio = any(finding.check == "stock_ratio" for finding in measurement.findings)
+    if promise.times_stock is not None and variant != "stock" and not has_stock_ratio:
+        yield "stock_ratio was not checked: stock gave no right output"
+    if promise.rivals and variant not in timed:
+        yield "faster was not checked: it has no time"
+        return
+    for rival in sorted(promise.rivals - set(map(method_of, timed))):
+        yield f"faster was not checked: {rival} has no time"
 
 
 def _verdict(standing: Standing, stopped: str | None) -> dict[str, Any]:

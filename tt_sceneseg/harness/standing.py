@@ -43,19 +43,23 @@ def standing_of(job: Job, variant: str, outcomes: Sequence[Outcome]) -> Standing
         fault = outcome.fault_of(variant)
         if step is not Step.TIMING:
             measurement = outcome.measurement
-        if outcome.fault and not fault:
-            continue  # another variant spoiled the timing
-        if fault and _is_excusable(job, variant, step, fault):
+        is_spoiled_by_another = outcome.fault is not None and fault is None
+        if is_spoiled_by_another:
+            continue
+
+        is_excused = fault is not None and _is_excusable(job, variant, step, fault)
+        if is_excused:
             excused = fault
-            fault = None
-        elif faults:
+        if faults and not is_excused:
             retries += 1
-        if not fault or step is not last_step:  # a resumed run no longer has the pass between two steps' faults
-            faults = []
-        if fault:
-            faults.append(fault)
-        else:
+
+        if fault is None or is_excused:
             passed_steps.add(step)
+            faults = []
+        elif step is last_step:
+            faults.append(fault)
+        else:  # a resumed run no longer has the pass that lay between two steps' faults
+            faults = [fault]
         last_step = step
 
     last_fault = faults[-1] if faults else job.presumed_faults.get(variant)
@@ -88,7 +92,8 @@ def next_request(
         waiting = waiting[:1]
     requests = [outcome.request for outcome in outcomes]
     tries = sum(request.step is step and waiting[0] in request.variants for request in requests)
-    return Request(job, step, tuple(waiting), tries + 1)
+    stock_is_broken = "stock" in job.promises and standing_of(job, "stock", outcomes).given_up
+    return Request(job, step, tuple(waiting), tries + 1, stock_is_broken)
 
 
 def against_stock(outcome: Outcome, earlier: Sequence[Outcome]) -> Outcome:

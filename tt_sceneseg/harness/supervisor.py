@@ -29,6 +29,7 @@ HEALTH_S = 180
 CLOSE_S = 30
 COMPILING_S = 7200  # of a request, that do not count towards its usual time limit
 
+HEALTHY = "healthy"
 MAX_RESETS = 3  # in a row, without the card proving healthy
 NOT_SET_UP = re.compile(
     r"hugepage|iommu|sfpi|firmware update|KMD version|Permission denied|ModuleNotFoundError", re.IGNORECASE
@@ -119,23 +120,24 @@ class Supervisor:
 
     def recover(self, fault: Fault) -> str:
         """Reset the device until it proves healthy, or give it up. Returns what was done."""
-        done: list[str] = []
-        # A Python exception seldom harms the card, so it is first tried without a reset.
-        if fault.kind is FaultKind.ERROR and self._health_is_decided(done):
-            return "; ".join(done)
+        done = []
+        if fault.kind is FaultKind.ERROR:  # a Python exception seldom harms the card, so first try without a reset
+            done.append(self._health())
+            if done[-1] == HEALTHY or self.lost:
+                return "; ".join(done)
         for _ in range(MAX_RESETS):
             if self._may_reset():
                 done.append(self._reset())
-            if self._health_is_decided(done):
+            done.append(self._health())
+            if done[-1] == HEALTHY or self.lost:
                 return "; ".join(done)
         self.lost = f"the device stayed dead after {MAX_RESETS} resets: {done[-1]}"
         return "; ".join(done)
 
-    def _health_is_decided(self, done: list[str]) -> bool:
-        """Have a worker get a small product right, and add the result to `done`. False if a reset may still help."""
+    def _health(self) -> str:
+        """Have a worker get a small product right. Returns HEALTHY, or what went wrong."""
         trouble = self.lost or self._ask(("health",), time.monotonic() + self._capped(HEALTH_S)).result
-        done.append(f"not healthy: {trouble}" if trouble else "healthy")
-        return not trouble or self.lost is not None
+        return f"not healthy: {trouble}" if trouble else HEALTHY
 
     def _may_reset(self) -> bool:
         """A simulator or the CPU has no reset but a new worker. A card is reset only once nobody else has it open."""

@@ -90,7 +90,9 @@ def block_time(target: Target, backend: Backend, call: BlockCall) -> float:
     call()
     trace = backend.trace(lambda: call().tensor, calls=1, clocked=True)
     try:
-        return statistics.median(trace.time().ticks for _ in range(target.pace.few)) / target.ticks_per_unit()
+        return (
+            statistics.median(trace.time().ticks for _ in range(target.pace.samples_if_slow)) / target.ticks_per_unit()
+        )
     finally:
         trace.release()
 

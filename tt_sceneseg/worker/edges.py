@@ -83,6 +83,8 @@ def _has_an_answer(trial: Trial, name: str, edge: Edge) -> bool:
     """Whether the reference is finite on this edge. The probe never asked for it, so its layer may be undefined."""
     try:
         reference = _reference_for(trial, name, edge)
+    except MemoryError:  # says nothing of the layer
+        raise
     except Exception:
         trial.enter("edges")
         return False
@@ -102,7 +104,7 @@ def _largest_errors(outputs: Outputs, references: Outputs) -> np.ndarray:
 
 def _yardstick(trial: Trial, name: str, edge: Edge, reference: Outputs) -> Yardstick:
     """Stock, if on the usual input it is as exact as the variant promises. Otherwise float32 arithmetic."""
-    if "stock" in trial.case.promises():
+    if trial.can_run_stock:
         stock = Trial(trial.target, trial.backend, trial.data, "stock")
         is_as_exact = _meets_promise(trial, _largest_errors(stock.output, trial.reference))
         errors = _largest_errors(stock.output_for(edge.arrays), reference)
@@ -110,7 +112,8 @@ def _yardstick(trial: Trial, name: str, edge: Edge, reference: Outputs) -> Yards
         if is_as_exact:
             return Yardstick("stock", errors)
 
-    # A promise that leaves room for the matrix unit's coarse operands must not be held to finer ones.
+    # If operands of 11 bits are enough to keep the promise, the variant may be using the matrix unit, which keeps no
+    # more. The yardstick then gets such operands too, or it would ask for more than the variant has promised.
     least_rounding = 0.0
     if trial.target.on_device:
         coarse_errors = _float32_errors(trial, USUAL, trial.arrays, MATRIX_ROUNDING, draws=1)

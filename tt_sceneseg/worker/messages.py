@@ -128,6 +128,7 @@ class Request:
     step: Step
     variants: tuple[str, ...]
     attempt: int = 1
+    stock_is_broken: bool = False  # then it is not run as another variant's yardstick, where it would break again
 
 
 class Wanted(NamedTuple):

@@ -45,6 +45,7 @@ def races(trial: Trial) -> str | None:
             return race
         if changed_output:
             return f"{_cause_of_change(trial, delays, inspection)}; {changed_output}"
+        # Only a run shows whether cores signal to each other. If they do, whole cores are slowed next, half at a time.
         is_last_slow_kernel = delays.slow == KERNELS[-1:]
         if is_last_slow_kernel and _has_cores_that_signal(inspection):
             pending.extend(Delays(slow=KERNELS, slow_cores=(colour,)) for colour in COLOURS)

@@ -72,12 +72,14 @@ class Session:
         if request.step is Step.TIMING:
             yield from self._time(request, data)
             return
-        if request.step is Step.WATCHER and not self.target.on_device:  # on a device a case may hold its memory
+        # On `cpu` this worker also runs the case's next step, so it keeps the references. On a device it keeps
+        # nothing, since a case may hold device memory.
+        if request.step is Step.WATCHER and not self.target.on_device:
             self._watched[str(request.job)] = data
         else:
             self._watched.pop(str(request.job), None)
         (variant,) = request.variants
-        self._trials[variant] = Trial(self.target, self.backend, data, variant)
+        self._trials[variant] = Trial(self.target, self.backend, data, variant, request.stock_is_broken)
         brief = request.step is Step.WATCHER and not request.job.watch_all
         yield from measure.examine(self._trials[variant], brief)
 

@@ -37,7 +37,7 @@ class _Timer:
         """Capture the trace, and take the first sample."""
         self.trial.enter("capture")
         self._capture(calls=1)
-        if self.samples[0].time < self.trial.target.pace.quick:
+        if self.samples[0].time < self.trial.target.pace.quick_below:
             self._capture(QUICK_CALLS)
 
     def sample(self) -> None:
@@ -71,8 +71,8 @@ def time_side_by_side(trials: Sequence[Trial], seconds: float = 0) -> Measuremen
         for timer in timers:
             stack.callback(timer.release)
             timer.start()
-        is_slow = any(timer.samples[0].time > target.pace.slow for timer in timers)
-        wanted = target.pace.few if is_slow else target.pace.samples
+        is_slow = any(timer.samples[0].time > target.pace.slow_above for timer in timers)
+        wanted = target.pace.samples_if_slow if is_slow else target.pace.samples
         warm_up = 0 if is_slow else target.pace.warm_up
         _sample_in_rounds(timers, warm_up + wanted - 1, seconds)  # each has its first sample already
 

@@ -41,12 +41,15 @@ class Trial:
     A method with `problem` in its name returns what is wrong, or None.
     """
 
-    def __init__(self, target: Target, backend: Backend, data: CaseData, variant: str) -> None:
+    def __init__(
+        self, target: Target, backend: Backend, data: CaseData, variant: str, stock_is_broken: bool = False
+    ) -> None:
         self.target = target
         self.backend = backend
         self.data = data
         self.case = data.case
         self.variant = variant
+        self.can_run_stock = "stock" in self.case.promises() and not stock_is_broken
         declared = self.case.promises()[variant]
         self.promise = declared.on(target)
         self.arrays = [spec.array for spec in data.inputs]
@@ -134,7 +137,10 @@ class Trial:
         return [self._limit(reference, usual, gain, own_size) for reference, usual in pairs]
 
     def _limit(self, reference: np.ndarray, usual_reference: np.ndarray, gain: float, own_size: bool) -> float:
-        """The tighter of the two promises. Each is a number of units, and the units follow the input's size."""
+        """The tighter of the two promises. Each is a number of units, and the units follow the input's size.
+
+        `gain` always loosens a limit, since an input that is so many times larger has rounding errors to match.
+        """
         size = deviation.magnitude(reference)
         usual_size = size if reference is usual_reference else deviation.magnitude(usual_reference)
         if own_size and size and usual_size:

@@ -15,10 +15,10 @@ REUSING_MALLOC = f"glibc.malloc.mmap_max=0:glibc.malloc.trim_threshold={2**30}:g
 class Pace(NamedTuple):
     """How calls are timed. Times are in the target's unit."""
 
-    quick: float  # A call that is shorter than this is timed ten at a time.
-    slow: float  # A case with a call that is longer than this gets `few` samples, and no warm-up.
+    quick_below: float  # A call that is shorter than this is timed ten at a time.
+    slow_above: float  # A case with a call that is longer than this gets `samples_if_slow`, and no warm-up.
     samples: int
-    few: int
+    samples_if_slow: int
     warm_up: int  # replays that do not count; a simulator has no caches to fill
 
 
@@ -118,7 +118,7 @@ class Cpu(Target):
     """Ordinary torch on the host."""
 
     name = "cpu"
-    pace = Pace(quick=1e6, slow=2e8, samples=15, few=2, warm_up=1)
+    pace = Pace(quick_below=1e6, slow_above=2e8, samples=15, samples_if_slow=2, warm_up=1)
 
     def environment(self, watcher: bool) -> dict[str, str]:
         """Also has malloc reuse large blocks. Fresh pages cost a quarter of a night, and cannot be soiled."""

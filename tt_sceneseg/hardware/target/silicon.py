@@ -18,7 +18,7 @@ class Card(Tensix):
     """One chip on the PCI bus. Once it is located, its address opens, locks, describes and resets it."""
 
     name = "card"
-    pace = Pace(quick=1e6, slow=1e8, samples=15, few=5, warm_up=1)
+    pace = Pace(quick_below=1e6, slow_above=1e8, samples=15, samples_if_slow=5, warm_up=1)
     time_source = "device"
     operation_timeout_s = 10
     has_triage = True

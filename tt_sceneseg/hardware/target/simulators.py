@@ -26,7 +26,7 @@ class Simulator(Tensix):
     """
 
     name = "sim"
-    pace = Pace(quick=1e4, slow=1e4, samples=3, few=1, warm_up=0)
+    pace = Pace(quick_below=1e4, slow_above=1e4, samples=3, samples_if_slow=1, warm_up=0)
     simulated = True
     time_unit = "sim_clocks"
     operation_timeout_s = 300

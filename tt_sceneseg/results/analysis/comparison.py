@@ -207,7 +207,7 @@ def _exact_verdicts(base: Row | None, head: Row | None) -> dict[str, str]:
     verdicts = {"status": judge.of_status(status_before, status_after)}
     if not (base and head):
         return verdicts
-    if _had_the_same_inputs(base, head):
+    if had_the_same_inputs(base, head):
         if _both_have("max_abs_err", base, head):
             verdicts["error"] = judge.of_error(base["max_abs_err"], head["max_abs_err"])
         if _both_have("output_hash", base, head):
@@ -220,7 +220,7 @@ def _exact_verdicts(base: Row | None, head: Row | None) -> dict[str, str]:
     return verdicts
 
 
-def _had_the_same_inputs(base: Row, head: Row) -> bool:
+def had_the_same_inputs(base: Row, head: Row) -> bool:
     if base["seed"] != head["seed"] or base["sample_hash"] != head["sample_hash"]:
         return False
     return all(base[column] == head[column] for column in REQUESTED_INPUTS if _both_have(column, base, head))

@@ -11,8 +11,11 @@ NOT_CHECKED = "not checked"  # is in every note about a check that could not run
 
 
 def against(run: pd.DataFrame) -> pd.DataFrame:
-    """The rows that count against a run. A card has to run everything, and a simulator need not."""
-    excused = (run["status"] == "unsupported") & (run["backend"] != "card")
+    """The rows that count against a run. A card has to run everything, and a simulator at least something."""
+    is_unsupported = run["status"] == "unsupported"
+    if is_unsupported.all():
+        return run
+    excused = is_unsupported & (run["backend"] != "card")
     return run[(run["status"] != "passed") & ~excused]
 
 

@@ -2,7 +2,13 @@
 
 import math
 
-from tt_sceneseg.results.analysis.comparison import Comparison, Difference, checks_that_ran, comparable_counts
+from tt_sceneseg.results.analysis.comparison import (
+    Comparison,
+    Difference,
+    checks_that_ran,
+    comparable_counts,
+    had_the_same_inputs,
+)
 from tt_sceneseg.results.analysis.judge import CHANGED, SAME, WORSE
 from tt_sceneseg.results.analysis.metrics import WORK
 from tt_sceneseg.results.analysis.time_ratio import Ratio, Row
@@ -94,6 +100,10 @@ def _exact_phrases(difference: Difference, base: Row, head: Row) -> list[str]:
     phrases = []
     if (base["status"], head["status"]) != ("passed", "passed"):
         phrases.append(f"{base['status']} → {head['status']}")
+    if head["status"] == "passed" and (head["attempts"] or 1) > 1:
+        phrases.append("flaky: head passed only when it was tried again")
+    if not had_the_same_inputs(base, head):
+        phrases.append("other inputs, so errors and bits were not compared")
     if verdicts.get("checks") == WORSE:
         lost = sorted(checks_that_ran(base) - checks_that_ran(head))
         phrases.append(f"no longer checked: {', '.join(lost)}")

@@ -7,6 +7,15 @@
 // Between the layers, values lie in the destination tile WORK as dense vectors. A dense vector has 32 useful lanes:
 // each of its four rows is one quarter of a tile's first row. So an activation costs one vector for each tile of the
 // row, and not 32.
+//
+// WORK holds these in turn:
+//
+//     as fc1() starts    the core's tiles of the row, in quarters_of(tile)
+//     after fc1()        its partial hidden vector, in work(0) and work(1)
+//     after the swap     every core's partial, two vectors each
+//     as fc2() starts    the hidden vector, in work(0) and work(1)
+//     after fc2()        the sums, in dense_output(tile)
+//     at the end         the output, in quarters_of(tile)
 
 #include "../common/vectors.h"
 
@@ -17,6 +26,8 @@ constexpr uint32_t WORK = 7;
 constexpr uint32_t DENSE_LANES = VECTOR_ROWS * ROW_LANES;
 constexpr uint32_t HIDDEN_VECTORS = divide_up(HIDDEN, DENSE_LANES);
 constexpr uint32_t MAX_HIDDEN_VECTORS = 2;  // the biases and each core's partial have room for this many
+
+static_assert(MAX_HIDDEN_VECTORS * CORES <= TILE_VECTORS, "WORK must hold every core's partial");
 
 // Turns cb::row into this core's partial hidden vector, in work(0) and work(1).
 ALWI void fc1();

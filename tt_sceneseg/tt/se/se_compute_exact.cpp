@@ -1,7 +1,8 @@
 // Computes fc1 and fc2 in float32 on the vector unit. Unlike the matrix unit, that loses no bits by aligning products.
 //
 // Lanes can only be rotated within a row of eight, so the hidden units go in groups of eight. The host stores the
-// weights along the diagonals that eight rotations visit: one vector for each [group][rotation][tile].
+// weights along the diagonals that eight rotations visit: one vector for each [group][rotation][tile]. In both layers it
+// is the hidden units that rotate, as fc1's sums and as fc2's inputs, so one layout of the weights serves both.
 
 #include "se_compute.h"
 
@@ -14,7 +15,9 @@ constexpr uint32_t weight(uint32_t group, uint32_t rotation, uint32_t tile) {
 }
 
 // Each group has a spare vector: one of the last eight of WORK, which no tile of the row reaches.
-constexpr uint32_t spare(uint32_t group) { return work(24) + group; }
+constexpr uint32_t FIRST_SPARE = TILE_VECTORS - VECTOR_ROWS * MAX_HIDDEN_VECTORS;
+static_assert(QUARTERS * TILES <= FIRST_SPARE, "the row must end before the spare vectors");
+constexpr uint32_t spare(uint32_t group) { return work(FIRST_SPARE) + group; }
 
 // Turns each tile of the row into a dense vector, which takes the place of its first quarter.
 sfpi_inline void make_row_dense() {

@@ -14,7 +14,7 @@ constexpr uint32_t RIGHT = 2;  // the same for the right half
 // Returns the vector that starts with row 0 of a tile's quarter.
 constexpr uint32_t high(uint32_t tile, uint32_t quarter) { return tile * TILE_VECTORS + top_vector(quarter); }
 
-// Returns the vector that starts with row 4 of it.
+// Returns the vector that starts with row 4 of it. The two vectors of rows 0 to 3 lie before it.
 constexpr uint32_t low(uint32_t tile, uint32_t quarter) { return high(tile, quarter) + 2; }
 
 // Rounds to the nearest bf16, with ties to even, as ttnn's cast does.
@@ -99,6 +99,7 @@ sfpi_inline void sum_output() {
 
 // Multiplies the DEPTH activation tiles in the destination registers by DEPTH x WIDTH tiles of weights, and leaves
 // WIDTH tiles of products there. The matrix unit reads from L1, so the activations go through cb::terms first.
+// The caller holds the destination registers. emit() releases them, so they are acquired again for the products.
 template <uint32_t DEPTH, uint32_t WIDTH>
 ALWI void multiply(uint32_t first_term, uint32_t first_weight) {
     pack_reconfig_data_format(cb::terms);
