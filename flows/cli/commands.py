@@ -1,5 +1,7 @@
 """The `tt-sceneseg` command. Imports are late, so that each subcommand pays only for what it uses."""
 
+import atexit
+import gc
 import os
 import shlex
 from pathlib import Path
@@ -21,6 +23,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 
+OBJECTS_BETWEEN_COLLECTIONS = 50_000
 RESULTS = Path("data/results")
 Backend = Annotated[
     Literal["auto", "card", "sim", "cpu"], Option(help="auto takes the first present of card, sim, cpu.")
@@ -31,6 +34,13 @@ Preset = Annotated[str, Option(metavar="accurate|fast|FILE", help="The form of t
 Results = Annotated[Path, Option(metavar="DIR", help="The results folder.")]
 Reason = Annotated[str, Option(help="Why; kept with the decision.")]
 Only = Annotated[str | None, Option(help="Only the changes with this value.")]
+
+
+@app.callback()
+def spare_the_garbage_collector() -> None:
+    """Collect garbage seldom, and not at all at exit. Imports make many objects and no garbage."""
+    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)
 
 
 @app.command(cls=Gate)

@@ -128,6 +128,9 @@ def _run_guard(lifeline: int, grace_s: float, command: Sequence[str]) -> int:
         told_to_stop = True
 
     signal.signal(signal.SIGTERM, note_sigterm)
+    # A script that starts us with `&` has SIGINT ignored, and the command would inherit that.
+    # Prefect's worker ends by sending itself SIGINT.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
     os.set_inheritable(lifeline, False)
     try:
         child = subprocess.Popen(command, close_fds=False)

@@ -7,8 +7,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
-from scipy.ndimage import median_filter
-from scipy.special import bdtrc
+import scipy
 
 from tt_sceneseg.results.analysis.noise import median
 from tt_sceneseg.results.analysis.open_changes import Stretch
@@ -56,7 +55,7 @@ def _without_odd_nights(times: np.ndarray, noise: np.ndarray, first_nights: int)
 
     The last night has one neighbour and a test of its own, so it is only kept near that neighbour.
     """
-    smooth = median_filter(times, 3, mode="nearest" if first_nights == 1 else "mirror")
+    smooth = scipy.ndimage.median_filter(times, 3, mode="nearest" if first_nights == 1 else "mirror")
     reach = ODD_NIGHT_SIGMAS * noise[-1]
     smooth[-1] = min(max(times[-1], times[-2] - reach), times[-2] + reach)
     return smooth
@@ -142,7 +141,8 @@ def _is_habit(times: np.ndarray, spell: slice) -> bool:
         return False
 
     chance_a_night = visits.sum() / len(around)
-    chance_of_so_many = bdtrc(own_hits - 1, spell.stop - spell.start, chance_a_night)  # the binomial tail
+    nights = spell.stop - spell.start
+    chance_of_so_many = scipy.special.bdtrc(own_hits - 1, nights, chance_a_night)  # the binomial tail
     return bool(chance_of_so_many > HABIT_CHANCE)
 
 

@@ -6,7 +6,7 @@ Times come as logarithms, so a difference of 0.01 is 1%. Noise is a standard dev
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.ndimage import median_filter, minimum_filter1d
+import scipy  # which loads a part only when it is used, so a run with no history does not wait for it
 
 MIN_HISTORY = 5  # earlier nights that are needed before a series' noise can be measured
 MEMORY = 120  # nights that have a say in a series' noise
@@ -98,7 +98,7 @@ def _from_wide_samples(spreads: np.ndarray, usual_noise: float) -> np.ndarray:
     spreads = np.where(np.isnan(spreads), 0, spreads)
     if not spreads.any():
         return spreads
-    lately = np.maximum(spreads, median_filter(spreads, SPREAD_NIGHTS, mode="mirror"))
+    lately = np.maximum(spreads, scipy.ndimage.median_filter(spreads, SPREAD_NIGHTS, mode="mirror"))
     quiet_spread = max(float(np.quantile(spreads, 0.25)), LEAST_NOISE)
     widening = lately / quiet_spread
     return np.where(widening > WIDE_SAMPLES, np.minimum(usual_noise * widening, lately), 0)
@@ -109,7 +109,7 @@ def _from_restless_nights(times: np.ndarray, usual_noise: float) -> np.ndarray:
     if len(times) <= RESTLESS_NIGHTS:
         return np.zeros(len(times))
     jumps = np.abs(np.diff(times, prepend=times[1]))
-    typical_jumps = median_filter(jumps, RESTLESS_NIGHTS, mode="mirror")
+    typical_jumps = scipy.ndimage.median_filter(jumps, RESTLESS_NIGHTS, mode="mirror")
     return np.where(typical_jumps > RESTLESS_JUMP * usual_noise, RESTLESS_MARGIN * typical_jumps, 0)
 
 
@@ -135,5 +135,5 @@ def _since_speed_ups(times: np.ndarray, usual_noise: float) -> np.ndarray:
 
 def _gains(times: np.ndarray) -> np.ndarray:
     """Return how much faster each night was than the fastest of the few nights before it."""
-    fastest_lately = minimum_filter1d(times, MIN_HISTORY, origin=(MIN_HISTORY - 1) // 2, mode="nearest")
+    fastest_lately = scipy.ndimage.minimum_filter1d(times, MIN_HISTORY, origin=(MIN_HISTORY - 1) // 2, mode="nearest")
     return np.append(0, fastest_lately[:-1] - times[1:])

@@ -1,6 +1,7 @@
 """One run in the light of its history, and the user's decisions about that history."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import pandas as pd
@@ -76,11 +77,11 @@ class Review:
     def fails_on_regression(self) -> bool:
         return bool(self.worse and is_true(self.run["fail_on_regression"]).any())
 
-    @property
+    @cached_property
     def exit_status(self) -> int:
         return verdict.FAILED if self.fails_on_regression else verdict.exit_status(self.run)
 
-    @property
+    @cached_property
     def verdict(self) -> str:
         """The run in one line, as in `PASSED: 12 passed; 2 partly unchecked; 1 worse than before`."""
         parts = [verdict.tally(self.run["status"])]

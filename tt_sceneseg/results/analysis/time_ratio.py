@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import stdtrit
+import scipy
 
 from tt_sceneseg.results.analysis import noise
 
@@ -93,7 +93,7 @@ def _times_of_a_turn(base: Row, head: Row) -> Times:
 
 def _student(count: int, row_count: int) -> float:
     """Give the number of standard errors within which all the rows' ratios lie together, but for the risk."""
-    return float(stdtrit(count - 1, 1 - RISK / 2 / row_count))
+    return float(scipy.special.stdtrit(count - 1, 1 - RISK / 2 / row_count))
 
 
 def _around(times: Times, reach: float) -> Ratio:
