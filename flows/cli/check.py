@@ -37,8 +37,7 @@ def check(options: Options, spare: WorkerProcess) -> int:
     run_ids: list[str] = []  # has one as soon as there are rows
     try:
         _measure(options, folder, spare, run_ids.append)
-        review = Review.of(folder, run_ids[0])
-        review = replace(review, changes=review.changes.iloc[:0])  # earlier checks in the folder are no history
+        review = Review.alone(folder, run_ids[0])
         display.show_verdict(review, options, history=False)
     except BaseException as error:
         FailedCheck.remember(first_line(error), folder, *run_ids)

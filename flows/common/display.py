@@ -102,7 +102,8 @@ def show_verdict(review: Review, options: Options, history: bool = True) -> None
     else:
         show_table(*run_tables.probes_table(run))
     _show_proof(review, options, history)
-    Exports(options.junit, options.markdown).write(junit.of_run(review), markdown.of_run(review, history))
+    if options.junit or options.markdown:
+        Exports(options.junit, options.markdown).write(junit.of_run(review), markdown.of_run(review, history))
 
 
 def show_changes(changes: pd.DataFrame) -> None:

@@ -43,6 +43,13 @@ class Review:
         run = load(root, run_id=run_id, include_excluded=True)
         return Review(root, run, _attempts(root, run_id), history, culprits.explained(root, listed), is_aside)
 
+    @staticmethod
+    def alone(root: Path, run_id: str) -> "Review":
+        """Review a run that has no history, whatever else is in its folder. So nothing has changed in it."""
+        run = load(root, run_id=run_id, include_excluded=True)
+        no_changes = pd.DataFrame(columns=[*changes.COLUMNS, *culprits.ADDED_COLUMNS])
+        return Review(root, run, _attempts(root, run_id), run.iloc[:0], no_changes, is_aside=False)
+
     @property
     def run_id(self) -> str:
         return str(self.run["run_id"].iloc[0])
