@@ -55,7 +55,7 @@ def test_serve_shows_earlier_runs_makes_up_one_missed_night_and_outlives_its_ser
             state = {"type": "SCHEDULED", "name": "Late", "state_details": {"scheduled_time": due}}
             served.post(f"/flow_runs/{run_id}/set_state", state=state, force=True)
         assert served.ended(missed)["state_name"] == "Skipped" and served.ended(tonight)["state_type"] == "COMPLETED"
-        assert "| square | 7x40 | kernel | passed |" in dict(served.artifacts(tonight))["results"]
+        assert "| passed | 7x40 | kernel |" in dict(served.artifacts(tonight))["results"]
         assert list(load("data/results").drop_duplicates("run_id")["scheduled"]) == [False, True]
         finished = {"event": {"name": ["tt-sceneseg.run.finished"]}}
         assert until(lambda: served.post("/events/filter", filter=finished)["total"] == 2)
