@@ -71,6 +71,27 @@ def test_all_kernels_slower_with_stock_unchanged_is_not_the_machine(times):
     assert sorted(listed(history(times))) == [(f"c{i}", "kernel", "time", "worse", 39) for i in range(8)]
 
 
+@pytest.mark.parametrize("machine", [0.5, 0.8, 1.3])
+@pytest.mark.parametrize("since", [15, 35])
+def test_slower_kernels_are_found_on_a_machine_whose_speed_has_changed(times, machine, since):
+    times[since:] *= machine
+    times[39, ::2] *= 1.15
+    of_series = [change for change in listed(history(times)) if change[0] != MACHINE]
+    assert sorted(of_series) == [(f"c{i}", "kernel", "time", "worse", 39) for i in range(8)]
+
+
+def test_slower_kernels_are_found_on_the_night_after_the_machine_became_faster(times):
+    times[38:] *= 0.8
+    times[39, ::2] *= 1.15
+    assert ("c0", "kernel", "time", "worse", 39) in listed(history(times))
+
+
+def test_a_faster_stock_is_not_held_against_the_kernels_on_a_machine_that_became_slower(times):
+    times[15:] *= 1.3
+    times[39, 1::2] *= 0.8
+    assert {change[1:4] for change in listed(history(times)) if change[0] != MACHINE} == {("stock", "time", "better")}
+
+
 def test_one_pair_is_enough_to_tell_a_slow_machine(times):
     times[39] *= 1.3
     assert listed(history(times[:, :2])) == [(MACHINE, MACHINE, "time", "worse", 39)]

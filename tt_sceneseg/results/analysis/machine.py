@@ -13,6 +13,7 @@ from tt_sceneseg.results.analysis.noise import median
 
 MIN_SHIFT = 0.0125  # less may be the noise of the median itself
 USUAL_NIGHTS = 15  # that give a series its usual level
+RECENT_NIGHTS = 5  # that say how the machine has lately been
 MIN_OF_ONE_KIND = 4  # series that are needed to tell a shift when they are all baselines, or none is
 
 
@@ -30,25 +31,29 @@ def shifts(nights: Iterable[Night], is_baseline: np.ndarray) -> np.ndarray:
     for night in nights:
         offsets = night.times - usual.of(night.series)
         is_known = ~np.isnan(offsets)
-        if is_known.any():
-            shift = _shift(offsets[is_known], is_baseline[night.series[is_known]])
-        else:  # Every series is new, as with other weights. It must start from the machine as that has lately been.
-            shift = median(np.array(shift_by_night[-USUAL_NIGHTS:] or [0.0]))
+        shift = _shift(offsets[is_known], is_baseline[night.series[is_known]], _lately(shift_by_night))
         usual.add(night.series, night.times - shift)
         shift_by_night.append(shift)
     return np.array(shift_by_night)
 
 
-def _shift(offsets: np.ndarray, is_baseline: np.ndarray) -> float:
-    """Return one night's shift, given how far each series was from its usual level.
+def _lately(shift_by_night: list[float]) -> float:
+    """Return the shift that is expected next. A faster machine is believed at once, or it could hide slower kernels."""
+    if not shift_by_night:
+        return 0.0
+    return min(median(np.array(shift_by_night[-RECENT_NIGHTS:])), shift_by_night[-1])
+
+
+def _shift(offsets: np.ndarray, is_baseline: np.ndarray, lately: float) -> float:
+    """Return one night's shift, given how far each series was from its usual level, and the expected shift.
 
     Only what the baselines and the kernels have in common counts. So a header that slows every kernel is not blamed
     on the machine, and neither is a ttnn release that speeds up every stock op.
     """
     kinds = [kind for kind in (offsets[is_baseline], offsets[~is_baseline]) if len(kind)]
-    if len(kinds) == 1 and len(offsets) < MIN_OF_ONE_KIND:
-        return 0.0
-    in_common = _in_common([median(kind) for kind in kinds])
+    if len(kinds) < 2 and len(offsets) < MIN_OF_ONE_KIND:  # there are none if every series is new
+        return lately
+    in_common = lately + _in_common([median(kind) - lately for kind in kinds])
     overall = _median_of_unchanged(offsets)
     # The median of all series is the more exact of the two, as long as they agree.
     shift = overall if abs(overall - in_common) < MIN_CHANGE / 2 else in_common
