@@ -37,10 +37,11 @@ Only = Annotated[str | None, Option(help="Only the changes with this value.")]
 
 
 @app.callback()
-def spare_the_garbage_collector() -> None:
-    """Collect garbage seldom, and not at all at exit. Imports make many objects and no garbage."""
-    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
-    atexit.register(gc.freeze)
+def spare_the_processor() -> None:
+    """Spare every command the needless work around its imports."""
+    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)  # Imports make many objects and no garbage.
+    atexit.register(gc.freeze)  # Nothing needs to be collected at exit.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")  # numpy's threads would spin once it is imported.
 
 
 @app.command(cls=Gate)

@@ -5,19 +5,18 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from tt_sceneseg.results.analysis.review import Review
-from tt_sceneseg.results.render.page import contents
 from tt_sceneseg.system import files
 
 
 def write_report(review: Review, path: Path) -> Path:
     """Write a run's report to this path, and give the path."""
-    _save(contents.html(review), path)
+    _save(_page(review), path)
     return path
 
 
 def reported(review: Review) -> Review:
     """Write a run's report into its own folder and at the top of the results folder, and give the review back."""
-    page = contents.html(review)
+    page = _page(review)
     _save(page, review.report)
     _save(page, review.root / "report.html")
     return review
@@ -39,6 +38,12 @@ def reporting_if_cut_short(
             for run_id in run_ids:
                 then(reported(Review.of(root, run_id)))
         raise
+
+
+def _page(review: Review) -> str:
+    from tt_sceneseg.results.render.page import contents  # It brings Jinja, which a check that passes never needs.
+
+    return contents.html(review)
 
 
 def _save(page: str, path: Path) -> None:
