@@ -57,7 +57,8 @@ def test_a_stopped_command_keeps_the_earlier_overlay(tmp_path, ending):
     masks = tmp_path / "masks"
     masks.mkdir()
     (masks / "drive_overlay.mp4").write_text("earlier")
-    command = [*COMMAND, "segment", source, "--output", masks, "--weights", "seeded"]
+    interruptible = ["env", "--default-signal=INT"]  # if pytest was started with `&`, its children ignore SIGINT
+    command = [*interruptible, *COMMAND, "segment", source, "--output", masks, "--weights", "seeded"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as running:
         assert any("_classes.png" in line for line in running.stdout)
         running.send_signal(ending)
