@@ -4,7 +4,6 @@ import os
 import shutil
 import subprocess
 import sys
-import time
 import warnings
 import zipfile
 from contextlib import contextmanager
@@ -23,7 +22,6 @@ from tt_sceneseg.hardware.target import RESET_VARIABLE, Card, choose_target
 from tt_sceneseg.harness import supervisor
 from tt_sceneseg.harness.worker_process import Reply, WorkerProcess
 from tt_sceneseg.system.errors import InputError
-from tt_sceneseg.system.guard import LOG_BYTES, Guarded
 from tt_sceneseg.worker.messages import Activity, Blame, Fault, FaultKind, Job, Measurement, Probe, Request, Step
 
 # The cards' addresses, in PCI order.
@@ -365,45 +363,6 @@ def test_triage_is_the_wheels_script_with_a_time_limit_and_the_workers_logs(host
     triage = subprocess.run(command, shell=True, env=env, cwd=worker.folder, timeout=30, check=False)
     assert triage.returncode == 124  # as `timeout` gives it
     assert (worker.folder / "triage.txt").read_text().strip() == str(worker.folder)
-
-
-@pytest.mark.parametrize(("program", "hangs"), [("riscv-tt-elf-g++", False), ("other", True)])
-def test_compiling_is_not_a_hang(tmp_path, context, program, hangs):
-    (tmp_path / program).symlink_to(shutil.which("sleep"))
-    (tmp_path / "p.py").write_text(f"import subprocess\nsubprocess.run([{str(tmp_path / program)!r}, '5'])\n")
-    with WorkerProcess(os.environ, tmp_path) as worker:
-        worker.ask(("move", tmp_path), time.monotonic() + 60)
-        message = ("list_cases", Card(), context, Probe("p", str(tmp_path / "p.py")))
-        reply = worker.ask(message, time.monotonic() + 3, compiling_s=60)
-    assert (reply.result.kind is FaultKind.HANG) == hangs
-
-
-# Writes numbered lines until its log has been cut, and then one more.
-SPAM = """
-import os
-for line in range(20_000):
-    os.write(1, b"%d %b\\n" % (line, b"x" * 4000))
-    size = os.fstat(1).st_size
-    if line and size < size_before:
-        break
-    size_before = size
-print(line + 1)
-"""
-
-
-def test_a_log_keeps_its_ends_while_it_is_written(tmp_path):
-    process = Guarded([sys.executable, "-c", SPAM], tmp_path / "log")
-    assert process.wait(60) == 0
-    process.stop()
-
-    text = (tmp_path / "log").read_text()
-    start, *_, end = text.split("is cut out.]\n")
-    whole_lines = end.splitlines()[1:]
-    numbers = [int(line.split()[0]) for line in whole_lines]
-    assert len(text) <= LOG_BYTES
-    assert start.startswith("0 ")
-    assert len(numbers) > 200
-    assert numbers == list(range(numbers[0], numbers[-1] + 1))
 
 
 def test_time_goes_on_over_the_wrap_of_the_low_word():

@@ -2,8 +2,10 @@
 
 import os
 import shlex
+import shutil
 import subprocess
 import sys
+import time
 import uuid
 
 import pytest
@@ -13,6 +15,8 @@ from support.processes import MARK, marked
 from tt_sceneseg.hardware import locks
 from tt_sceneseg.hardware.target import RESET_VARIABLE, Card
 from tt_sceneseg.harness import supervisor
+from tt_sceneseg.harness.worker_process import WorkerProcess
+from tt_sceneseg.worker.messages import FaultKind, Probe
 
 TROUBLE = PROBES / "trouble.py"
 
@@ -132,3 +136,14 @@ input()
         holder.stdout.readline()
         locks.lock("card5", "a test", lambda text: (heard.append(text), holder.kill())).close()
     assert len(heard) == 1 and f"my_script.py (pid {holder.pid}," in heard[0]
+
+
+@pytest.mark.parametrize(("program", "hangs"), [("riscv-tt-elf-g++", False), ("other", True)])
+def test_compiling_is_not_a_hang(tmp_path, context, program, hangs):
+    (tmp_path / program).symlink_to(shutil.which("sleep"))
+    (tmp_path / "p.py").write_text(f"import subprocess\nsubprocess.run([{str(tmp_path / program)!r}, '5'])\n")
+    with WorkerProcess(os.environ, tmp_path) as worker:
+        worker.ask(("move", tmp_path), time.monotonic() + 60)
+        message = ("list_cases", Card(), context, Probe("p", str(tmp_path / "p.py")))
+        reply = worker.ask(message, time.monotonic() + 3, compiling_s=60)
+    assert (reply.result.kind is FaultKind.HANG) == hangs
