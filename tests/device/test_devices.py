@@ -2,9 +2,7 @@
 
 import json
 import math
-import os
 import shutil
-import sys
 from itertools import product
 from pathlib import Path
 
@@ -14,6 +12,7 @@ from support import EXAMPLES, PROBES, ROOT
 from support.manual import snippets
 from support.processes import COMMAND
 from support.repositories import commit, git
+from support.simulators import BOTH, GRID, python
 from typer.testing import CliRunner
 
 from flows.cli import app
@@ -22,40 +21,16 @@ from tt_sceneseg.harness.selection import find_probe
 from tt_sceneseg.reference.config import INPUT_HW, LAYERS
 from tt_sceneseg.results import find_changes, load
 from tt_sceneseg.runtime.tuning import FINEST
-from tt_sceneseg.system.guard import Guarded
 from tt_sceneseg.tt.precision_plan import FAST, save_plan, with_rules
 from tt_sceneseg.tt.tilings import TILINGS, WITH_BF16_WEIGHTS
 
 HERE = Path(__file__).parent
 EXAMPLE = EXAMPLES / "square.py"
-GRID = "TT_METAL_CORE_GRID_OVERRIDE_TODEPRECATE"
-BOTH = [pytest.param("wolfpine", marks=pytest.mark.wolfpine), pytest.param("ttsim", marks=pytest.mark.ttsim)]
 LARGEST_PLANS = {
     "fast": FAST,
     "finest": FINEST,
     "most_in_l1": with_rules(FAST, {"decoder*": {"weights": "bfloat16"}, "decoder3.conv1": {"weights": "bfloat8_b"}}),
 }
-
-
-@pytest.fixture
-def simulator(request, monkeypatch):
-    if request.node.get_closest_marker("wolfpine"):
-        from framework.sim import simulator_dir
-
-        monkeypatch.setenv("TT_METAL_SIMULATOR", str(simulator_dir("blackhole")))
-        monkeypatch.setenv(GRID, "1,1")
-    else:
-        monkeypatch.setenv("TT_METAL_SIMULATOR", os.environ["TESTS_TTSIM"])
-
-
-def python(folder, *arguments, seconds=900):
-    process = Guarded([sys.executable, *map(str, arguments)], folder / "log", cwd=folder)
-    try:
-        status = process.wait(seconds)
-    finally:
-        process.stop()
-    assert status == 0, (folder / "log").read_text()[-3000:]
-    return (folder / "log").read_text()
 
 
 @pytest.mark.parametrize("_", BOTH)
