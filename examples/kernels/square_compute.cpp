@@ -6,7 +6,7 @@
 
 void kernel_main() {
     compute_kernel_hw_startup(cb::in, cb::out);
-    copy_init(cb::in);  // ttnn 0.76 calls this copy_tile_init; Program makes both names work
+    copy_tile_init(cb::in);
     square_tile_init();
     for (uint32_t tile = 0; tile < TILES; ++tile) {
         cb_wait_front(cb::in, 1);

@@ -20,14 +20,15 @@ BLACKHOLE_DESCRIPTOR = Path("tt_metal", "soc_descriptors", "blackhole_140_arch.y
 
 
 class Renamed(NamedTuple):
-    """A compute call that has another name in older releases."""
+    """A compute call that has one name in the pinned release, and another in later ones."""
 
     header: str  # in api/compute
     old: str
     new: str
 
 
-RENAMED = [Renamed("tile_move_copy.h", old="copy_tile_init", new="copy_init")]  # our kernels use the new names
+# Our kernels and the manual use the old names, which need no `Program` to work with the pinned release.
+RENAMED = [Renamed("tile_move_copy.h", old="copy_tile_init", new="copy_init")]
 
 
 def version(package: str = "ttnn") -> str | None:

@@ -17,7 +17,7 @@ constexpr bool APPROXIMATE = false;
 
 void kernel_main() {
     compute_kernel_hw_startup(cb::halves, cb::out);
-    copy_init(cb::halves);
+    copy_tile_init(cb::halves);
     for (uint32_t tile = core_index(); tile < OUTPUT_TILES; tile += CORES) {
         // Load the pair.
         cb_wait_front(cb::halves, 2);

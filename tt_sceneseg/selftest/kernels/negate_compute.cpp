@@ -6,7 +6,7 @@
 
 void kernel_main() {
     compute_kernel_hw_startup(cb::in, cb::out);
-    copy_init(cb::in);
+    copy_tile_init(cb::in);
     negative_tile_init();
     for (uint32_t tile = 0; tile < TILES; ++tile) {
         tile_regs_acquire();

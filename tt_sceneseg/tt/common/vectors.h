@@ -56,6 +56,6 @@ ALWI void pack_first_tile(uint32_t buffer) {
 // and any operation may have run before.
 ALWI void copy_from(uint32_t buffer, uint32_t tile, uint32_t destination_tile) {
     reconfig_data_format_srca(buffer);
-    copy_init(buffer);
+    copy_tile_init(buffer);
     copy_tile(buffer, tile, destination_tile);
 }

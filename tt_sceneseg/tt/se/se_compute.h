@@ -113,7 +113,7 @@ ALWI void emit(uint32_t first_tile, uint32_t count, uint32_t buffer) {
 void kernel_main() {
     compute_kernel_hw_startup(cb::row, cb::out);
     sigmoid_tile_init();
-    copy_init(cb::row);
+    copy_tile_init(cb::row);
 
     tile_regs_acquire();
     fc1();

@@ -119,7 +119,7 @@ ALWI void multiply(uint32_t first_term, uint32_t first_weight) {
 
     // Sets the unpacker back to copying float32 tiles, for load().
     reconfig_data_format_srca(cb::row);
-    copy_init(cb::row);
+    copy_tile_init(cb::row);
 }
 
 ALWI void fc1() {
