@@ -1,8 +1,11 @@
 // Core 0 reads each tile, negates it by hand and sends it to core 1, which writes them all out.
 // racy_kernels.py edits these lines by their text.
 
+#include "../../program/stores.h"
+
 constexpr uint32_t SENDER = 0;
 constexpr uint32_t RECEIVER = 1;
+constexpr uint32_t WORDS = BYTES / sizeof(uint32_t);
 constexpr uint32_t BOTH_SIGN_BITS = 0x80008000;  // of the two bfloat16 values in a word
 
 void kernel_main() {
@@ -16,9 +19,11 @@ void kernel_main() {
         for (uint32_t tile = 0; tile < TILES; ++tile) {
             noc_async_read(tensor::x().get_noc_addr(tile), scratch, BYTES);
             noc_async_read_barrier();
-            for (uint32_t word = 0; word < BYTES / sizeof(uint32_t); ++word) {
-                reinterpret_cast<volatile tt_l1_ptr uint32_t*>(scratch)[word] ^= BOTH_SIGN_BITS;
+            auto* words = reinterpret_cast<volatile tt_l1_ptr uint32_t*>(scratch);
+            for (uint32_t word = 0; word < WORDS; ++word) {
+                words[word] ^= BOTH_SIGN_BITS;
             }
+            await_store(&words[WORDS - 1]);
             noc_async_write(scratch, receiver + inbox + tile * BYTES, BYTES);
             if (tile + 1 < TILES) {
                 noc_async_writes_flushed();  // The next tile is read into the same place.

@@ -1,6 +1,8 @@
 // Turns a canvas, which has one 3-byte page for each pixel, into one page for each image row.
 // Core i takes rows i, i + CORES, and so on.
 
+#include "../../program/stores.h"
+
 constexpr uint32_t PIXEL_BYTES = 3;
 constexpr uint32_t READ_BYTES = 4;  // a pixel is read as a whole word
 
@@ -24,6 +26,7 @@ void kernel_main() {
             in += STICK_BYTES;
             out += PIXEL_BYTES;
         }
+        await_store(out - 1);
 
         noc_async_write(packed, tensor::rows().get_noc_addr(row), PIXEL_BYTES * WIDTH);
         noc_async_write_barrier();

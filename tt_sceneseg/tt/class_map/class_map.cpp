@@ -6,6 +6,7 @@
 
 #include <type_traits>
 
+#include "../../program/stores.h"
 #include "../common/tiles.h"
 
 using Logit = std::conditional_t<ITEM_BYTES == 2, int16_t, int32_t>;  // the bits of a bf16 or a float32
@@ -62,9 +63,11 @@ void kernel_main() {
 
         const uint32_t pixels_before = row * WIDTH % FACE_SIDE;  // the row may start in the middle of a face
         const auto* pixels = reinterpret_cast<const volatile tt_l1_ptr Logit*>(faces) + pixels_before * FACE_SIDE;
+        auto* out = reinterpret_cast<volatile tt_l1_ptr uint8_t*>(classes);
         for (uint32_t x = 0; x < WIDTH; ++x) {
-            reinterpret_cast<volatile tt_l1_ptr uint8_t*>(classes)[x] = class_of(pixels + FACE_SIDE * x);
+            out[x] = class_of(pixels + FACE_SIDE * x);
         }
+        await_store(&out[WIDTH - 1]);
         noc_async_write(classes, tensor::classes().get_noc_addr(row), WIDTH);
     }
     noc_async_write_barrier();

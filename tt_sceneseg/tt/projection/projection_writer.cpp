@@ -2,6 +2,7 @@
 // On a top core it first reads the weights and the gate, and sends cb::gated to cb::column_weights of its whole column.
 
 #include "projection_layout.h"
+#include "../../program/stores.h"
 #include "../common/transfers.h"
 
 constexpr uint32_t WEIGHTS_ARRIVED = 0;  // the semaphore
@@ -42,6 +43,7 @@ inline void send_gated_weights() {
     const uint32_t to = get_write_ptr(cb::column_weights);
     const uint32_t bytes = INPUT_TILES * get_tile_size(cb::gated);
     noc_semaphore_set(semaphore(WEIGHTS_ARRIVED), 1);
+    await_store(semaphore(WEIGHTS_ARRIVED));
     cb_wait_front(cb::gated, INPUT_TILES);
     if constexpr (DOWN > 1) {
         const uint32_t bottom_core = CORES - ACROSS + grid_column();

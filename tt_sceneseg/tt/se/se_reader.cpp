@@ -2,6 +2,7 @@
 // With several cores, it then sends cb::partial to every core's cb::partials.
 
 #include "se_layout.h"
+#include "../../program/stores.h"
 #include "../common/transfers.h"
 
 // Clears the columns of the row's last tile that lie beyond CHANNELS.
@@ -14,6 +15,7 @@ FORCE_INLINE void clear_padding(uint32_t row) {
         const uint32_t half = column / FACE_SIDE;
         last_tile[half * ENTRY_WORDS + column % FACE_SIDE] = 0;
     }
+    await_store(&last_tile[ENTRY_WORDS + FACE_SIDE - 1]);
 }
 
 // Reads the first row of each of this core's tiles, as a left and a right half.
@@ -46,6 +48,7 @@ FORCE_INLINE void swap_partials() {
     const uint32_t my_semaphore = get_semaphore(core_index());
     const uint32_t partial = get_read_ptr(cb::partial);
     noc_semaphore_set(semaphore(core_index()), 1);
+    await_store(semaphore(core_index()));
 
     cb_wait_front(cb::partial, 1);
     noc_async_write_multicast_loopback_src(partial, all_cores | my_entry, ENTRY_BYTES, CORES);

@@ -6,6 +6,7 @@
 
 #pragma once
 
+#include "../../program/stores.h"
 #include "stem_work.h"
 
 constexpr uint32_t WINDOW_ROWS = 3;
@@ -120,10 +121,12 @@ public:
         gather_row<0>(words(run(tile, 0)), out, at_left);
         gather_row<1>(words(run(tile, 1)), out, at_left);
         gather_row<2>(words(run(tile, 2)), out, at_left);
+        constexpr uint32_t UNUSED_WORD = word_of(WINDOW_ROWS * WINDOW_ROW_WORDS);  // columns 30 and 31
 #pragma GCC unroll 32
-        for (uint32_t pixel = 0; pixel < TILE_SIDE; ++pixel) {  // columns 30 and 31 are unused
-            row_of(out, pixel)[word_of(WINDOW_ROWS * WINDOW_ROW_WORDS)] = 0;
+        for (uint32_t pixel = 0; pixel < TILE_SIDE; ++pixel) {
+            row_of(out, pixel)[UNUSED_WORD] = 0;
         }
+        await_store(&row_of(out, TILE_SIDE - 1)[UNUSED_WORD]);
         cb_push_back(patches_, 1);
     }
 
