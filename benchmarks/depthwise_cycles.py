@@ -7,7 +7,8 @@ from common import opened, print_heading, print_row, use_cost_model, use_grid
 
 from tt_sceneseg.backends.base import Precision
 from tt_sceneseg.cost import timing
-from tt_sceneseg.program.instrument.inspection import Delays, inspecting
+from tt_sceneseg.program.inspection.inspector import count_work
+from tt_sceneseg.program.launches import intercepting
 from tt_sceneseg.tt.depthwise.kernel import DepthwiseKernel
 
 CHANNELS = 16  # that one core works on
@@ -27,9 +28,10 @@ BANDS = [Band(3, 1, (10, 20)), Band(5, 1, (10, 20)), Band(3, 2, (14, 80)), Band(
 
 def estimated_cycles(kernel, x):
     """Count one call's work, and give the estimate for it on one core, without its launch."""
-    with inspecting(Delays(late=(), only_counts=True)) as inspection:
+    counted = []
+    with intercepting(lambda launch: counted.append(count_work(launch))):
         kernel(x)
-    estimated_ns = timing.columns([inspection.launches[0].work()], 1)["estimated_ns"]
+    estimated_ns = timing.columns(counted, 1)["estimated_ns"]
     return (estimated_ns - timing.LAUNCH_NS) * timing.CLOCK_GHZ
 
 

@@ -137,7 +137,7 @@ def test_each_check_that_needs_a_device_can_fail(_, simulator, night):
     assert rows.loc["races", "reason"].startswith("the reader kernel pushes cb::in at negate_reader.cpp:11 before")
     assert rows.loc["unbuildable", "status"] == "passed" and "build failed" in rows.loc["unbuildable", "note"]
     unfollowed = rows.loc["unfollowed"]
-    assert pd.isna(unfollowed["check_races"]) and "uses noc_async_read_set_trid" in unfollowed["note"]
+    assert pd.isna(unfollowed["check_races"]) and "synchronises at negate_reader.cpp:9" in unfollowed["note"]
 
 
 @pytest.mark.ttsim

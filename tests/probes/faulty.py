@@ -68,5 +68,5 @@ def cases(context):
         TwoPrograms("programs", []),
         Mispredicted("prediction", []),
         Brief("unbuildable", [("#include", "void watch();\n#include")]),  # clashes with a name of the inspected build
-        Brief("unfollowed", [(READ, f"noc_async_read_set_trid(0); {READ}")]),
+        Brief("unfollowed", [(READ, f"auto* word = {WORDS}; while (*word != *word); {READ}")]),  # it polls
     ]

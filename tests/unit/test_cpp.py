@@ -1,10 +1,12 @@
 """The C++ that `Program` makes, and what is read back from it."""
 
+import re
+
 import numpy as np
 import pytest
 
 from tt_sceneseg.harness import stuck
-from tt_sceneseg.program.cpp import constant, source
+from tt_sceneseg.program.cpp import Headers, constant, place_of_each_line, source
 from tt_sceneseg.program.instrument import sites
 
 
@@ -45,17 +47,54 @@ def test_a_constant_that_does_not_fit_is_refused():
         constant("N", 2**32)
 
 
-def test_calls_are_marked_with_their_lines_and_nothing_else_is():
-    text = """#line 7 "k.cpp"
-    // cb_pop_front(a, 1); noc_async_read_set_trid(1);
-    void async_read(int); int n = get_tile_size(a);
-    if (n) cb_wait_front(a, 1); else noc.async_read<X>(b);
-    noc_inline_dw_write(a, 1); uint32_t noc_async_count = 0;"""
-    marked = sites.marked(text, "reader")
-    assert [str(site) for site in marked.sites] == ["k.cpp:9", "k.cpp:9"]
-    assert marked.text.count("\n") == text.count("\n")
-    assert f"if (n) watch::At{{{marked.sites[0].number}u}}, cb_wait_front" in marked.text
-    assert sites.unfollowed(text) == ["noc_inline_dw_write"]
+def test_headers_are_found_in_other_folders_and_keep_their_lines(tmp_path):
+    for folder in ("mine", "api"):
+        (tmp_path / folder).mkdir()
+    (tmp_path / "mine" / 'a "b.h').write_text("int a;\n")
+    (tmp_path / "mine" / "all.h").write_text('/*\n#include "all.h"\n*/\n#include <a "b.h>\nint all;\n')
+    (tmp_path / "api" / "theirs.h").write_text("int theirs;\n")
+    headers = Headers(folders=[tmp_path / "api", tmp_path / "mine"], left_out=[tmp_path / "api"])
+    text = headers.text_with_headers('#line 40 "k.cpp"\n#include "all.h"\n#include "theirs.h"\nint last;', "reader")
+    places = dict(zip(text.split("\n"), place_of_each_line(text, ""), strict=True))
+    assert places["int a;"] == (str(tmp_path / "mine" / 'a "b.h'), 1)
+    assert places["int all;"] == (str(tmp_path / "mine" / "all.h"), 5)
+    assert places["int last;"] == ("k.cpp", 42) and "int theirs;" not in text
+
+
+def marks_of(code):
+    """Return the code with `@` for each plain mark, `W` for a wait's and `?` for one of what cannot be followed."""
+    letters = {"At": "@", "AtWait": "W", "AtUnseen": "?"}
+    return re.sub(r"watch::(\w+)\{\d+u\}, ", lambda mark: f"{letters[mark[1]]}", sites.marked(code).text)
+
+
+@pytest.mark.parametrize(
+    "marked",
+    [
+        "if (f(n)) Wcb_wait_front(a, 1); else @noc.async_read<X, (1 > 0)>(b, {.page = g(1)});",
+        "{ @ckernel::pack_tile<true>(0, 1); @this->all[i].template async_write<A>(1); }",
+        "switch (n) { case A::b: @Semaphore<>(id(0)).wait(1); default: @noc_async_read_barrier(); }",
+        "#if A\n@noc_semaphore_inc(a, 1);\n#endif\nWDataflowBuffer{0}.wait_front(1);",
+        '// cb_pop_front(a, 1);\nchar c = \'"\'; @cb_pop_front(a, 1); puts("; cb_pop_front(a, 1);");',
+        "void async_read(int); int n = (int) get_tile(a); int all[] = {get_tile(0)}; bool b = c ? 1 : s.wait(1);",
+        "for (; num_tiles < f(3); --n) {}",
+        "while (?*flag != 1); do { invalidate_l1_cache(); } while (?flag[0] == 0); while (?a < *b) {}",
+        "while (*text) { ++text; } while (a * b < 3); while (!ready());",
+        "@noc_semaphore_wait(flag, 1); ?*flag = 0; ?flag[0] += 1; *other = 0; if (*flag == 1) {}",
+        "?experimental::remote_cb_wait_front(3, 1);",
+    ],
+)
+def test_statements_are_marked_and_nothing_else_is(marked):
+    code = re.sub(r"[@W?](?=[a-zA-Z*])(?!ait)", "", marked)
+    assert marks_of(code) == marked
+
+
+def test_a_mark_has_its_file_and_its_line():
+    text = '#line 7 "k.cpp"\n\n  cb_pop_front(a, 1);  // done\nwhile (*flag);'
+    assert list(sites.marked(text).sites.values()) == [
+        ("k.cpp", 8, "cb_pop_front(a, 1)"),
+        ("k.cpp", 9, "while (*flag)"),
+    ]
+    assert [site.line for site in sites.unfollowed(text)] == [9]
 
 
 def watcher_line(core, waypoints, launcher="D"):
@@ -68,13 +107,13 @@ def test_a_hang_is_explained_from_the_watchers_latest_lines(tmp_path):
     lines = [
         watcher_line(0, "NRBW,   K,   K,   K,   K"),  # a later line supersedes this one
         watcher_line(2, "  GW,   W,   W,   W,   W"),  # an idle core
-        watcher_line(0, "@a-c, NSW,   W,   W,   W"),
-        watcher_line(1, "@a-c, NSW,   W,   W,   W"),
+        watcher_line(0, "xa-c, NSW,   W,   W,   W"),
+        watcher_line(1, "xa-c, NSW,   W,   W,   W"),
         watcher_line(9, "R, R, K, K, W", launcher="H"),  # the dispatcher's own core
     ]
     (tmp_path / stuck.LOG).parent.mkdir(parents=True)
     (tmp_path / stuck.LOG).write_text("".join(lines))
-    (tmp_path / "sites.json").write_text('{"@a-c": "w.cpp:5: cb_wait_front(cb::out, 2)"}')
+    (tmp_path / "sites.json").write_text('{"xa-c": "w.cpp:5: cb_wait_front(cb::out, 2)"}')
     assert stuck.explain(tmp_path) == (
         "on cores (0,0) (1,0), the writer waits at w.cpp:5: cb_wait_front(cb::out, 2), the reader waits for a semaphore"
     )

@@ -1,1 +1,1 @@
-"""A Tensix program of our own: its source, its launch, and its other builds."""
+"""Any launch of a Tensix program: how ours are written, and how anybody's are inspected."""

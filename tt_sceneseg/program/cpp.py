@@ -1,14 +1,19 @@
 """Makes C++ text: a kernel's source with its headers written in, and declarations of constants."""
 
 import hashlib
+import json
 import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-INCLUDE = re.compile(r'(?m)^[ \t]*#[ \t]*include[ \t]*"(?P<header>.+?)"[ \t]*(//.*|/\*.*\*/[ \t]*)?$')
+INCLUDE = re.compile(r'(?m)^[ \t]*(?P<hash>#)[ \t]*include[ \t]*["<](?P<header>.+?)[">][ \t]*(//.*|/\*.*\*/[ \t]*)?$')
+LINE_DIRECTIVE = re.compile(r'(?m)^#line (?P<line>\d+)(?: "(?P<file>.*)")?')
+COMMENT_OR_STRING = re.compile(r"""//[^\n]*|/\*.*?\*/|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])'""", re.DOTALL)
 PRAGMA_ONCE = re.compile(r"(?m)^[ \t]*#[ \t]*pragma[ \t]+once\b")
 INT32_MIN = -(2**31)
 INT32_END = 2**31
@@ -21,29 +26,82 @@ def source(path: str | Path) -> str:
 
     ttnn caches a kernel by its text, so an edit to any of these headers then compiles it anew.
     """
-    return _with_headers(Path(path), includers=())
+    return Headers(name_of=lambda file: file.name).file_with_headers(Path(path))
 
 
-def _with_headers(path: Path, includers: tuple[Path, ...]) -> str:
-    """Return a file's text with its headers in place. `#line` directives keep the compiler's messages true."""
-    if path.resolve() in includers:  # headers that include each other
-        return ""
+def code_of(text: str) -> str:
+    """Return C++ with blanks in place of its comments and strings. Everything else keeps its position."""
+    return COMMENT_OR_STRING.sub(lambda match: re.sub(r"[^\n]", " ", match[0]), text)
 
-    def write_in(include: re.Match[str]) -> str:
-        header = path.parent / include["header"]
-        if not header.is_file():  # one of ttnn's, which the compiler will find
-            return include[0]
-        header_text = _with_headers(header, (*includers, path.resolve()))
-        line_of_include = include.string.count("\n", 0, include.end()) + 1
-        return f'{header_text}\n#line {line_of_include + 1} "{path.name}"'
 
-    text, pragma_count = PRAGMA_ONCE.subn("", path.read_text(encoding="utf-8-sig", errors="replace"))
-    whole_text = f'#line 1 "{path.name}"\n{INCLUDE.sub(write_in, text)}'
-    if not pragma_count:
-        return whole_text
-    # `#pragma once` means nothing in text that is written in, so a guard takes its place.
-    guard = f"ONCE_{hashlib.sha256(text.encode()).hexdigest()[:16]}"
-    return f"#ifndef {guard}\n#define {guard}\n{whole_text}\n#endif"
+def line_directive(line: int, file: str) -> str:
+    """Tell the compiler where the next line comes from."""
+    return f"#line {line} {json.dumps(file, ensure_ascii=False)}"
+
+
+class Place(NamedTuple):
+    """A line of a source file."""
+
+    file: str
+    line: int
+
+
+def place_of_each_line(text: str, first_file: str) -> list[Place]:
+    """Say where each line came from, by following the `#line` directives as the compiler does."""
+    places = []
+    place = Place(first_file, 1)
+    for line in text.split("\n"):
+        places.append(place)
+        place = Place(place.file, place.line + 1)
+        if directive := LINE_DIRECTIVE.match(line):
+            file = re.sub(r"\\(.)", r"\1", directive["file"]) if directive["file"] else place.file
+            place = Place(file, int(directive["line"]))
+    return places
+
+
+@dataclass(frozen=True)
+class Headers:
+    """Writes headers into the text that includes them. `#line` directives keep the compiler's messages true."""
+
+    folders: Sequence[Path] = ()  # where a header is looked for, if it is not beside the file that includes it
+    left_out: Sequence[Path] = ()  # the folders whose headers stay as they are
+    name_of: Callable[[Path], str] = str  # a file, in messages
+
+    def file_with_headers(self, path: Path, includers: tuple[Path, ...] = ()) -> str:
+        """Return a file's text with its headers in place."""
+        if path.resolve() in includers:  # headers that include each other
+            return ""
+        text, pragma_count = PRAGMA_ONCE.subn("", path.read_text(encoding="utf-8-sig", errors="replace"))
+        whole_text = self.text_with_headers(text, self.name_of(path), (*includers, path.resolve()), beside=path.parent)
+        if not pragma_count:
+            return whole_text
+        # `#pragma once` means nothing in text that is written in, so a guard takes its place.
+        guard = f"ONCE_{hashlib.sha256(text.encode()).hexdigest()[:16]}"
+        return f"#ifndef {guard}\n#define {guard}\n{whole_text}\n#endif"
+
+    def text_with_headers(
+        self, text: str, name: str, includers: tuple[Path, ...] = (), beside: Path | None = None
+    ) -> str:
+        """Return C++ with its headers in place. `name` stands for its file, and `beside` is that file's folder."""
+        code = code_of(text)
+        places = place_of_each_line(text, name)
+
+        def write_in(include: re.Match[str]) -> str:
+            is_commented_out = code[include.start("hash")] != "#"
+            header = None if is_commented_out else self._find(include["header"], beside)
+            if not header:  # the compiler will find it
+                return include[0]
+            place = places[text.count("\n", 0, include.start())]
+            return f"{self.file_with_headers(header, includers)}\n{line_directive(place.line + 1, place.file)}"
+
+        return f"{line_directive(1, name)}\n{INCLUDE.sub(write_in, text)}"
+
+    def _find(self, header: str, beside: Path | None) -> Path | None:
+        candidates = (folder / header for folder in (beside, *self.folders) if folder)
+        found = next(filter(Path.is_file, candidates), None)
+        if not found or any(found.resolve().is_relative_to(folder) for folder in self.left_out):
+            return None
+        return found
 
 
 def constant(name: str, value: Any) -> str:

@@ -46,6 +46,17 @@ def intercepting(handler: Handler) -> Iterator[None]:
         _handlers.remove(handler)
 
 
+@contextmanager
+def not_intercepting() -> Iterator[None]:
+    """Inside this block, the last handler is passed over, as it is for what it launches itself."""
+    with _one_thread_at_a_time:
+        handler = _handlers.pop()
+        try:
+            yield
+        finally:
+            _handlers.append(handler)
+
+
 def intercept_from_now_on(handler: Handler) -> None:
     """Give each launch of this process to the handler."""
     wrap_generic_op()
@@ -67,12 +78,9 @@ def wrap_generic_op() -> None:
             queue = options.pop("queue_id", options.pop("cq_id", None))
             tensors = options.pop("io_tensors") if "io_tensors" in options else arguments[0]
             *_, descriptor = (*arguments, *options.values())  # its keyword depends on its class
-            handler = _handlers.pop()
-            try:
-                with nullcontext() if queue is None else ttnn.command_queue(queue):
-                    handler(Launch(list(tensors), descriptor))
-            finally:
-                _handlers.append(handler)
+            handler = _handlers[-1]
+            with not_intercepting(), nullcontext() if queue is None else ttnn.command_queue(queue):
+                handler(Launch(list(tensors), descriptor))
             return tensors[-1]
 
     ttnn.generic_op = intercepted

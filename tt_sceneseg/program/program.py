@@ -11,8 +11,8 @@ from typing import Any, Literal, NamedTuple
 from tt_sceneseg.hardware import ttnn_release
 from tt_sceneseg.hardware.formats import TILE_BYTES, Dtype, Fidelity, Tensor
 from tt_sceneseg.hardware.tensix import PASSES
-from tt_sceneseg.program import preamble
-from tt_sceneseg.program.instrument import builds
+from tt_sceneseg.program import cpp, preamble
+from tt_sceneseg.program.launches import Launch
 from tt_sceneseg.program.memory import first_cores, grid_of
 
 # The API's main header for each role that a kernel can have.
@@ -94,7 +94,7 @@ class Program:
             specs = {name: tensor.spec for name, tensor in tensors.items()}
             noted.append(NotedLaunch(replace(self), arguments, specs))
 
-        _Launch(self, arguments, tensors).run()
+        _Descriptors(self, arguments, tensors).launch().run()
 
         outputs = [tensors[name] for name in self.outputs] or list(tensors.values())[-1:]
         return outputs[0] if len(outputs) == 1 else tuple(outputs)
@@ -106,8 +106,8 @@ class Program:
                 raise ValueError(f"the program names the tensor {name}, and launch() was not given it")
 
 
-class _Launch:
-    """One launch of a program, which turns it and its tensors into ttnn's descriptors."""
+class _Descriptors:
+    """Turns a program, its arguments and its tensors into ttnn's descriptors."""
 
     def __init__(self, program: Program, arguments: preamble.Arguments, tensors: Mapping[str, Tensor]) -> None:
         import ttnn
@@ -135,12 +135,11 @@ class _Launch:
         self._preamble = preamble.declarations(program.buffers, program.constants, noc_cores, width)
         self._preamble += preamble.argument_function(arguments, len(tensors))
 
-    def run(self) -> None:
-        """Hand the launch to ttnn, in whichever build is wanted now."""
+    def launch(self) -> Launch:
+        """Return the arguments of `ttnn.generic_op`."""
         import ttnn
 
-        build = builds.choose(self._facts())
-        kernels = [self._kernel_descriptor(role, build) for role in self._texts]
+        kernels = [self._kernel_descriptor(role) for role in self._texts]
         semaphores = [
             ttnn.SemaphoreDescriptor(id=index, core_ranges=self._core_set, initial_value=0)
             for index in range(self._program.semaphores)
@@ -149,22 +148,7 @@ class _Launch:
         tensors = list(self._tensors.values())
         if len(tensors) == 1:  # ttnn insists on an input beside the output
             tensors.append(tensors[0])
-        ttnn.generic_op(tensors, descriptor)
-        build.launched()
-
-    def _facts(self) -> builds.Facts:
-        program = self._program
-        pages = {name: self._buffers[name].total_size // buffer.page_bytes for name, buffer in program.buffers.items()}
-        return builds.Facts(
-            texts=self._texts,
-            pages=pages,
-            tensors=self._tensors,
-            argument_count=len(self._common_words),
-            cores=program.cores,
-            columns=program.columns,
-            semaphores=program.semaphores,
-            fidelity=program.fidelity,
-        )
+        return Launch(tensors, descriptor)
 
     def _buffer_descriptor(self, index: int, buffer: Buffer) -> Any:
         import ttnn
@@ -176,25 +160,26 @@ class _Launch:
         descriptor.format_descriptors = formats
         return descriptor
 
-    def _kernel_descriptor(self, role: str, build: builds.Plain) -> Any:
+    def _kernel_descriptor(self, role: str) -> Any:
         import ttnn
 
-        common_words = self._common_words + build.arguments
+        common_words = self._common_words
         if role == "compute":
             names_for_role = ttnn_release.compute_preamble()
             config = self._compute_config()
             compile_time_arguments = []
-            if len(self._arguments) == 0 and not build.arguments:
+            if len(self._arguments) == 0:
                 common_words = []  # only the addresses are left, and a compute kernel has no use for them
         else:
             names_for_role = self._accessors.text
             config = ttnn.ReaderConfigDescriptor() if role == "reader" else ttnn.WriterConfigDescriptor()
             compile_time_arguments = self._accessors.compile_time_arguments
 
-        source = build.source(role)
+        # The compiler counts the kernel's lines from 1, and calls it by its role until it names a file.
+        body = f"{cpp.line_directive(1, role)}\n{self._texts[role]}"
         api_header = f'#include "api/{HEADERS[role]}.h"\n'
         return ttnn.KernelDescriptor(
-            kernel_source=source.before_api + api_header + self._preamble + names_for_role + source.body,
+            kernel_source=api_header + self._preamble + names_for_role + body,
             source_type=ttnn.KernelDescriptor.SourceType.SOURCE_CODE,
             core_ranges=self._core_set,
             config=config,

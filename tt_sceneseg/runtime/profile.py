@@ -17,7 +17,8 @@ from tt_sceneseg.cost import timing
 from tt_sceneseg.cost.work import Work
 from tt_sceneseg.hardware.formats import Tensor
 from tt_sceneseg.hardware.target import Target
-from tt_sceneseg.program.instrument.inspection import Delays, inspecting
+from tt_sceneseg.program.inspection.inspector import count_work
+from tt_sceneseg.program.launches import intercepting
 from tt_sceneseg.program.program import NOTED
 from tt_sceneseg.reference.config import BLOCKS, INPUT_HW
 from tt_sceneseg.reference.parameters import Weights
@@ -132,11 +133,10 @@ def _captured(backend: Backend, call: BlockCall) -> Captured:
 
 def _count(device: Any, program: Any, arguments: Any, specs: dict[str, Any]) -> Work:
     """Launch a custom program on zeros, in the build that counts its work."""
-    with inspecting(Delays(late=(), only_counts=True)) as inspection:
+    counted: list[Work] = []
+    with intercepting(lambda launch: counted.append(count_work(launch))):
         program.launch(arguments, **{name: _zeros(device, spec) for name, spec in specs.items()})
-    if inspection.unfollowed:
-        raise RuntimeError(f"a program's work cannot be counted: {inspection.unfollowed[0]}")
-    return inspection.launches[0].work()
+    return counted[0]
 
 
 def _zeros(device: Any, spec: Any) -> Tensor:

@@ -36,6 +36,7 @@ WAIT_OUT = "cb_wait_front(cb::out, 1);"
 
 # Lines of Relay.
 SEND = "noc_async_write(scratch, receiver + inbox + tile * BYTES, BYTES);"
+INCREMENT = "noc_semaphore_inc(receiver + all_sent, 1);"
 FULL_BARRIER = "noc_async_full_barrier();"
 WAIT_FOR_SENDER = "noc_semaphore_wait(reinterpret_cast<volatile tt_l1_ptr uint32_t*>(all_sent), 1);"
 WRITE_OUT = "noc_async_write(inbox + tile * BYTES, tensor::y().get_noc_addr(tile), BYTES);"
@@ -63,16 +64,31 @@ BY_CLASS = [
     Edit(READ, "Noc().async_read(x, CircularBuffer(cb::in), BYTES, {.page_id = tile}, {});"),
     Edit(WRITE, "Noc().async_write(CircularBuffer(cb::out), y, BYTES, {}, {.page_id = tile});"),
 ]
+BY_DATAFLOW_BUFFER = [
+    Edit(INCLUDE, '#include "api/dataflow/dataflow_buffer.h"'),
+    Edit(RESERVE_IN, "DataflowBuffer(cb::in).reserve_back(1);"),
+    Edit(WAIT_OUT, "DataflowBuffer(cb::out).wait_front(1);"),
+]
+BY_TRANSACTION = [
+    Edit(READ, f"noc_async_read_set_trid(2); {READ} noc_async_read_set_trid(0);"),
+    Edit(READ_BARRIER, "noc_async_read_barrier_with_trid(2);"),
+]
 MANY_READS = Edit(
     READ,
     "for (uint32_t offset = 0; offset < BYTES; offset += 64)"
     " noc_async_read_one_packet(x.get_noc_addr(tile, offset), get_write_ptr(cb::in) + offset, 64);",
 )
-MULTICAST = Edit(
-    SEND,
-    "noc_async_write_multicast(scratch, get_noc_multicast_addr("
-    "CORE_X[RECEIVER], CORE_Y[RECEIVER], CORE_X[RECEIVER], CORE_Y[RECEIVER], inbox + tile * BYTES), BYTES, 1);",
-)
+RECTANGLE = "get_noc_multicast_addr(CORE_X[RECEIVER], CORE_Y[RECEIVER], CORE_X[RECEIVER], CORE_Y[RECEIVER], 0)"
+MULTICAST = Edit(SEND, f"noc_async_write_multicast(scratch, {RECTANGLE} + inbox + tile * BYTES, BYTES, 1);")
+SET_OWN = "noc_semaphore_set(reinterpret_cast<volatile tt_l1_ptr uint32_t*>(all_sent), 1);"
+SET_REMOTE = Edit(INCREMENT, f"{SET_OWN} noc_semaphore_set_remote(all_sent, receiver + all_sent);")
+# The last tile's multicast is linked to that of the semaphore, with no barrier or flush between them.
+LINKED = [
+    MULTICAST,
+    Edit("BYTES, 1);", "BYTES, 1, /*linked=*/tile + 1 == TILES);"),
+    Edit(WRITE_BARRIER, ""),
+    Edit(INCREMENT, f"{SET_OWN} noc_semaphore_set_multicast(all_sent, {RECTANGLE} + all_sent, 1);"),
+]
 THROUGH_DRAM = [
     Edit(SEND, "noc_async_write(scratch, tensor::y().get_noc_addr(tile), BYTES);"),
     Edit(
@@ -92,10 +108,13 @@ NEGATE: dict[str, list[Edit]] = {
     f"{RIGHT}page transfers": BY_PAGE,
     f"{RIGHT}stateful transfers": STATEFUL,
     f"{RIGHT}Noc class": BY_CLASS,
+    f"{RIGHT}DataflowBuffer class": BY_DATAFLOW_BUFFER,
+    f"{RIGHT}transaction ids": BY_TRANSACTION,
     f"{RIGHT}many reads behind one barrier": [MANY_READS],
     "no read barrier": [_without(READ_BARRIER)],
     "a write barrier for a read": [*BY_PAGE, Edit(READ_BARRIER, WRITE_BARRIER)],
     "no barrier after a stateful read": [*STATEFUL, _without(READ_BARRIER)],
+    "the barrier of another transaction": [*BY_TRANSACTION, Edit("with_trid(2)", "with_trid(3)")],
     "pop before the write has left": [_without(FLUSH)],
     "the same with the Noc class": [*BY_CLASS, _without(FLUSH)],
     "no barrier at the end": [_without(WRITE_BARRIER)],
@@ -103,17 +122,23 @@ NEGATE: dict[str, list[Edit]] = {
     "compute does not wait": [_without(WAIT_IN)],
     "compute waits too late": [_without(WAIT_IN), Edit(POP_IN, WAIT_IN + POP_IN)],
     "compute does not reserve": [_without(RESERVE_OUT)],
+    "math does not acquire the registers": [_without("tile_regs_acquire();")],
+    "packer does not wait for the registers": [_without("tile_regs_wait();")],
     "writer does not wait": [_without(WAIT_OUT)],
 }
 RELAY: dict[str, list[Edit]] = {
     f"{RIGHT}barrier before a semaphore": [],
-    f"{RIGHT}flush before a semaphore on the same path": [ONLY_FLUSHED],
+    f"{RIGHT}semaphore written behind its data": [_without(WRITE_BARRIER), SET_REMOTE],
     f"{RIGHT}multicast": [MULTICAST],
+    f"{RIGHT}linked multicast": LINKED,
     "data used before its read has landed": [_without(READ_BARRIER), Edit(SEND, READ_BARRIER + SEND)],
     "source read into before its write has left": [_without(FLUSH)],
     "source changed before its write has left": [Edit(SEND, f"{SEND} *(volatile uint32_t*)scratch = 0;")],
     "semaphore before its data": [_without(WRITE_BARRIER)],
-    "semaphore after a flushed multicast": [MULTICAST, ONLY_FLUSHED],
+    "increment after a flushed write": [ONLY_FLUSHED],
+    "a read inside a link": [*LINKED, Edit("/*linked=*/tile + 1 == TILES", "/*linked=*/true")],
+    "a link that is left open": [*LINKED, Edit("+ all_sent, 1);", "+ all_sent, 1, /*linked=*/true);")],
+    "semaphore on another route than its data": [MULTICAST, ONLY_FLUSHED, SET_REMOTE],
     "semaphore after a flushed write to DRAM": [*THROUGH_DRAM, ONLY_FLUSHED],
     "semaphore not acknowledged": [_without(FULL_BARRIER)],
     "receiver does not wait": [_without(WAIT_FOR_SENDER)],

@@ -3,6 +3,7 @@
 import gc
 import os
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,8 @@ from tt_sceneseg.contract.context import BaseContext
 from tt_sceneseg.hardware import device
 from tt_sceneseg.hardware.formats import TILE
 from tt_sceneseg.hardware.target import Target
-from tt_sceneseg.program.instrument import builds
+from tt_sceneseg.program import launches
+from tt_sceneseg.program.instrument.builds import LineNamer
 from tt_sceneseg.program.memory import grid_of
 from tt_sceneseg.system.errors import ProbeError
 from tt_sceneseg.worker import loader, measure, timer
@@ -39,14 +41,15 @@ class Session:
         self._device: Any = None
         self._launch_time = 0.0
         torch.set_grad_enabled(False)
-        if watcher:
-            builds.name_waits()
         self.backend: Backend
         if target.on_device:
             self._device = device.open_unlocked(target)
             from tt_sceneseg.backends.ttnn_device import TtnnBackend  # ttnn is optional
 
             self.backend = TtnnBackend(self._device)
+            launches.wrap_generic_op()  # before a probe can import it by its name
+            if watcher:
+                launches.intercept_from_now_on(LineNamer(Path.cwd()))
         else:
             self.backend = TorchBackend()
             self.prove_healthy()

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 
-from tt_sceneseg.program.instrument.sites import code_of
+from tt_sceneseg.program.cpp import code_of
 from tt_sceneseg.system.files import PACKAGE
 
 UNDER_EVERY_KERNEL = ("backends", "program")

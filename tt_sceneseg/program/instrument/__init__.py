@@ -1,6 +1,6 @@
-"""The other builds of a `Program`: one finds its races and counts its work, and one names the line on which it hangs.
+"""Makes the processors of any launch record what they do.
 
-sites.py marks a kernel's calls with their lines. builds.py puts a header before the marked text: dataflow_calls.h or
-compute_calls.h to inspect it, or waits.h under the watcher. An inspected kernel writes the page that report.h and
-report.py describe, and inspection.py reads races and work from that.
+kernels.py reads a launch's kernels from its descriptor, and sites.py marks their calls with their lines. builds.py puts
+the headers of device/ before the marked text. recording.py runs that build with the orders of orders.py, and gives the
+record that events.py describes. Races and counted work are both read from that record.
 """

@@ -1,172 +1,161 @@
-"""The three ways in which one launch can be built, and the choice between them."""
+"""The other builds of a launch. One records what its processors do, and one only names the line of a hang.
+
+Each is a copy of the launch's descriptor, with other text and further defines in its kernels.
+"""
 
 import json
-from collections.abc import Mapping
-from dataclasses import dataclass
+import re
+from contextlib import suppress
+from functools import cache, cached_property, reduce
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-import numpy as np
-
-from tt_sceneseg.hardware.formats import Sharded, Tensor
 from tt_sceneseg.program import cpp
 from tt_sceneseg.program.instrument import sites
-from tt_sceneseg.program.instrument.inspection import ACTIVE, Inspection, Launched, bit_mask
-from tt_sceneseg.program.instrument.report import MAX_NAMES, PAGE, PROCESSORS
-from tt_sceneseg.program.memory import memory_config
+from tt_sceneseg.program.instrument.kernels import Kernel, Unfollowed, kernel_of, program_of
+from tt_sceneseg.program.instrument.orders import Orders
+from tt_sceneseg.program.launches import Launch
+from tt_sceneseg.program.ttnn_errors import compiler_error
 
+DEVICE_CODE = Path(__file__).with_name("device")
 SITES_FILE = "sites.json"
-_named_waits: dict[str, str] | None = None  # each waypoint's line; None unless the process runs under the watcher
+
+# Turns off the API's own waypoints, which name no line. It also tells that a kernel is already marked.
+MARKED = ("WATCHER_DISABLE_WAYPOINT", "1")
+
+# ttnn includes its NoC functions before a kernel's text, so only a define of the compiler can reach into them. These
+# rename the two functions that touch the NoC's registers, and send each call of them to device/noc_registers.h.
+# A macro sees its function's definition as one more call. It tells the two apart by the type before `reg`.
+REGISTER_HOOKS = {
+    "NOC_CMD_BUF_WRITE_REG(noc,buffer,reg,value)": "WATCH_PICK(WATCH_IF_##reg,WATCH_WRITE)(noc,buffer,reg,value)",
+    "NOC_STATUS_READ_REG(noc,reg)": "WATCH_PICK(WATCH_IF_##reg,WATCH_READ)(noc,reg)",
+    "WATCH_IF_uint32_t": ",_DEFINITION,",
+    "WATCH_PICK(probe,name)": "WATCH_JOIN(name,probe,_CALL,)",
+    "WATCH_JOIN(name,ignored,suffix,...)": "name##suffix",
+    "WATCH_WRITE_CALL": "watched_write_noc_register",
+    "WATCH_READ_CALL": "watched_read_noc_counter",
+    "WATCH_WRITE_DEFINITION(...)": "WATCH_WRITE_CALL(__VA_ARGS__); inline void write_noc_register(__VA_ARGS__)",
+    "WATCH_READ_DEFINITION(...)": "WATCH_READ_CALL(__VA_ARGS__); inline uint32_t read_noc_counter(__VA_ARGS__)",
+}
+
+# The kernel's own main function is renamed, so that ours can run before and after it.
+BEFORE_KERNEL = "#define kernel_main watched_kernel_main"
+AFTER_KERNEL = """#undef kernel_main
+void kernel_main() {
+    watch::start();
+    watched_kernel_main();
+    watch::finish();
+}
+"""
 
 
-@dataclass(frozen=True)
-class Facts:
-    """What a build needs to know of a launch."""
+class RecordingBuild:
+    """The build of a launch whose processors record what they do, and hold it up if they are told to."""
 
-    texts: Mapping[str, str]  # each kernel's source, by its role: reader, writer or compute
-    pages: Mapping[str, int]  # how many pages each buffer holds
-    tensors: Mapping[str, Tensor]
-    argument_count: int  # of the program's common run-time arguments
-    cores: int
-    columns: int | None
-    semaphores: int
-    fidelity: str
+    def __init__(self, launch: Launch, only_counts: bool = False) -> None:
+        """With `only_counts`, the vector unit's functions are left out. That is quicker, and the results are wrong."""
+        self.launch = launch
+        self.program = program_of(launch)
+        self.kernels = [kernel_of(descriptor) for descriptor in self.program.kernels]
+        self._copy = copy_of(self.program)
+        self._own_arguments = [list(descriptor.common_runtime_args) for descriptor in self.program.kernels]
+        for descriptor, kernel, own in zip(self._copy.kernels, self.kernels, self._own_arguments, strict=True):
+            defines = {"WATCH_FIRST_ARGUMENT": str(len(own)), "FORCE_DPRINT_OFF": "1"}
+            if kernel.role != "compute":
+                defines |= REGISTER_HOOKS
+            if only_counts:
+                defines["WATCH_ONLY_COUNTS"] = "1"
+            _rewrite(descriptor, kernel, _recording_headers(kernel), defines)
 
-
-class Source(NamedTuple):
-    """A kernel's source in two pieces. The API's header and the program's preamble go between them."""
-
-    before_api: str
-    body: str
-
-
-class Plain:
-    """The build that is timed. It adds nothing to the kernels."""
-
-    def __init__(self, facts: Facts) -> None:
-        self.facts = facts
-        self.arguments: list[int] = []  # the build's own common run-time arguments, which follow the program's
-
-    def source(self, role: str) -> Source:
-        """Return the source of one kernel in this build."""
-        return Source("", _numbered(self.facts.texts[role], role))
-
-    def launched(self) -> None:
-        """Collect what the launch has left for the host. A plain launch leaves nothing."""
-
-
-class NamingWaits(Plain):
-    """The build for the watcher, in which a stuck processor's waypoint names its line."""
-
-    def __init__(self, facts: Facts, named_waits: dict[str, str]) -> None:
-        super().__init__(facts)
-        self._named_waits = named_waits
-
-    def source(self, role: str) -> Source:
-        marked = sites.marked(self.facts.texts[role], role)
-        new = {site.name: f"{site}: {site.code}" for site in marked.sites if site.name not in self._named_waits}
-        if new:
-            self._named_waits.update(new)
-            Path(SITES_FILE).write_text(json.dumps(self._named_waits))
-        header = cpp.source(sites.HERE / "waits.h")
-        return Source("", f"{header}\n{_numbered(marked.text, role)}")
-
-
-class Inspected(Plain):
-    """The build that watches each transfer and buffer. Each core reports in its own shard of one tensor."""
-
-    def __init__(self, facts: Facts, inspection: Inspection) -> None:
-        import torch
+    @cached_property
+    def core_set(self) -> Any:
+        """ttnn's set of all the cores that have a kernel."""
         import ttnn
 
-        super().__init__(facts)
-        self._inspection = inspection
-        device = next(iter(facts.tensors.values())).device()
-        pages = np.tile(inspection.delays.page().view(np.int32), (facts.cores, 1))
-        one_on_each_core = memory_config(device, Sharded(facts.cores, columns=facts.columns), pages.shape, "row_major")
-        self._pages = ttnn.from_torch(
-            torch.from_numpy(pages), ttnn.uint32, device=device, memory_config=one_on_each_core
-        )
-        self.arguments = [self._pages.buffer_address()]
+        sets = (descriptor.core_ranges for descriptor in self.program.kernels)
+        return reduce(ttnn.CoreRangeSet.merge, sets, ttnn.CoreRangeSet([]))
 
-    def source(self, role: str) -> Source:
-        header = "compute_calls.h" if role == "compute" else "dataflow_calls.h"
-        lines = [
-            "#include <stdint.h>",
-            f"#define WATCH_ONLY_COUNTS {int(self._inspection.delays.only_counts)}",
-            *(cpp.constant(name, value) for name, value in self._constants(role).items()),
-            cpp.source(sites.HERE / header),
-        ]
-        marked = sites.marked(self.facts.texts[role], role)
-        # dataflow_calls.h renames the kernel's main function, and the firmware must call the one in that header.
-        body = f"{_numbered(marked.text, role)}\n#undef kernel_main\n"
-        return Source("\n".join(lines) + "\n", body)
-
-    def _constants(self, role: str) -> dict[str, Any]:
-        """Return what the headers need to know of this launch."""
-        facts = self.facts
-        in_dram = [
-            index
-            for index, tensor in enumerate(facts.tensors.values())
-            if tensor.memory_config().buffer_type.name == "DRAM"
-        ]
-        pages = list(facts.pages.values()) or [0]  # a C++ array cannot be empty
-        constants = {
-            "WATCH_ARGUMENT": facts.argument_count,
-            "WATCH_BUFFERS": len(pages),
-            "WATCH_PAGES": pages,
-            "WATCH_TENSORS": len(facts.tensors),
-            "WATCH_IN_DRAM": bit_mask(in_dram),
-        }
-        if role != "compute":  # compute_calls.h defines it for each of that kernel's processors
-            constants["WATCH_PROCESSOR"] = PROCESSORS.index(role)
-        return constants
-
-    def launched(self) -> None:
-        """Wait for the launch, and add its reports to the inspection."""
-        import ttnn
-
-        facts = self.facts
-        pages = ttnn.to_torch(self._pages).numpy().reshape(-1).view(PAGE)
-        launch = Launched(
-            reports=pages["reports"],
-            buffers=list(facts.pages),
-            tensors=list(facts.tensors),
-            sites={role: sites.marked(text, role).sites for role, text in facts.texts.items()},
-            has_semaphores=facts.semaphores > 0,
-            fidelity=facts.fidelity,
-        )
-        self._inspection.launches.append(launch)
+    def run(self, orders: Orders) -> None:
+        for descriptor, kernel, own in zip(self._copy.kernels, self.kernels, self._own_arguments, strict=True):
+            descriptor.common_runtime_args = own + orders.words(kernel.role)
+        Launch(self.launch.tensors, self._copy).run()
 
 
-def name_waits() -> None:
-    """Build this process's launches for the watcher. SITES_FILE, in the working directory, spells each waypoint."""
-    global _named_waits
-    _named_waits = {}
+class LineNamer:
+    """A handler of launches for a process under the watcher. A stuck processor's waypoint then stands for its line.
+
+    SITES_FILE, in the folder that is given, spells each waypoint.
+    """
+
+    def __init__(self, folder: Path) -> None:
+        self._file = folder / SITES_FILE
+        self._lines: dict[str, str] = {}
+
+    def __call__(self, launch: Launch) -> None:
+        """Run the launch with its calls marked. One that cannot be built so is run as it is."""
+        try:
+            program = copy_of(program_of(launch))
+            for descriptor in program.kernels:
+                if MARKED not in descriptor.defines:
+                    _rewrite(descriptor, self._spelt(descriptor), ["unrecorded.h"], defines={})
+            Launch(launch.tensors, program).run()
+        except Unfollowed:
+            launch.run()
+        except RuntimeError as error:
+            if not compiler_error(error):
+                raise
+            launch.run()
+
+    def spell(self, launch: Launch) -> None:
+        """Only add the launch's waypoints to the file, for a build that records."""
+        with suppress(Unfollowed):
+            for descriptor in program_of(launch).kernels:
+                self._spelt(descriptor)
+
+    def _spelt(self, descriptor: Any) -> Kernel:
+        kernel = kernel_of(descriptor)
+        lines = {site.name: f"{site}: {site.code}" for site in sites.marked(kernel.text).sites.values()}
+        if not lines.keys() <= self._lines.keys():
+            self._lines |= lines
+            self._file.write_text(json.dumps(self._lines))
+        return kernel
 
 
-def choose(facts: Facts) -> Plain:
-    """Return the build for a launch. If an inspection is active and cannot follow the launch, it is told why."""
-    inspection = ACTIVE.get()
-    if inspection:
-        reasons = _reasons_not_to_inspect(facts)
-        if not reasons:
-            return Inspected(facts, inspection)
-        inspection.unfollowed += reasons
-    if _named_waits is not None:
-        return NamingWaits(facts, _named_waits)
-    return Plain(facts)
+def copy_of(program: Any) -> Any:
+    """Copy a ProgramDescriptor, with its kernels."""
+    import ttnn
+
+    return ttnn.ProgramDescriptor(program.kernels, program.semaphores, program.cbs)
 
 
-def _reasons_not_to_inspect(facts: Facts) -> list[str]:
-    reasons = []
-    for role, text in facts.texts.items():
-        reasons += [f"the {role} kernel uses {name}" for name in sites.unfollowed(text)]
-    if len(facts.pages) > MAX_NAMES or len(facts.tensors) > MAX_NAMES:
-        reasons.append(f"it has over {MAX_NAMES} buffers or tensors")
-    return reasons
+def _recording_headers(kernel: Kernel) -> list[str]:
+    if kernel.role == "compute":
+        return ["compute_calls.h"]
+    if re.search(r"dataflow/noc_semaphore\.h", kernel.text):
+        return ["dataflow_calls.h", "semaphore_class.h"]
+    return ["dataflow_calls.h"]
 
 
-def _numbered(text: str, role: str) -> str:
-    """Make the compiler count the kernel's lines from 1, and call it by its role until it names a file."""
-    return f'#line 1 "{role}"\n{text}'
+def _rewrite(descriptor: Any, kernel: Kernel, headers: list[str], defines: dict[str, str]) -> None:
+    """Give a KernelDescriptor the kernel's marked text, behind these headers."""
+    ours = _without_defines("\n".join(map(_header, headers)), [name for name, _value in descriptor.defines])
+    pieces = [ours, BEFORE_KERNEL, sites.marked(kernel.text).text, AFTER_KERNEL]
+    descriptor.kernel_source = "\n".join(pieces)
+    descriptor.source_type = descriptor.SourceType.SOURCE_CODE
+    descriptor.defines = [*descriptor.defines, MARKED, *defines.items()]
+    if kernel.file:  # a header that only a macro names is still looked for beside the file
+        descriptor.compiler_include_paths = [kernel.file.parent, *descriptor.compiler_include_paths]
+
+
+def _without_defines(text: str, defines: list[str]) -> str:
+    """Hide from our C++ each of a kernel's defines that is also a word of it, such as WAIT."""
+    words = set(re.findall(r"\w+", cpp.code_of(text)))
+    hidden = sorted(words.intersection(define.partition("(")[0] for define in defines))
+    before = [f'#pragma push_macro("{name}")\n#undef {name}' for name in hidden]
+    after = [f'#pragma pop_macro("{name}")' for name in hidden]
+    return "\n".join([*before, text, *after])
+
+
+@cache
+def _header(name: str) -> str:
+    return cpp.source(DEVICE_CODE / name)

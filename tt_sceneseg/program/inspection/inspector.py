@@ -1,0 +1,143 @@
+"""Inspects one launch: records it, replays the record, and runs it again with delays."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from enum import Enum
+
+from tt_sceneseg.cost.work import Work
+from tt_sceneseg.program.inspection import delays
+from tt_sceneseg.program.inspection.contents import Contents, Reach
+from tt_sceneseg.program.instrument.builds import RecordingBuild
+from tt_sceneseg.program.instrument.counting import work_of
+from tt_sceneseg.program.instrument.events import LaunchRecord
+from tt_sceneseg.program.instrument.kernels import Unfollowed
+from tt_sceneseg.program.instrument.orders import Delays, Orders
+from tt_sceneseg.program.instrument.recording import Recorder, buffer_bytes
+from tt_sceneseg.program.l1_filling import fill_low_l1
+from tt_sceneseg.program.launches import Launch
+from tt_sceneseg.program.races.judgement import Race, judgement_of
+from tt_sceneseg.program.ttnn_errors import compiler_error, is_device_timeout, one_line
+
+CANNOT_BE_UNDONE = "it updates memory that is not among its tensors, so it could be run only once"
+
+
+class Depth(Enum):
+    """Which runs follow the recorded one."""
+
+    RECORD = "none"
+    LATE_READS = "one, with late reads"
+    ALL_DELAYS = "one for each kernel that is slowed, and for each half of the cores"
+
+
+@dataclass(frozen=True)
+class Inspection:
+    """What was found in one launch."""
+
+    races: Sequence[Race] = ()
+    work: Work | None = None
+    gap: str | None = None  # why it was not followed, or not wholly
+    has_taken_effect: bool = False  # the tensors hold the launch's result, so it must not be run again
+    is_unbuildable: bool = False  # in the build that records
+
+
+def inspect(
+    launch: Launch, depth: Depth, keeps_result: bool = False, before_run: Callable[[Delays], None] = lambda delays: None
+) -> Inspection:
+    """Inspect a launch. Its tensors are left as they were, unless the answer says that it `has_taken_effect`.
+
+    With `keeps_result`, a launch in which nothing is found does take effect, which saves running it once more.
+    `before_run` hears of each run, so that a hang can be put down to that run's delays.
+    """
+    try:
+        build = RecordingBuild(launch)
+    except Unfollowed as reason:
+        return Inspection(gap=str(reason))
+    return _Inspector(build, before_run).inspect(depth, keeps_result)
+
+
+def count_work(launch: Launch) -> Work:
+    """Count the work of a launch whose results do not matter. That is quicker than an inspection."""
+    recorder = Recorder(RecordingBuild(launch, only_counts=True), checks_sources=False)
+    while not recorder.is_complete:
+        recorder.run()
+    return work_of(recorder.record())
+
+
+class _Inspector:
+    """Every run starts from the tensors' first contents."""
+
+    def __init__(self, build: RecordingBuild, before_run: Callable[[Delays], None]) -> None:
+        self._build = build
+        self._before_run = before_run
+        self._at_start = Contents(build.launch.tensors)
+        self._usual_output: list[bytes] = []
+        self._is_usual_output_confirmed = False
+
+    def inspect(self, depth: Depth, keeps_result: bool) -> Inspection:
+        try:
+            inspection = self._record_and_judge(depth)
+        except Unfollowed as reason:
+            inspection = Inspection(gap=str(reason))
+        except RuntimeError as error:
+            if is_device_timeout(error):
+                raise
+            gap = f"the inspected build failed: {compiler_error(error) or one_line(error)}"
+            inspection = Inspection(gap=gap, is_unbuildable=bool(compiler_error(error)))
+        if keeps_result and not (inspection.races or inspection.gap):
+            return replace(inspection, has_taken_effect=True)
+        if not inspection.has_taken_effect:
+            self._at_start.restore()
+        return inspection
+
+    def _record_and_judge(self, depth: Depth) -> Inspection:
+        recorder = Recorder(self._build)
+        self._before_run(Delays())
+        recorder.run()
+        record = recorder.record()
+        if not Reach(self._build.launch, record).can_be_undone:
+            if not recorder.is_complete:
+                return Inspection(gap=CANNOT_BE_UNDONE, has_taken_effect=True)
+            races, gap = judgement_of(record)
+            return Inspection(races, work_of(record), gap or CANNOT_BE_UNDONE, has_taken_effect=True)
+
+        if not recorder.is_complete:
+            record = self._rest_of_the_record(recorder)
+        reach = Reach(self._build.launch, record)
+        self._at_start.keep_only([tensor for tensor in self._at_start.tensors if reach.may_change(tensor)])
+        races, gap = judgement_of(record)
+        # A kernel that is known to be racy could hang when it is delayed, and so could one that polls.
+        if not (races or gap or depth is Depth.RECORD):
+            self._usual_output = self._output()
+            race = delays.first_race(record, self._changes_output, slows=depth is Depth.ALL_DELAYS)
+            races = [race] if race else []
+        return Inspection(races, work_of(record), gap)
+
+    def _rest_of_the_record(self, recorder: Recorder) -> LaunchRecord:
+        while not recorder.is_complete:
+            self._at_start.restore()
+            self._before_run(Delays())
+            recorder.run()
+        return recorder.record()
+
+    def _changes_output(self, chosen: Delays) -> bool:
+        output = self._run(chosen)
+        if output != self._usual_output and not self._is_usual_output_confirmed:
+            # A kernel may pass on what earlier programs left in its buffers, as padding. The first run had that too.
+            self._usual_output = self._run(Delays())
+            self._is_usual_output_confirmed = True
+            if self._run(Delays()) != self._usual_output:
+                raise Unfollowed("its output differs from run to run, even with no delay")
+        return output != self._usual_output
+
+    def _run(self, chosen: Delays) -> list[bytes]:
+        """Run the launch with these delays, and return its output."""
+        self._at_start.restore()
+        build = self._build
+        # Or the last run's data, still in the buffers, would pass for data that has not arrived.
+        fill_low_l1(build.launch.tensors[0], build.core_set, buffer_bytes(build.program), word=0)
+        self._before_run(chosen)
+        build.run(Orders(delays=chosen))
+        return self._output()
+
+    def _output(self) -> list[bytes]:
+        return Contents(self._at_start.tensors).bits()

@@ -1,0 +1,111 @@
+// Goes before an inspected reader or writer, and replaces the API's calls on buffers and semaphores with ones that
+// record themselves. ttnn's classes, such as `DataflowBuffer`, are included after this, and so are built on them too.
+
+#include "noc_registers.h"
+#include "pages.h"
+
+namespace watch {
+
+using AtWait = At;
+
+inline void start() {
+    open_log();
+    is_in_kernel = true;
+    dawdle();
+}
+
+inline void finish() {
+    check_sources();
+    is_in_kernel = false;
+    if (held_count) {  // the kernel lacks a barrier, and that race must end with it
+        for (uint32_t noc = 0; noc < NUM_NOCS; ++noc) {
+            release_reads(noc);
+        }
+        noc_async_read_barrier();
+    }
+    close_log(get_semaphore(0));
+}
+
+WATCH_HOOK void note_pages(Kind kind, uint32_t buffer, uint32_t pages) {
+    record(on_pages(kind, buffer, pages));
+    if (kind == WAIT || kind == PUSH) {
+        dawdle();
+    }
+}
+
+WATCH_HOOK void note_semaphore(Kind kind, volatile tt_l1_ptr uint32_t* semaphore, uint32_t value) {
+    if (kind == SEMAPHORE_WAIT || kind == SEMAPHORE_WAIT_MIN) {
+        check_sources();
+    }
+    record({kind, 0, 0, current_site, {uint32_t(reinterpret_cast<uintptr_t>(semaphore)), value}});
+}
+
+}  // namespace watch
+
+// Circular buffers
+
+inline void watched_reserve(int32_t buffer, int32_t pages) {
+    cb_reserve_back(buffer, pages);
+    watch::note_pages(watch::RESERVE, buffer, pages);
+}
+
+inline void watched_wait(int32_t buffer, int32_t pages) {
+    cb_wait_front(buffer, pages);
+    watch::note_pages(watch::WAIT, buffer, pages);
+}
+
+inline void watched_push(int32_t buffer, int32_t pages) {
+    watch::note_pages(watch::PUSH, buffer, pages);
+    cb_push_back(buffer, pages);
+}
+
+inline void watched_pop(int32_t buffer, int32_t pages) {
+    watch::note_pages(watch::POP, buffer, pages);
+    cb_pop_front(buffer, pages);
+}
+
+// A poll that succeeds is as good as a reserve.
+inline bool watched_has_room(int32_t buffer, int32_t pages) {
+    const bool has_room = cb_pages_reservable_at_back(buffer, pages);
+    if (has_room) {
+        watch::note_pages(watch::RESERVE, buffer, pages);
+    }
+    return has_room;
+}
+
+// A poll that succeeds is as good as a wait.
+inline bool watched_has_pages(int32_t buffer, int32_t pages) {
+    const bool has_pages = cb_pages_available_at_front(buffer, pages);
+    if (has_pages) {
+        watch::note_pages(watch::WAIT, buffer, pages);
+    }
+    return has_pages;
+}
+
+#define cb_reserve_back watched_reserve
+#define cb_wait_front watched_wait
+#define cb_push_back watched_push
+#define cb_pop_front watched_pop
+#define cb_pages_reservable_at_back watched_has_room
+#define cb_pages_available_at_front watched_has_pages
+
+// Semaphores on this core. Those of other cores are reached by requests.
+
+inline void watched_semaphore_wait(volatile tt_l1_ptr uint32_t* semaphore, uint32_t value) {
+    watch::note_semaphore(watch::SEMAPHORE_WAIT, semaphore, value);
+    noc_semaphore_wait(semaphore, value);
+}
+
+inline void watched_semaphore_wait_min(volatile tt_l1_ptr uint32_t* semaphore, uint32_t value) {
+    watch::note_semaphore(watch::SEMAPHORE_WAIT_MIN, semaphore, value);
+    noc_semaphore_wait_min(semaphore, value);
+}
+
+inline void watched_semaphore_set(volatile tt_l1_ptr uint32_t* semaphore, uint32_t value) {
+    watch::note_semaphore(watch::SEMAPHORE_SET, semaphore, value);
+    noc_semaphore_set(semaphore, value);
+}
+
+#define noc_semaphore_wait watched_semaphore_wait
+#define noc_semaphore_wait_min watched_semaphore_wait_min
+#define noc_semaphore_set watched_semaphore_set

@@ -1,0 +1,138 @@
+// One processor's log of events, and the orders that the host gives it. events.py and orders.py have the same layouts.
+
+#pragma once
+
+#include "sites.h"
+
+// A hook is called from many places, so it is kept out of line to keep the kernel small.
+#define WATCH_HOOK __attribute__((noinline)) inline
+
+extern uint32_t tt_l1_ptr* crta_l1_base;  // the common run-time arguments
+extern uint8_t my_logical_x_, my_logical_y_;
+
+namespace watch {
+
+// The processor's index among the core's five, as in PROCESSORS, and among those that run the same kernel.
+#if defined(COMPILE_FOR_NCRISC)
+constexpr uint32_t OWN_INDEX = 0, OWN_LOG = 0;
+#elif defined(COMPILE_FOR_BRISC)
+constexpr uint32_t OWN_INDEX = 1, OWN_LOG = 0;
+#else
+constexpr uint32_t OWN_INDEX = 2 + COMPILE_FOR_TRISC, OWN_LOG = COMPILE_FOR_TRISC;
+#endif
+
+enum Kind : uint8_t {
+    SUMMARY,
+    REQUEST,
+    BARRIER,
+    SOURCE_CHANGED,
+    RESERVE,
+    PUSH,
+    WAIT,
+    POP,
+    UNPACK_TILES,
+    PACK_TILES,
+    PASSED_WAIT,
+    SEMAPHORE_WAIT,
+    SEMAPHORE_WAIT_MIN,
+    SEMAPHORE_SET,
+    SEMAPHORE_ADD,
+    UNSEEN,
+    TAKE_REGISTERS,
+    HAND_OVER_REGISTERS,
+};
+
+struct Event {
+    Kind kind;
+    uint8_t unit;          // the NoC or the circular buffer
+    uint16_t transaction;  // the id of a request, or the one that a barrier waits for
+    uint32_t site;
+    uint32_t words[6];  // their meaning depends on the kind
+};
+
+// The log lies in chunks of L1, each twice as long as the one before, so that the host reads little more than is used.
+constexpr uint32_t CHUNKS = 7;
+constexpr uint32_t EVENTS_IN_FIRST_CHUNK = 64;
+
+struct Orders {
+    uint32_t first_event;      // earlier ones are counted and not kept
+    uint32_t checks_sources;   // whether the source of each write is watched for changes
+    uint32_t slow_processors;  // a bit for each processor
+    uint32_t slow_cores;       // a bit for each colour of a chessboard
+    uint32_t late_processors;  // a bit for each processor whose reads land only at their barrier
+    uint32_t late_site;        // only the reads at this site are late; with NO_SITE, all are
+    Event* chunks[][CHUNKS];   // for each processor that runs this kernel; null where there is none
+};
+
+// The orders follow the kernel's own common run-time arguments.
+inline const Orders& orders() { return *reinterpret_cast<const Orders*>(crta_l1_base + WATCH_FIRST_ARGUMENT); }
+
+inline bool has_bit(uint32_t mask, uint32_t index) { return (mask >> index) & 1; }
+
+inline uint32_t event_count;  // of all its events, kept or not
+inline Event* next_slot;
+inline uint32_t slots_left;  // in the open chunk
+inline uint32_t chunks_opened;
+
+inline Event* chunk(uint32_t index) { return index < CHUNKS ? orders().chunks[OWN_LOG][index] : nullptr; }
+
+// Keeps an event, unless the log is full.
+WATCH_HOOK void keep(const Event& event) {
+    if (slots_left == 0) {
+        next_slot = chunk(chunks_opened);
+        if (!next_slot) {
+            return;
+        }
+        slots_left = EVENTS_IN_FIRST_CHUNK << chunks_opened++;
+    }
+    *next_slot++ = event;
+    --slots_left;
+}
+
+WATCH_HOOK void record(const Event& event) {
+    if (event_count++ >= orders().first_event) {
+        keep(event);
+    }
+}
+
+// The log's first slot is for its summary.
+inline void open_log() {
+    enter(NO_SITE);
+    keep({});
+}
+
+inline void close_log(uint32_t first_semaphore) {
+    if (chunk(0)) {
+        *chunk(0) = {SUMMARY, 0, 0, NO_SITE, {event_count, first_semaphore}};
+    }
+}
+
+// Marks a statement that synchronises by a way that no hook sees, such as a loop that polls a word.
+struct AtUnseen : At {
+    AtUnseen(uint32_t site) : At(site) {
+        static bool is_recorded;
+        if (!is_recorded) {
+            is_recorded = true;
+            record({UNSEEN, 0, 0, site});
+        }
+    }
+};
+
+// Spins for a while, the first few times that it is called, if the host wants this processor to be slow.
+WATCH_HOOK void dawdle() {
+    constexpr uint32_t MAX_PAUSES = 6;
+    constexpr uint32_t SPINS = 2000;  // longer than a DRAM read and its bookkeeping
+    static uint32_t pauses;
+
+    const uint32_t colour = (my_logical_x_ + my_logical_y_) % 2;
+    const bool is_slow = has_bit(orders().slow_processors, OWN_INDEX) && has_bit(orders().slow_cores, colour);
+    if (!is_slow || pauses >= MAX_PAUSES) {
+        return;
+    }
+    ++pauses;
+    for (uint32_t spin = 0; spin < SPINS; ++spin) {
+        asm volatile("nop");
+    }
+}
+
+}  // namespace watch

@@ -1,0 +1,13 @@
+// Goes before a kernel that records nothing. Its marks only name the running line.
+
+#include "sites.h"
+
+namespace watch {
+
+using AtWait = At;
+using AtUnseen = At;
+
+inline void start() { enter(NO_SITE); }
+inline void finish() {}
+
+}  // namespace watch
