@@ -75,6 +75,24 @@ def check(**flags: Any) -> None:
         raise typer.Exit(check(Options.of(**flags), spare))
 
 
+@app.command(cls=Gate, context_settings={"allow_interspersed_args": False})
+def sanitize(
+    words: Annotated[list[str], Argument(metavar="-- COMMAND...", help="Such as: python my_script.py")],
+    backend: Annotated[
+        Literal["auto", "card", "sim"], Option(help="auto takes a card, unless TT_METAL_SIMULATOR is set.")
+    ] = "auto",
+    device: Device = 0,
+    timeout: Annotated[float | None, Option(metavar="SECONDS", help="After which a launch counts as hung.")] = None,
+    junit: Annotated[str | None, Option(metavar="FILE", help="Also write the findings as JUnit XML.")] = None,
+) -> None:
+    """Run a command, and check each ttnn.generic_op that it calls. Exits 1 on a race, and else as the command does."""
+    flags = {"backend": backend, "device": device, "timeout": timeout, "junit": junit}
+    with one_line_errors(), exporting(flags, typer.Exit):
+        from flows.cli.sanitize import sanitize
+
+        raise typer.Exit(sanitize(words, Options.of(**flags)))
+
+
 @app.command("list")
 @as_flags(only(*SELECTION, "results", "seed", "scan", "failed_in"))
 def list_cases(**flags: Any) -> None:

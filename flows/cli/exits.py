@@ -63,5 +63,6 @@ def _file_flags(words: list[str]) -> dict[str, str]:
     parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
     parser.add_argument("--junit", nargs="?")
     parser.add_argument("--markdown", nargs="?")
-    files, _other_words = parser.parse_known_args(words)
+    own_words = words[: words.index("--")] if "--" in words else words  # the rest is another command's
+    files, _other_words = parser.parse_known_args(own_words)
     return vars(files)

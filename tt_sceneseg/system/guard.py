@@ -16,7 +16,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 
 import psutil
@@ -42,7 +42,7 @@ SIGNAL_BASE = 128
 
 
 class Guarded:
-    """A running command under a guard. Its output is appended to `log`.
+    """A running command under a guard. Its output is appended to `log`. With no log, it has our own three streams.
 
     `keep` are file descriptors that the command inherits. With `grace_s`, SIGTERM comes that long before SIGKILL.
     """
@@ -50,21 +50,22 @@ class Guarded:
     def __init__(
         self,
         command: Sequence[str],
-        log: Path,
+        log: Path | None,
         env: Mapping[str, str] | None = None,
         cwd: Path | None = None,
         keep: Sequence[int] = (),
         grace_s: float = 0,
     ) -> None:
         self._grace_s = grace_s
-        log.parent.mkdir(parents=True, exist_ok=True)
+        if log:
+            log.parent.mkdir(parents=True, exist_ok=True)
         guards_end, our_end = os.pipe()
         self._lifeline = os.fdopen(our_end, "wb")
         # Our copy of the guard's end is opened as a file only so that it is closed afterwards.
-        with log.open("ab") as output, os.fdopen(guards_end):
+        with log.open("ab") if log else nullcontext() as output, os.fdopen(guards_end):
             self._guard = subprocess.Popen(
-                [sys.executable, "-c", START_GUARD, str(guards_end), str(grace_s), *command],
-                stdin=subprocess.DEVNULL,
+                [sys.executable, "-c", START_GUARD, str(guards_end), str(grace_s), str(log or ""), *command],
+                stdin=subprocess.DEVNULL if log else None,
                 stdout=output,  # A child that held our own stdout would keep a killed flow run `Running`.
                 stderr=output,
                 env=env,
@@ -118,7 +119,7 @@ class Guarded:
             return []
 
 
-def _run_guard(lifeline: int, grace_s: float, command: Sequence[str]) -> int:
+def _run_guard(lifeline: int, grace_s: float, has_log: bool, command: Sequence[str]) -> int:
     """Runs the command until it ends, the lifeline closes or SIGTERM comes. Returns the command's exit status."""
     ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     told_to_stop = False
@@ -141,7 +142,8 @@ def _run_guard(lifeline: int, grace_s: float, command: Sequence[str]) -> int:
     while child.poll() is None and not told_to_stop:
         if _closes_within(lifeline, WATCH_INTERVAL_S):
             break
-        _cut_if_too_long(Path(f"/proc/{child.pid}/fd/1"))  # wherever its output goes by now
+        if has_log:
+            _cut_if_too_long(Path(f"/proc/{child.pid}/fd/1"))  # wherever its output goes by now
 
     if grace_s:
         child.terminate()
@@ -149,7 +151,8 @@ def _run_guard(lifeline: int, grace_s: float, command: Sequence[str]) -> int:
             child.wait(grace_s)
     returncode = child.poll()
     _kill_descendants()
-    _cut_if_too_long(Path("/proc/self/fd/1"))
+    if has_log:
+        _cut_if_too_long(Path("/proc/self/fd/1"))
     return _as_exit_status(returncode)
 
 
@@ -224,4 +227,5 @@ def _descendants_paused() -> Iterator[None]:
 
 
 if __name__ == "__main__":
-    sys.exit(_run_guard(lifeline=int(sys.argv[1]), grace_s=float(sys.argv[2]), command=sys.argv[3:]))
+    lifeline, grace_s, log, *command = sys.argv[1:]
+    sys.exit(_run_guard(int(lifeline), float(grace_s), bool(log), command))

@@ -64,7 +64,11 @@ class Target:
         return 1
 
     def require(self) -> None:
-        """Raises InputError unless the device can be opened and reset."""
+        """Raises InputError unless this Python can open the device, and it can be reset."""
+        self.require_device()
+
+    def require_device(self) -> None:
+        """The same for another Python, whose ttnn we know nothing of."""
         self.reset_command()
 
     def ttnn_defaults(self) -> dict[str, str]:

@@ -62,13 +62,13 @@ class Card(Tensix):
         """Returns everything that a night on this card needs of the host, whether it is met or not."""
         return list(card_setup.needs(self.address, self.reset_command()))
 
-    def require(self) -> None:
+    def require_device(self) -> None:
         """Raises InputError for the vital needs that are not met, and warns of the others."""
         unmet = [need for need in self.needs() if not need.met]
         faults = [str(need) for need in unmet if need.vital]
         if faults:
             raise InputError(f"card {self.index} is not set up: {'; '.join(faults)}")
-        super().require()
+        super().require_device()
         for need in unmet:
             warnings.warn(str(need), stacklevel=1)
 

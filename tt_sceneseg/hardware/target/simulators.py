@@ -37,7 +37,7 @@ class Simulator(Tensix):
     def path(self) -> Path:
         return Path(os.environ.get(SIMULATOR) or downloaded_ttsim()).absolute()
 
-    def require(self) -> None:
+    def require_device(self) -> None:
         if not self.path.exists():
             given = os.environ.get(SIMULATOR) or "not set"
             raise InputError(
@@ -46,7 +46,7 @@ class Simulator(Tensix):
             )
         if self.path.is_file() and not self.path.with_name(SOC_DESCRIPTOR).exists():
             raise InputError(f"backend sim: there is no {SOC_DESCRIPTOR} beside {self.path}")
-        super().require()
+        super().require_device()
 
     def ttnn_defaults(self) -> dict[str, str]:
         return super().ttnn_defaults() | {

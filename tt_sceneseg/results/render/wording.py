@@ -31,9 +31,9 @@ def is_true(flag: Any) -> bool:
     return bool(pd.notna(flag) and flag)
 
 
-def counted(count: int, noun: str) -> str:
+def counted(count: int, noun: str, plural: str | None = None) -> str:
     """Write a count with its noun, as in `1 row` and `2 rows`."""
-    return f"{count} {noun}" if count == 1 else f"{count} {noun}s"
+    return f"{count} {noun}" if count == 1 else f"{count} {plural or noun + 's'}"
 
 
 def duration(value: Any, unit: Any) -> str:

@@ -1,0 +1,166 @@
+"""Inspects each launch of the process that it runs in, and then makes the launch as it was asked for."""
+
+import functools
+import os
+import sys
+import traceback
+from collections import defaultdict
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import ttnn
+
+from tt_sceneseg.program import launches
+from tt_sceneseg.program.inspection.inspector import Depth, Inspection, inspect
+from tt_sceneseg.program.instrument.builds import LineNamer, RecordingBuild, copy_of
+from tt_sceneseg.program.instrument.kernels import Unfollowed, program_of
+from tt_sceneseg.program.instrument.orders import Delays, Orders
+from tt_sceneseg.program.launches import Launch
+from tt_sceneseg.program.races.judgement import Race
+from tt_sceneseg.sanitize import journal, signatures
+from tt_sceneseg.sanitize.journal import Checked, Counts, FoundRace, Origin, Running
+from tt_sceneseg.sanitize.program_cache import HiddenEntries
+
+NOT_THE_CALLER = (str(Path(__file__).parent), str(Path(launches.__file__).parent))  # folders
+
+
+class Traced(NamedTuple):
+    """A launch inside a trace that is unlike any before it."""
+
+    launch: Launch
+    origin: Origin
+
+
+class Sanitizer:
+    """Nothing can be read back while a trace is being captured. So a launch there is judged by an earlier one that is
+    just like it, or else inspected once the trace has been replayed, when its tensors hold what it expects.
+    """
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._line_namer = LineNamer(folder)
+        self._hidden_entries = HiddenEntries()
+        self._first_of_program: dict[str, Inspection] = {}
+        self._last_of_call: dict[str, Inspection] = {}
+        self._capturing: str | None = None  # the id of a trace
+        self._traced: dict[str, list[Traced]] = defaultdict(list)  # by that id
+
+    def step_in(self) -> None:
+        launches.intercept_from_now_on(self._on_launch)
+        _after("begin_trace_capture", self._on_capture)
+        _after("end_trace_capture", self._on_end_of_capture)
+        _after("execute_trace", self._on_replay)
+        _after("release_trace", self._on_release)
+
+    def _on_launch(self, launch: Launch) -> None:
+        origin = _origin()
+        try:
+            call = _signature_of(launch)
+        except Unfollowed as reason:
+            launch.run()
+            self._tell(origin, Inspection(gap=str(reason)))
+            return
+        if self._capturing:
+            self._capture(launch, origin, call)
+            return
+        inspection = self._last_of_call[call] = self._inspect(launch, origin)
+        self._tell(origin, inspection)
+        if not inspection.has_taken_effect:
+            launch.run()
+
+    def _capture(self, launch: Launch, origin: Origin, call: str) -> None:
+        first = self._first_of_program.get(signatures.of_program(launch))
+        if first and first.has_taken_effect:  # only the inspected build is on the device, and a trace can load no other
+            RecordingBuild(launch).run(Orders())
+        else:
+            launch.run()
+        if call in self._last_of_call:
+            self._tell(origin, self._last_of_call[call])
+        elif first and first.has_taken_effect:
+            self._tell(origin, Inspection(gap=first.gap))
+        else:
+            kept = Launch(launch.tensors, copy_of(program_of(launch)))  # the caller may change its descriptor
+            self._traced[str(self._capturing)].append(Traced(kept, origin))
+
+    def _inspect(self, launch: Launch, origin: Origin) -> Inspection:
+        """Each launch is recorded, since its data may steer it. Only a program's first is also run with delays."""
+        program = signatures.of_program(launch)
+        first = self._first_of_program.get(program)
+        if first and first.is_unbuildable:
+            return first
+        self._line_namer.spell(launch)
+
+        def before_run(delays: Delays) -> None:
+            journal.append(self._folder, Running(origin, str(delays)))
+
+        before_run(Delays())
+        with self._hidden_entries.hiding(launch.device):
+            inspection = inspect(launch, Depth.RECORD if first else Depth.ALL_DELAYS, before_run=before_run)
+        self._first_of_program.setdefault(program, inspection)
+        return inspection
+
+    def _on_capture(self, trace_id: Any, *_: Any, **__: Any) -> None:
+        self._capturing = str(trace_id)
+
+    def _on_end_of_capture(self, *_: Any, **__: Any) -> None:
+        self._capturing = None
+
+    def _on_replay(self, _result: None, mesh_device: Any, trace_id: Any, **_: Any) -> None:
+        for launch, origin in self._traced.pop(str(trace_id), []):
+            ttnn.synchronize_device(mesh_device)
+            if not all(tensor.is_allocated() for tensor in launch.tensors):
+                self._tell(origin, Inspection(gap="it is inside a trace, and its tensors have been freed"))
+                continue
+            with launches.not_intercepting():
+                self._tell(origin, self._inspect(launch, origin))
+
+    def _on_release(self, _result: None, mesh_device: Any, trace_id: Any) -> None:
+        for _launch, origin in self._traced.pop(str(trace_id), []):
+            self._tell(origin, Inspection(gap="it is inside a trace that was never replayed"))
+
+    def _tell(self, origin: Origin, inspection: Inspection) -> None:
+        races = [_as_text(race, origin) for race in inspection.races]
+        work = inspection.work
+        counts = Counts(work.cores, work.macs, work.dram_bytes) if work else None
+        journal.append(self._folder, Checked(origin, races, inspection.gap, counts))
+
+
+def _signature_of(launch: Launch) -> str:
+    """Return the launch's signature, or raise Unfollowed. ttnn itself is left to refuse a launch that is malformed."""
+    if ttnn.graph.is_graph_capture_active():
+        raise Unfollowed("it is inside a graph capture")
+    is_descriptor = isinstance(launch.descriptor, ttnn.ProgramDescriptor | ttnn.MeshProgramDescriptor)
+    are_on_a_device = all(
+        isinstance(tensor, ttnn.Tensor) and tensor.is_allocated() and ttnn.is_tensor_storage_on_device(tensor)
+        for tensor in launch.tensors
+    )
+    if not (is_descriptor and launch.tensors and are_on_a_device):
+        raise Unfollowed("its tensors are not all on a device")
+    return signatures.of_call(launch)
+
+
+def _after(name: str, hear: Callable[..., None]) -> None:
+    """Have `hear` called after each call of one of ttnn's functions, with its result and then its arguments."""
+    function = getattr(ttnn, name)
+
+    @functools.wraps(function)
+    def heard(*arguments: Any, **options: Any) -> Any:
+        result = function(*arguments, **options)
+        hear(result, *arguments, **options)
+        return result
+
+    setattr(ttnn, name, heard)
+
+
+def _origin() -> Origin:
+    frames = (frame for frame in reversed(traceback.extract_stack()) if not frame.filename.startswith(NOT_THE_CALLER))
+    caller = next(frames)
+    test = os.environ.get("PYTEST_CURRENT_TEST", "").rpartition(" (")[0]  # it ends with the phase, as in "(call)"
+    return Origin(test or Path(sys.argv[0]).name, f"{caller.filename}:{caller.lineno}")
+
+
+def _as_text(race: Race, origin: Origin) -> FoundRace:
+    """A message that names no line says nothing of the kernel, so then its launch tells it from others."""
+    identity = race.identity if race.sites else f"{race.identity} {origin.call}"
+    return FoundRace(identity, race.message, [f"{site}: {site.code}" for site in race.sites])
