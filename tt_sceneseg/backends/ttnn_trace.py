@@ -28,8 +28,11 @@ class DeviceTrace:
         self._id = ttnn.begin_trace_capture(device, cq_id=0)
         try:
             self.outputs = self._record(call, calls)
-        finally:
+        except BaseException:  # nobody gets this trace, so nobody else could release it
             ttnn.end_trace_capture(device, self._id, cq_id=0)
+            self.release()
+            raise
+        ttnn.end_trace_capture(device, self._id, cq_id=0)
 
     def _record(self, call: Callable[[], Tensor], calls: int) -> list[Tensor]:
         return [call() for _ in range(calls)]
