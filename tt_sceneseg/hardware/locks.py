@@ -35,6 +35,8 @@ def lock(name: str, purpose: str, say: Callable[[str], None], tick: Callable[[],
 
     announced_holder = None
     while not _try_to_lock(lock_file):
+        with suppress(OSError):
+            os.utime(descriptor)  # for `last_wanted`
         time.sleep(RETRY_INTERVAL_S)
         tick()
         holder = card.read(path)
@@ -43,6 +45,11 @@ def lock(name: str, purpose: str, say: Callable[[str], None], tick: Callable[[],
             announced_holder = holder
     _leave_note(descriptor, purpose)
     return lock_file
+
+
+def last_wanted(lock_file: IO[str]) -> int:
+    """Returns a number that changes for as long as somebody waits for this lock, since they keep touching its file."""
+    return os.fstat(lock_file.fileno()).st_mtime_ns
 
 
 def say_on_stderr(message: str) -> None:
