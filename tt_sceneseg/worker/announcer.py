@@ -11,9 +11,11 @@ class Announcer:
 
     def __init__(self, tell: Callable[[Activity], None] = lambda activity: None) -> None:
         self.activity = Activity("starting", Blame.SETUP)
+        self.checkpoint: Callable[[], None] = lambda: None  # may raise, to end a request between two activities
         self._tell = tell
 
     def enter(self, activity: Activity) -> None:
+        self.checkpoint()
         if activity != self.activity:
             self.activity = activity
             self._tell(activity)
