@@ -105,11 +105,23 @@ def make_agenda(earlier: Earlier, supplier: Supplier, spare: WorkerProcess | Non
     asked = earlier.options
     target = first_target(asked)
     probes = selection.probes_of(asked)
+    require_traces(target)
+    supplies = Supplies(supplier, target.name, pinned(asked, target))
+    listed = listing.list_jobs(probes, target, supplies, asked, spare)
+    return agenda_of(earlier, target, supplies, probes, listed)
+
+
+def require_traces(target: Target) -> None:
+    """Refuse a card that has been set up without traces."""
     if not (target.has_traces or target.simulated):
         raise InputError(f"{SLOW_DISPATCH} is set, so no trace would be checked and nothing timed; unset it")
 
-    supplies = Supplies(supplier, target.name, pinned(asked, target))
-    listed = listing.list_jobs(probes, target, supplies, asked, spare)
+
+def agenda_of(
+    earlier: Earlier, target: Target, supplies: Supplies, probes: Sequence[Probe], listed: Sequence[Job]
+) -> Agenda:
+    """Make the agenda from all the jobs that the probes have listed."""
+    asked = earlier.options
     chosen = selection.select(listed, asked, earlier.only)
     options = pinned(asked, target, supplies.weights)
     git_states = {probe: provenance.git_state(probe) for probe in probes}

@@ -47,11 +47,16 @@ def run_agenda(agenda: Agenda, hooks: Hooks, spare: WorkerProcess | None = None)
         timeout = agenda.options.timeout
         supervisor = Supervisor(agenda.target, agenda.supplies, record.folder, timeout, hooks.say, spare, while_waiting)
         with supervisor:
-            for _, family in groupby(agenda.jobs, lambda job: job.probe.family):
-                _Family(supervisor, record, hooks).run(list(family))
+            run_jobs(agenda.jobs, supervisor, record, hooks)
             if agenda.profiled and not supervisor.lost:
                 _profile(agenda.profiled, supervisor, record, hooks)
     return record.run_id
+
+
+def run_jobs(jobs: Sequence[Job], supervisor: Supervisor, record: Record, hooks: Hooks) -> None:
+    """Run these jobs on the supervisor's device, and give the record their rows."""
+    for _, family in groupby(jobs, lambda job: job.probe.family):
+        _Family(supervisor, record, hooks).run(list(family))
 
 
 def run_share(agenda: Agenda, share: Share, hooks: Hooks) -> None:
