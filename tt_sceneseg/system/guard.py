@@ -97,6 +97,13 @@ class Guarded:
                 names.append(process.name())
         return names
 
+    def end_descendants(self, names: tuple[str, ...]) -> None:
+        """Sends SIGTERM to each descendant whose name starts with one of these."""
+        for process in self._children_of_guard(recursive=True):
+            with suppress(psutil.Error):
+                if process.name().startswith(names):
+                    process.terminate()
+
     def end_children(self, seconds: float) -> None:
         """Sends SIGTERM to what the command itself has started, and waits that long for them to end."""
         with suppress(psutil.Error):
