@@ -65,8 +65,16 @@ def run(**flags: Any) -> None:
 
 @app.command(cls=Gate)
 @as_flags(without("fail_on_regression", "resume", "bisect_budget", "keep_days"))
-def check(**flags: Any) -> None:
+def check(
+    watch: Annotated[bool, Option("--watch", help="Check again at each save, until Ctrl-C.")] = False, **flags: Any
+) -> None:
     """The checks of `run`, with no Prefect server and no history. With --results DIR it is kept in DIR/checks."""
+    if watch:
+        with one_line_errors(), exporting(flags, typer.Exit):
+            from flows.cli.watch import check_at_each_save
+
+            raise typer.Exit(check_at_each_save(Options.of(**flags)))
+
     from tt_sceneseg.harness.worker_process import head_start
 
     with one_line_errors(), head_start() as spare, exporting(flags, typer.Exit):

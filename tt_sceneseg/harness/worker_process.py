@@ -38,9 +38,14 @@ class Reply(NamedTuple):
 class Listener:
     """What the run does while it waits for a reply."""
 
-    tick: Callable[[], None] = lambda: None  # called about once a second
+    tick: Callable[[], None] = lambda: None  # it may raise `Impatient`
     supply: Callable[[Supply], Any] = lambda supply: None  # gives what a probe asks for
     found: Callable[[Measurement], None] = lambda measurement: None  # given all so far, after each finding
+    tick_s: float = POLL_S  # the longest time between two ticks
+
+
+class Impatient(Exception):
+    """A listener's `tick` raises this to end the wait for a reply. The request then counts as hung."""
 
 
 class WorkerProcess:
@@ -79,7 +84,7 @@ class WorkerProcess:
         answer = exchange.answer_to(message)
         if isinstance(answer, Done):
             return Reply(answer.result, exchange.measurement)
-        if answer.may_have_harmed_the_device or answer.kind is FaultKind.COMPILE_ERROR:
+        if self._must_end_after(answer):
             self.kill()
             answer = post_mortem.explained(answer, self.folder)
         return Reply(replace(answer, evidence=self.folder), exchange.measurement)
@@ -101,6 +106,9 @@ class WorkerProcess:
     def kill(self) -> None:
         self._process.stop()
         self._channel.close()
+
+    def _must_end_after(self, fault: Fault) -> bool:
+        return fault.may_have_harmed_the_device or fault.kind is FaultKind.COMPILE_ERROR
 
 
 class _Broken(Exception):
@@ -136,6 +144,8 @@ class _Exchange:
                 self._take(said)
         except _Broken as broken:
             return Fault(broken.kind, broken.reason, self._activity)
+        except Impatient as impatient:
+            return Fault(FaultKind.HANG, str(impatient), self._activity)
 
     def _take(self, said: Any) -> None:
         if isinstance(said, Activity):
@@ -157,20 +167,25 @@ class _Exchange:
             wire.send(self._channel, message, self._deadline)
 
     def _receive(self) -> Any:
-        self._listener.tick()
-        while not self._is_readable() and time.monotonic() < self._deadline:
-            self._listener.tick()
+        is_readable = False
+        while not is_readable and time.monotonic() < self._deadline:
+            is_readable = self._is_readable()
         with self._faults_of_the_socket():
             return wire.receive(self._channel, self._deadline)
 
     def _is_readable(self) -> bool:
         """Wait a moment for the worker to speak. A moment that it spends on compiling does not count."""
-        seconds_left = max(self._deadline - time.monotonic(), 0)
-        readable, _, _ = select.select([self._channel], [], [], min(POLL_S, seconds_left))
-        if not readable and self._compiling_s > 0 and self._is_compiling():
+        end = min(time.monotonic() + POLL_S, self._deadline)
+        while time.monotonic() < end:
+            self._listener.tick()
+            seconds_left = max(end - time.monotonic(), 0)
+            readable, _, _ = select.select([self._channel], [], [], min(self._listener.tick_s, seconds_left))
+            if readable:
+                return True
+        if self._compiling_s > 0 and self._is_compiling():
             self._compiling_s -= POLL_S
             self._deadline += POLL_S
-        return bool(readable)
+        return False
 
     def _is_compiling(self) -> bool:
         return any(name.startswith(COMPILERS) for name in self._process.descendants())

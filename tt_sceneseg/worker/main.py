@@ -14,6 +14,7 @@ import signal
 import socket
 import sys
 import traceback
+from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -24,7 +25,7 @@ from tt_sceneseg.system.errors import ProbeError
 from tt_sceneseg.worker import loader, wire
 from tt_sceneseg.worker.announcer import Announcer
 from tt_sceneseg.worker.exceptions import fault_of
-from tt_sceneseg.worker.messages import Activity, Blame, Done, Job, Probe, Request, Wanted
+from tt_sceneseg.worker.messages import Activity, Blame, Done, Job, Measurement, Probe, Request, Wanted
 
 
 class Worker:
@@ -72,6 +73,24 @@ class Worker:
     def call(self, function: str, *arguments: Any) -> Any:
         """Call `module:function` with the session and these arguments. This is for device work that is no case."""
         return pkgutil.resolve_name(function)(self._session, *arguments)
+
+    def watch(self, folder: Path, watcher: bool) -> None:
+        """Get ready to serve the rounds of `check --watch`. `folder` is shared with the run."""
+        from tt_sceneseg.worker.watch.rounds import Rounds
+
+        self._rounds = Rounds(self._session, folder, watcher)
+
+    def forget(self, changed: Collection[Path]) -> bool:
+        """Forget the probes, after these files have changed. Returns False if only a new worker can."""
+        return self._rounds.forget(changed)
+
+    def soil_ahead(self) -> None:
+        self._rounds.soil_ahead()
+
+    def accuracy(self, job: Job, variant: str) -> Measurement:
+        """Check one variant as far as its accuracy."""
+        self._attend_to(job.probe)
+        return self._rounds.accuracy(job, variant)
 
     def close(self) -> None:
         self._session.close()

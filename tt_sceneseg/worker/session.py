@@ -40,6 +40,7 @@ class Session:
         self._trials: dict[str, Trial] = {}  # of the current case, by variant
         self._device: Any = None
         self._launch_time = 0.0
+        self._forgets_probes = False
         torch.set_grad_enabled(False)
         self.backend: Backend
         if target.on_device:
@@ -71,7 +72,7 @@ class Session:
 
     def serve(self, request: Request) -> Iterator[Measurement]:
         """Check one variant, or time several."""
-        data = self._data_of(request.job)
+        data = self.data_of(request.job)
         if request.step is Step.TIMING:
             yield from self._time(request, data)
             return
@@ -92,6 +93,13 @@ class Session:
         self._trials.clear()
         gc.collect()
 
+    def forget_probes(self) -> None:
+        """Free every case and its tensors, so that the next request makes its case anew."""
+        self._forgets_probes = True
+        self._waiting.clear()
+        self._watched.clear()
+        self.forget_case()
+
     def close(self) -> None:
         self.forget_case()
         if self._device is not None:
@@ -108,7 +116,7 @@ class Session:
             self._launch_time = self._launch_time or timer.launch_time(self.backend)
             yield Measurement(columns={"launch_time": self._launch_time})
 
-    def _data_of(self, job: Job) -> CaseData:
+    def data_of(self, job: Job) -> CaseData:
         """Make the job's case the current one."""
         if self._current and self._current[0] == str(job):
             return self._current[1]
@@ -122,7 +130,8 @@ class Session:
     def _case_of(self, job: Job) -> Case:
         if job.case not in self._waiting.get(job.probe, ()):
             self._waiting[job.probe] = self._cases_of(job.probe)
-            gc.freeze()  # the memory check collects garbage, and need not walk every module and case
+            if not self._forgets_probes:  # what is frozen would never be freed
+                gc.freeze()  # the memory check collects garbage, and need not walk every module and case
         if job.case not in self._waiting[job.probe]:
             raise ProbeError(f"cases() gave case {job.case} before, and does not now")
         return self._waiting[job.probe].pop(job.case)

@@ -1,0 +1,1 @@
+"""What lets one worker serve round after round of `check --watch`, and never run code that has since been edited."""
