@@ -41,16 +41,16 @@ def first_verdict(
             outcome = replace(outcome, recovery=device.recover(fault))
         outcomes.append(outcome)
         is_to_explain = fault is not None and fault.kind in ENDS_THE_WORKER and fault.worth_retrying
-        if not is_to_explain or len(outcomes) > min(retries, 1):
+        if not is_to_explain or outcome.measurement.problems or len(outcomes) > min(retries, 1):
             break
     return outcomes
 
 
 def _worded(outcome: Outcome) -> str:
-    if outcome.fault:
-        return f"{outcome.word.replace('_', ' ')}: {outcome.fault.reason}"
     if problems := outcome.measurement.problems:
         return f"accuracy FAILED: {next(iter(problems.values()))}"
+    if outcome.fault:
+        return f"{outcome.word.replace('_', ' ')}: {outcome.fault.reason}"
     columns = outcome.measurement.columns
     errors = {"abs": columns.get("max_abs_err"), "rel": columns.get("max_rel_err")}
     sizes = [f"{kind} error {error:.2g}" for kind, error in errors.items() if error is not None]

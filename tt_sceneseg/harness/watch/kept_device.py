@@ -10,7 +10,7 @@ from typing import Any
 
 from tt_sceneseg.hardware import locks
 from tt_sceneseg.hardware.target import Target
-from tt_sceneseg.harness import stuck
+from tt_sceneseg.harness import post_mortem, stuck
 from tt_sceneseg.harness.listing import LISTING_S
 from tt_sceneseg.harness.options import Options
 from tt_sceneseg.harness.outcome import Outcome
@@ -40,9 +40,12 @@ class KeptWorker(WorkerProcess):
         self._process.end_descendants(COMPILERS)
 
     def _must_end_after(self, fault: Fault) -> bool:
-        if fault.kind in (FaultKind.ERROR, FaultKind.COMPILE_ERROR):
-            return fault.blame is Blame.DEVICE  # a reset may follow, and then nobody must have the device open
-        return super()._must_end_after(fault)
+        if fault.kind not in (FaultKind.ERROR, FaultKind.COMPILE_ERROR):
+            return super()._must_end_after(fault)
+        if fault.blame is Blame.DEVICE:  # a reset may follow, and then nobody must have the device open
+            return True
+        has_more_to_it = post_mortem.explained(fault, self.folder) != fault  # the watcher or the simulator has stopped
+        return has_more_to_it
 
 
 class KeptDevice(Supervisor):
@@ -111,9 +114,9 @@ class KeptDevice(Supervisor):
         started_at = datetime.now(timezone.utc)
         started = time.monotonic()
         deadline = started + (seconds or self.seconds_for(request))
-        answer = self._ask(("accuracy", job, reader.variant), deadline, self._listener_for(job.probe)).result
+        answer, so_far = self._ask(("accuracy", job, reader.variant), deadline, self._listener_for(job.probe))
 
-        outcome = Outcome(request, started_at, time.monotonic() - started)
+        outcome = Outcome(request, started_at, time.monotonic() - started, so_far)
         if not isinstance(answer, Fault):
             self._to_explain.discard(reader)
             return replace(outcome, measurement=answer)

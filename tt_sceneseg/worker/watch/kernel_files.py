@@ -9,10 +9,12 @@ import hashlib
 import os
 import re
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import Any
 
+from tt_sceneseg.program.launches import Launch
 from tt_sceneseg.worker.watch.journal import is_editable, stamp_of
 
 DEFINE = "TT_SCENESEG_SAVED"
@@ -22,26 +24,21 @@ FILE_NAME = re.compile(r'["<]([^"<>\\\0]{1,200}\.\w+)\\?[">]')
 FOLDER_VARIABLES = ("TT_METAL_KERNEL_PATH", "TT_METAL_RUNTIME_ROOT", "TT_METAL_HOME")
 
 
-def mark_every_launch() -> None:
-    """Have `ttnn.generic_op` add the define from now on."""
-    import ttnn
-
-    launch = ttnn.generic_op
-
-    def generic_op(io_tensors: Any, program_descriptor: Any, *arguments: Any, **options: Any) -> Any:
-        for program in _programs_in(program_descriptor):
-            for kernel in program.kernels:
-                _mark(kernel)
-        return launch(io_tensors, program_descriptor, *arguments, **options)
-
-    ttnn.generic_op = generic_op
+def run_marked(launch: Launch) -> None:
+    """Make the launch, with the define added to its kernels."""
+    replace(launch, descriptor=_marked(launch.descriptor)).run()
 
 
-def _programs_in(descriptor: Any) -> list[Any]:
-    """Give the descriptor itself, or for that of a mesh the descriptor of each of its parts."""
+def _marked(descriptor: Any) -> Any:
+    """Mark a program's kernels in place. A mesh hands out only copies of its programs, so it is made anew."""
     if hasattr(descriptor, "kernels"):
-        return [descriptor]
-    return [descriptor[part] for part, _copy in descriptor]
+        for kernel in descriptor.kernels:
+            _mark(kernel)
+        return descriptor
+    mesh = type(descriptor)()
+    for part, program in descriptor:
+        mesh[part] = _marked(program)
+    return mesh
 
 
 def _mark(kernel: Any) -> None:

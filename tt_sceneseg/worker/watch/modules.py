@@ -2,6 +2,7 @@
 
 import ast
 import importlib
+import inspect
 import linecache
 import os
 import sys
@@ -71,10 +72,16 @@ class Modules:
         os.environ.update(self._first_environment)
         importlib.invalidate_caches()
         linecache.clearcache()
-        for name in [name for name in sys.modules if name.startswith(WITH_CACHES)]:
-            for value in vars(sys.modules[name]).values():
-                if hasattr(type(value), "cache_clear"):
-                    value.cache_clear()
+        _clear_caches()
+
+
+def _clear_caches() -> None:
+    """Clear our caches of files. A cached function with no parameter is there to run only once, so it is left alone."""
+    modules = [module for name, module in sys.modules.items() if name.startswith(WITH_CACHES)]
+    for module in modules:
+        for value in vars(module).values():
+            if hasattr(type(value), "cache_clear") and inspect.signature(value).parameters:
+                value.cache_clear()
 
 
 def _is_reloadable(name: str) -> bool:

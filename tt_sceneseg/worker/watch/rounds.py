@@ -7,6 +7,7 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
+from tt_sceneseg.program.launches import intercept_from_now_on
 from tt_sceneseg.system import files
 from tt_sceneseg.worker import measure
 from tt_sceneseg.worker.deviation import parts
@@ -39,7 +40,7 @@ class Rounds:
         os.environ["TMPDIR"] = tempfile.mkdtemp(dir=folder)
         tempfile.tempdir = None
         if self._device is not None:
-            kernel_files.mark_every_launch()
+            intercept_from_now_on(kernel_files.run_marked)
         session.announcer.checkpoint = self._checkpoint
         self._modules = Modules()
         gc.freeze()  # so that collecting a round's garbage takes no time
