@@ -90,11 +90,12 @@ class Guarded:
             command.send_signal(number)
 
     def descendants(self) -> list[str]:
-        """Returns the names of the command and of all that it has started."""
+        """Returns the names of the command and of all that it has started, as far as they still run."""
         names = []
         for process in self._children_of_guard(recursive=True):
             with suppress(psutil.Error):
-                names.append(process.name())
+                if process.status() != psutil.STATUS_ZOMBIE:  # The guard reaps its orphans only at the end.
+                    names.append(process.name())
         return names
 
     def end_descendants(self, names: tuple[str, ...]) -> None:
