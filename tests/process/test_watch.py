@@ -17,6 +17,7 @@ from typer.testing import CliRunner
 from flows.cli import app
 from tt_sceneseg.hardware import locks
 from tt_sceneseg.results import load
+from tt_sceneseg.system.guard import Guarded
 
 LOG = """
 HERE = Path(__file__).parent
@@ -185,6 +186,14 @@ def test_a_hang_and_a_crash_get_the_usual_protocol(probe, tmp_path, monkeypatch)
 
 
 @pytest.mark.long
+def test_with_the_watcher_every_check_runs_and_nothing_is_timed(probe, tmp_path):
+    with watching(tmp_path, probe, "--watcher", "--results", "results") as watch:
+        assert_passes(watch.round())
+    rows = load(tmp_path / "results" / "checks")
+    assert rows["check_edges"].all(skipna=False) and rows["time"].isna().all()
+
+
+@pytest.mark.long
 def test_a_patch_does_not_outlive_its_probe(probe, tmp_path):
     patch = "np.BONUS = 3\n"
     probe.write_text(probe.read_text().replace("* factor", '* getattr(np, "BONUS", 1)') + patch)
@@ -247,6 +256,17 @@ def test_edits_to_the_package_itself(tmp_path, monkeypatch):
         save(backend, backend.read_text() + "\nTorchBackend.soil = None\n")  # the worker itself is made of this file
         assert "kernel: error: TypeError" in watch.until(WAITING)
         assert workers() == 2
+
+
+def test_a_compiler_that_was_ended_no_longer_counts_as_running(tmp_path):
+    """`tail` stands for a compiler whose parent was ended first. While one runs, no time limit expires."""
+    command = Guarded(["sh", "-c", "(tail -f /dev/null &); exec sleep 600"], tmp_path / "log")
+    try:
+        until(lambda: sorted(command.descendants()) == ["sleep", "tail"], 60)
+        command.end_descendants(("tail",))
+        until(lambda: command.descendants() == ["sleep"], 10)
+    finally:
+        command.stop()
 
 
 @pytest.mark.parametrize(

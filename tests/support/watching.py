@@ -75,7 +75,7 @@ class Watching:
         self.process.send_signal(number)
         status = self.process.wait(60)
         assert_gone(self._mark)
-        assert list(self.temporary.glob("tt-sceneseg-*")) == []
+        assert list(self.temporary.iterdir()) == []
         return status
 
 

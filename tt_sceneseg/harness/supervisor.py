@@ -9,7 +9,7 @@ from datetime import datetime, timezone
 from functools import partial
 from itertools import count
 from pathlib import Path
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, NamedTuple
 
 from tt_sceneseg.hardware import locks
 from tt_sceneseg.hardware.card import Holder
@@ -46,8 +46,6 @@ class Purpose(NamedTuple):
 
 class Supervisor:
     """Holds the device's lock, starts a worker when there is none, and keeps each request's time limit."""
-
-    worker_class: ClassVar[type[WorkerProcess]] = WorkerProcess
 
     def __init__(
         self,
@@ -203,7 +201,10 @@ class Supervisor:
             self._spare.move(folder, deadline)
             return self._spare
         # It inherits the lock, so the card is free only when the last process that could touch it is gone.
-        return self.worker_class(self._target.environment(self._purpose.watcher), folder, [self._lock.fileno()])
+        return self._start_worker(self._target.environment(self._purpose.watcher), folder, [self._lock.fileno()])
+
+    def _start_worker(self, env: dict[str, str], folder: Path, keep: list[int]) -> WorkerProcess:
+        return WorkerProcess(env, folder, keep)
 
     def _wait_until_free(self, deadline: float, to_reset: bool = False) -> bool:
         """Wait for those who compute on the card without our lock. If they stay until the deadline, it is lost."""

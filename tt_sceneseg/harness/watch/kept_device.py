@@ -54,8 +54,6 @@ class KeptDevice(Supervisor):
     A request for a probe raises `Outdated` if a file is saved before it is answered.
     """
 
-    worker_class = KeptWorker
-
     def __init__(
         self,
         target: Target,
@@ -162,6 +160,10 @@ class KeptDevice(Supervisor):
             self._forget(changed=())
             self._purpose = purpose
         super()._repurpose(purpose)
+
+    def _start_worker(self, env: dict[str, str], folder: Path, keep: list[int]) -> WorkerProcess:
+        """Its temporary files go to the shared folder, where they are not watched, and do not stay if it is killed."""
+        return KeptWorker(env | {"TMPDIR": str(self._shared_folder)}, folder, keep)
 
     def _open(self, deadline: float, compiling_s: float) -> Fault | None:
         if fault := super()._open(deadline, compiling_s):

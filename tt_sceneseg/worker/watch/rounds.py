@@ -1,8 +1,6 @@
 """What a worker does for a watch, beyond the requests of an ordinary run."""
 
 import gc
-import os
-import tempfile
 from collections.abc import Collection
 from pathlib import Path
 from typing import Any
@@ -36,9 +34,6 @@ class Rounds:
         self._is_used = False  # since it last forgot the probes
         self._is_soiled = False
 
-        # A probe's temporary files are then not watched, and those of a compiler that is ended do not stay.
-        os.environ["TMPDIR"] = tempfile.mkdtemp(dir=folder)
-        tempfile.tempdir = None
         if self._device is not None:
             intercept_from_now_on(kernel_files.run_marked)
         session.announcer.checkpoint = self._checkpoint
