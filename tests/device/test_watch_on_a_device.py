@@ -38,7 +38,7 @@ def test_a_kernel_that_is_given_by_its_path_runs_as_it_was_last_saved(tmp_path):
 
 
 def test_a_program_is_edited_in_the_middle_of_a_round_and_hangs(tmp_path, monkeypatch):
-    monkeypatch.setenv("TT_METAL_OPERATION_TIMEOUT_SECONDS", "40")
+    monkeypatch.setenv("TT_METAL_OPERATION_TIMEOUT_SECONDS", "60")
     mine = shutil.copytree(EXAMPLES, tmp_path / "mine")
     compute = mine / "kernels" / "square_compute.cpp"
     writer = mine / "kernels" / "square_writer.cpp"
@@ -52,6 +52,8 @@ def test_a_program_is_edited_in_the_middle_of_a_round_and_hangs(tmp_path, monkey
 
         edit(writer, "cb_wait_front(cb::out, 1)", "cb_wait_front(cb::out, 2)")
         said = watch.round()
+        assert "so it is run again under the watcher" in said, "it waited for the whole time limit"
+        assert re.search(r"Still waiting: .*square_writer.cpp:5", said), said
         assert re.search(r"7x40 kernel: hang: .*the writer waits at square_writer.cpp:5", said), said
         assert "1 hung, 1 passed" in said
 

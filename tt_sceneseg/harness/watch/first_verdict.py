@@ -19,31 +19,46 @@ def first_verdict(
     """Check the variant's accuracy and say what came of it. A hang or a crash is tried once more, under the watcher.
 
     This returns the outcomes. There are none if the variant could not even be started: its case may be gone.
-    With `usual_s`, a try that takes far longer is cut short and does not count, and the next is under the watcher.
+    With `usual_s`, a try that takes far longer is cut short. That counts only if the next one hangs too.
     """
-    outcomes: list[Outcome] = []
-    seconds = usual_s and max(SUSPICIOUS_FACTOR * usual_s, SUSPICIOUS_S)
-    while not device.lost:
-        outcome = device.accuracy(Request(job, Step.EXECUTE, (variant,), len(outcomes) + 1), seconds)
+
+    def attempt(number: int, seconds: float | None = None) -> Outcome:
+        return device.accuracy(Request(job, Step.EXECUTE, (variant,), number), seconds)
+
+    def conclude(outcome: Outcome, words: str | None = None) -> list[Outcome]:
         fault = outcome.fault
         if fault and fault.activity.variant is None:
             device.recover_if_ended(fault)
-            break
-        if fault and fault.kind is FaultKind.HANG and seconds and outcome.duration_s >= seconds:
-            say(f"{job} {variant}: no answer after {outcome.duration_s:.0f} s, so it is run again under the watcher.")
-            device.recover(fault)
-            seconds = None
-            continue
-
-        seconds = None
-        say(f"{job} {variant}: {_worded(outcome)}")
+            return []
+        say(f"{job} {variant}: {words or _worded(outcome)}")
         if fault and fault.may_have_harmed_the_device:
             outcome = replace(outcome, recovery=device.recover(fault))
-        outcomes.append(outcome)
-        is_to_explain = fault is not None and fault.kind in ENDS_THE_WORKER and fault.worth_retrying
-        if not is_to_explain or outcome.measurement.problems or len(outcomes) > min(retries, 1):
-            break
+        return [outcome]
+
+    seconds = usual_s and max(SUSPICIOUS_FACTOR * usual_s, SUSPICIOUS_S)
+    first = attempt(1, seconds)
+    if seconds and _has_hung(first) and first.duration_s >= seconds:
+        suspected = conclude(first, f"no answer after {first.duration_s:.0f} s, so it is run again under the watcher.")
+        if device.lost or not suspected:
+            return []
+        second = attempt(2)
+        return suspected + conclude(second) if _has_hung(second) else conclude(second)
+
+    outcomes = conclude(first)
+    if outcomes and retries and _needs_explaining(first) and not device.lost:
+        outcomes += conclude(attempt(2))
     return outcomes
+
+
+def _has_hung(outcome: Outcome) -> bool:
+    return outcome.fault is not None and outcome.fault.kind is FaultKind.HANG
+
+
+def _needs_explaining(outcome: Outcome) -> bool:
+    fault = outcome.fault
+    if fault is None or outcome.measurement.problems:  # a wrong result is never tried again
+        return False
+    return fault.kind in ENDS_THE_WORKER and fault.worth_retrying
 
 
 def _worded(outcome: Outcome) -> str:
