@@ -13,6 +13,7 @@ class Timing(NamedTuple):
 
     ticks: float  # of the device's clock; for torch, nanoseconds
     host_ns: float  # from the host's request until it hears of the end
+    outputs: Sequence[Tensor] = ()  # of each call, if the replay did not leave them in the trace's own
 
 
 class Trace(Protocol):

@@ -149,6 +149,7 @@ class Finding(NamedTuple):
     check: str
     problem: str | None
     own: bool = False  # the check is the probe's
+    variant: str | None = None  # whom it is about, in a step that takes several
 
 
 class Mismatch(NamedTuple):
@@ -178,6 +179,7 @@ class Measurement:
     mismatch: Mismatch | None = None
     picture: Picture | None = None
     host_times: Mapping[str, float] = field(default_factory=dict)  # by variant, where `times` are the device's
+    timed_mismatches: Mapping[str, Mismatch] = field(default_factory=dict)  # by variant
 
     def __add__(self, piece: "Measurement") -> "Measurement":
         """Later pieces win, except that the first mismatch is kept."""
@@ -190,6 +192,7 @@ class Measurement:
             mismatch=self.mismatch or piece.mismatch,
             picture=piece.picture or self.picture,
             host_times={**self.host_times, **piece.host_times},
+            timed_mismatches={**self.timed_mismatches, **piece.timed_mismatches},
         )
 
     @property
