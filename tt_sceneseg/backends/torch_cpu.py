@@ -10,6 +10,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from tt_sceneseg.backends import torch_soil
 from tt_sceneseg.backends.base import EXACT, QUICKEST, Constant, Conv, Fused, Precision
 from tt_sceneseg.backends.rounding import Multiply, stored
 from tt_sceneseg.backends.torch_trace import TorchTrace
@@ -22,7 +23,6 @@ ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
     "relu": F.relu,
     "square": torch.square,
 }
-SOILED_BLOCKS = 4  # so that a call's temporaries get soiled memory too, and not only its output
 
 
 class TorchBackend:
@@ -61,9 +61,10 @@ class TorchBackend:
             raise ValueError(f"{what} must be {dtype}, not {x.dtype}")
 
     def soil(self, size: int) -> None:
-        values = size // torch.float32.itemsize
-        blocks = [torch.full((values,), torch.nan) for _ in range(SOILED_BLOCKS)]
-        del blocks  # the allocator hands these out next
+        torch_soil.soil_free_memory(size)
+
+    def soil_tensor(self, x: Tensor) -> None:
+        torch_soil.soil_tensor(x)
 
     def memory_in_use(self) -> int:
         gc.collect()

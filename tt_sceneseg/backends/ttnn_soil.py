@@ -1,28 +1,33 @@
-"""Leaves NaN in a device's free memory, so that what an earlier call left there cannot pass for a result."""
+"""Leaves the soil's pattern in a device's memory, so that what an earlier call left there cannot pass for a result."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+import torch
+import ttnn
 
 from tt_sceneseg.backends.base import Backend
-from tt_sceneseg.hardware.formats import TILE, TILE_BYTES
+from tt_sceneseg.backends.soil import soiled
+from tt_sceneseg.backends.torch_soil import soiled_tensor
+from tt_sceneseg.hardware.formats import TILE_BYTES, Tensor
 from tt_sceneseg.program.cpp import source
 from tt_sceneseg.program.program import Buffer, Program
 
 PAGE_BYTES = TILE_BYTES["float32"]
-SMALL_BLOCKS = 16  # of one page each
+SMALL_BLOCKS = [PAGE_BYTES] * 12 + [TILE_BYTES["uint8"]] * 4  # the bytes that each has in a bank
 SPARE_PAGES = 256  # of the large block, beyond the size of the output
 SOILED_L1_BYTES = 256 * 1024
 
 
-def soil(backend: Backend, output_bytes: int) -> None:
+def soil(backend: Backend, device: Any, output_bytes: int) -> None:
     """Soil the memory that the next call's tensors are likely to get, and the L1 of its circular buffers."""
     # ttnn allocates by first fit. So the small blocks find the gaps between live buffers, and the large one the space
     # after them. All are freed when this function returns.
-    block_pages = [1] * SMALL_BLOCKS + [output_bytes // PAGE_BYTES + SPARE_PAGES]
-    blocks = [
-        backend.upload(np.full((pages, TILE * TILE), np.nan, np.float32), layout="row_major") for pages in block_pages
-    ]
+    banks = ttnn.get_memory_view(device, ttnn.BufferType.DRAM).num_banks
+    sizes = [(banks, page_bytes) for page_bytes in SMALL_BLOCKS]  # a buffer takes room in every bank, used or not
+    sizes.append((output_bytes // PAGE_BYTES + SPARE_PAGES, PAGE_BYTES))
+    blocks = [backend.upload(soiled(size, np.uint8).view(np.float32), layout="row_major") for size in sizes]
     scribble = Program(
         writer=source(Path(__file__).with_name("scribble.cpp")),
         buffers={"all": Buffer("float32", SOILED_L1_BYTES // PAGE_BYTES)},
@@ -30,3 +35,15 @@ def soil(backend: Backend, output_bytes: int) -> None:
         cores=backend.cores,
     )
     scribble.launch(unused=blocks[0])  # a launch needs a tensor
+
+
+def soil_tensor(backend: Backend, x: Tensor) -> None:
+    """Fill a tensor with the soil's pattern. A block format cannot be given bits, and gets what ttnn makes of NaN."""
+    shape = tuple(x.shape)
+    dtype = backend.dtype_of(x)
+    if dtype == "bfloat16":  # `overwrite` would round from float32, which gives the usual NaN
+        values = soiled_tensor(shape, torch.bfloat16)
+        form = {"spec": x.spec} if x.is_sharded() else {"dtype": x.dtype, "layout": x.layout}
+        ttnn.copy_host_to_device_tensor(ttnn.from_torch(values, **form), x)
+    else:
+        backend.overwrite(x, soiled(shape, dtype if "int" in dtype else np.float32))
