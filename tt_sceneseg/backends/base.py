@@ -75,6 +75,9 @@ class Backend(Protocol):
     def soil(self, size: int) -> None:
         """Leave NaN in the free memory that the next call, with an output of `size` bytes, is likely to get."""
 
+    def soil_tensor(self, x: Tensor) -> None:
+        """Fill a tensor with the pattern that `soil` leaves."""
+
     def memory_in_use(self) -> int:
         """Return the bytes that live tensors hold."""
 

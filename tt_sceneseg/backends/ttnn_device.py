@@ -72,7 +72,10 @@ class TtnnBackend:
             raise ValueError(f"{what} must be {dtype} in {layout} layout, not {x.dtype} in {x.layout}")
 
     def soil(self, size: int) -> None:
-        ttnn_soil.soil(self, size)
+        ttnn_soil.soil(self, self.device, size)
+
+    def soil_tensor(self, x: Tensor) -> None:
+        ttnn_soil.soil_tensor(self, x)
 
     def memory_in_use(self) -> int:
         gc.collect()
