@@ -39,6 +39,8 @@ class Promise:
     has_kernels: Any = False
     timed: Any = True
     sweep: Mapping[str, Any] = field(default_factory=dict)  # each parameter's values; in a setting, its one value
+    non_finite: Any = False
+    exact_integers: Any = False  # it gave no limit, and the usual one is only for floats
 
     def settings(self, name: str) -> dict[str, "Promise"]:
         """Make a variant for each combination of the swept values, named like `kernel[cores=4,fidelity=LoFi]`."""
@@ -121,6 +123,7 @@ def variant(
     programs: Number | None = None,
     faster: Rivals | Mapping[str, Rivals] = False,
     predicted: Flag = False,
+    non_finite: Flag = False,
     expensive: Flag = False,
     has_kernels: bool = False,
     timed: Flag = True,
@@ -132,18 +135,21 @@ def variant(
 
     Args:
         max_abs_err: The limit on its error against float64.
-        max_rel_err: The same, as a fraction of the output's range. With neither limit, this one is 1e-3.
+        max_rel_err: The same, as a fraction of the output's range. With neither limit, this one is 1e-3, and an
+            output of integers must be exact.
         times_stock: Its error is at most this many times that of `stock`, or below `floor`.
         floor: See `times_stock`.
         programs: On a device, one call launches this many programs.
         faster: On a device, it beats the variant of this name, or each of a tuple of names. True stands for `stock`.
         predicted: On a device, it returns what `Case.predict` does.
+        non_finite: It treats NaN and infinity in its inputs as the reference does.
         expensive: It gets only the checks that need few calls.
         has_kernels: Though it is a baseline, it may launch custom programs.
         timed: False leaves it untimed, as for a torch form that only emulates a device's rounding.
         sweep: The method takes these parameters too. Each combination of their values is checked and timed.
     """
-    if max_abs_err is None and max_rel_err is None:
+    gives_no_limit = max_abs_err is None and max_rel_err is None
+    if gives_no_limit:
         max_rel_err = USUAL_REL_ERR
     if sweep:
         _require_sound(sweep)
@@ -159,6 +165,8 @@ def variant(
         has_kernels=has_kernels,
         timed=timed,
         sweep=sweep or {},
+        non_finite=non_finite,
+        exact_integers=gives_no_limit,
     )
 
     def mark(method: Method) -> Method:

@@ -13,12 +13,12 @@ from tt_sceneseg.contract.case import Input
 from tt_sceneseg.cost import timing
 from tt_sceneseg.hardware.formats import TILE, Tensor
 from tt_sceneseg.system.errors import ProbeError
-from tt_sceneseg.worker import deviation
+from tt_sceneseg.worker import deviation, number_types
 from tt_sceneseg.worker.case_data import NEW
 from tt_sceneseg.worker.deviation import parts
 from tt_sceneseg.worker.edges import edges
 from tt_sceneseg.worker.messages import Blame
-from tt_sceneseg.worker.trial import SKIP, BadValues, Trial
+from tt_sceneseg.worker.trial import NEVER_WRITTEN, SKIP, BadValues, Trial
 
 PREDICTION_LIMIT = 2e-6  # of the output range
 JUNK = (np.nan, -3e30)  # for the inputs' tile padding
@@ -30,14 +30,22 @@ def finite(trial: Trial) -> str | None:
     """The output has no NaN or infinity where the reference has none."""
 
     def not_finite(_index: int, output: np.ndarray, reference: np.ndarray) -> BadValues:
-        return BadValues("the output has NaN or infinity", ~np.isfinite(output) & np.isfinite(reference))
+        expected = number_types.overflowing_as(output, reference)
+        return BadValues("the output has NaN or infinity", ~np.isfinite(output) & np.isfinite(expected))
 
-    return trial.problem(not_finite, trial.output, trial.reference)
+    return _with_its_cause(trial, trial.problem(not_finite, trial.output, trial.reference))
 
 
 def accuracy(trial: Trial) -> str | None:
     """The error against float64 is within the variant's promise."""
-    return trial.error_problem(trial.output, trial.reference)
+    return _with_its_cause(trial, trial.error_problem(trial.output, trial.reference))
+
+
+def _with_its_cause(trial: Trial, problem: str | None) -> str | None:
+    """If wrong values were never written, say that in place of what they happened to be."""
+    if problem is None or NEVER_WRITTEN in problem:
+        return problem
+    return trial.unwritten_problem() or problem
 
 
 def inputs_unchanged(trial: Trial) -> str | None:
@@ -149,8 +157,8 @@ def new_address(trial: Trial) -> str | None:
     arrays = trial.data.new_arrays
     # The usual inputs and this output stay allocated, so that nothing can land where it did before.
     _earlier_output = trial.run()
-    trial.soil()
-    output = trial.output_for(arrays)
+    with trial.on_soiled_memory():
+        output = trial.output_for(arrays)
     return trial.error_problem(output, trial.data.answer(NEW, arrays), arrays)
 
 
@@ -179,8 +187,9 @@ def _is_padded(spec: Input) -> bool:
 
 def freed_memory(trial: Trial) -> str | None:
     """What lies in free memory does not reach the result."""
-    trial.soil()
-    return trial.bits_problem(trial.run())
+    with trial.on_soiled_memory():
+        result = trial.run()
+    return trial.bits_problem(result)
 
 
 def neighbours(trial: Trial) -> str | None:

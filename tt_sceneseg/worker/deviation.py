@@ -72,7 +72,8 @@ def differing(left: np.ndarray, right: np.ndarray) -> np.ndarray:
     """Where the bits differ. Arrays of two types are both made the wider first."""
     wider = np.promote_types(left.dtype, right.dtype)
     bits = f"u{wider.itemsize}"
-    return left.astype(wider, copy=False).view(bits) != right.astype(wider, copy=False).view(bits)
+    with np.errstate(invalid="ignore"):  # the soil is a signalling NaN
+        return left.astype(wider, copy=False).view(bits) != right.astype(wider, copy=False).view(bits)
 
 
 def distance(output: np.ndarray, expected: np.ndarray) -> np.ndarray:
@@ -103,13 +104,30 @@ def locate(output: np.ndarray, expected: np.ndarray, bad: np.ndarray, hw: tuple[
     channels = len(np.unique(bad_channels))
     text = (
         f"worst at row {row}, channel {channel}, tile ({row // TILE}, {channel // TILE}):"
-        f" {output.flat[worst]:.8g} for {expected.flat[worst]:.8g};"
+        f" {written(output.flat[worst])} for {written(expected.flat[worst])};"
         f" {len(bad_rows)} of {bad.size} values, in {_counted(tiles, 'tile')} and {_counted(channels, 'channel')}"
     )
     if hw is None:
         return text
     pixel = divmod(row % (hw[0] * hw[1]), hw[1])
     return f"{text}; worst pixel {pixel}, {_region(bad_rows, hw)}"
+
+
+def written(value: np.generic) -> str:
+    """Write a value. A whole number of up to 12 digits gets them all, since two may differ only in the last."""
+    number = float(value.item())
+    return f"{number:.0f}" if number.is_integer() and 0 < abs(number) < 1e12 else f"{number:.8g}"
+
+
+def name_part(where: np.ndarray) -> str:
+    """Name these values of an output: as a tile if they are all of one, and otherwise as a part."""
+    where = np.atleast_1d(where)
+    where = where.reshape(-1, where.shape[-1])
+    row, column = (int(index) // TILE for index in np.unravel_index(where.argmax(), where.shape))
+    tile = where[row * TILE : (row + 1) * TILE, column * TILE : (column + 1) * TILE]
+    if tile.all() and tile.size == where.sum():
+        return f"tile ({row}, {column})"
+    return "a part of the output"
 
 
 def _counted(count: int, noun: str) -> str:

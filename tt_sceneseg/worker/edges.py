@@ -3,151 +3,108 @@
 Each edge is held to two limits. The first is the variant's usual limit. That says little of an output that is far
 smaller than usual, so the second shrinks or grows with the output's own size. Not every layer can meet the second, so a
 variant fails it only where a yardstick, `stock` or float32 arithmetic, meets it and is clearly more exact.
+
+After the edges, `ranges` takes the inputs through every magnitude of their types.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from tt_sceneseg.contract.case import Outputs
-from tt_sceneseg.contract.edge_inputs import Edge
-from tt_sceneseg.worker import deviation
-from tt_sceneseg.worker.case_data import USUAL
+from tt_sceneseg.contract.edge_inputs import USUAL_NAMES, Edge
+from tt_sceneseg.worker import deviation, number_types, ranges
 from tt_sceneseg.worker.deviation import parts
-from tt_sceneseg.worker.messages import Blame
-from tt_sceneseg.worker.trial import SKIP, Trial
+from tt_sceneseg.worker.trial import SKIP, BadValues, Trial
+from tt_sceneseg.worker.yardsticks import Yardstick, errors_of
 
 MARGIN = 4  # an error this many times the yardstick's is more than bad luck at the limit
-DRAWS = 8  # of the inputs' rounding errors; the worst counts
-# How far an input of each type may be off. A float32 kernel rounds at each addition of a long sum, so it gets four
-# last bits' worth.
-ROUNDING = {"float32": 2.0**-21, "bfloat16": 2.0**-8, "bfloat8_b": 2.0**-7}
-MATRIX_ROUNDING = 2.0**-10  # the matrix unit keeps 11 bits of an operand
 
 
-class Yardstick(NamedTuple):
-    """What can be had on an edge input."""
+class Answered(NamedTuple):
+    """An edge on which the layer is defined."""
 
-    name: str
-    errors: np.ndarray  # the largest, of each output
+    name: str  # as in `the black input`
+    edge: Edge
+    reference: Outputs
 
 
 def edges(trial: Trial) -> str | None:
-    """Try each of the case's edge inputs, and say what is wrong with the first that fails."""
-    if not trial.data.edges:
-        return SKIP
-    for name, edge in trial.data.edges.items():
-        if problem := _problem_on(trial, name, edge):
-            return f"on the {name} input, {problem}"
-    return None
+    """Try each of the case's edge inputs and then each band of magnitudes, and say what is wrong with the first."""
+    yardstick = Yardstick(trial)
+    verdict: str | None = SKIP
+    for answered in _edges_for(trial):
+        trial.enter(f"edges, on {answered.name}")
+        if problem := _problem_on(trial, yardstick, answered):
+            return f"on {answered.name}, {problem}"
+        verdict = None
+    if trial.is_baseline:
+        return verdict
+    return ranges.problem_in_any_band(trial, yardstick) or verdict
 
 
-def _problem_on(trial: Trial, name: str, edge: Edge) -> str | None:
-    """A lenient edge has only the second limit, and a baseline only the first."""
-    if edge.lenient and (trial.is_baseline or not _has_an_answer(trial, name, edge)):
+def _edges_for(trial: Trial) -> Iterator[Answered]:
+    """The edges that apply to this variant. A baseline gets no lenient one."""
+    data = trial.data
+    for short_name, edge in data.edges.items():
+        name = f"the {short_name} input"
+        if edge.lenient and trial.is_baseline:
+            continue
+        if not (edge.lenient or short_name in USUAL_NAMES):  # the probe asked for it, so it must have an answer
+            yield Answered(name, edge, data.answer(name, edge.arrays))
+        elif (reference := _answer_if_defined(trial, name, edge)) is not None:
+            yield Answered(name, edge, reference)
+    if trial.promise.non_finite:
+        for name, edge in data.non_finite_edges.items():
+            yield Answered(name, edge, data.answer(name, edge.arrays))
+
+
+def _answer_if_defined(trial: Trial, name: str, edge: Edge) -> Outputs | None:
+    """The reference on an edge that the probe never asked for, or None if that edge is to be passed over."""
+    for array, usual in zip(edge.arrays, trial.arrays, strict=True):
+        has_overflowed = np.isfinite(usual).all() and not np.isfinite(array).all()
+        if has_overflowed or (np.isnan(array).any() and not np.isnan(usual).any()):
+            return None
+    reference = trial.data.answer_if_defined(name, edge.arrays)
+    if reference is None or (edge.lenient and not all(np.isfinite(part).all() for part in parts(reference))):
         return None
-    reference = _reference_for(trial, name, edge)
+    return reference
+
+
+def _problem_on(trial: Trial, yardstick: Yardstick, answered: Answered) -> str | None:
+    """A lenient edge has only the second limit, and a baseline only the first."""
+    name, edge, reference = answered
     output = trial.output_for(edge.arrays)
     if problem := trial.shape_problem(output, reference, edge.arrays):
         return problem
-    if not edge.lenient:
-        usual_limits = trial.limits(reference, edge.gain)
-        if problem := trial.error_problem(output, reference, edge.arrays, usual_limits):
-            return problem
-    if trial.is_baseline:
-        return None
-    return _problem_at_own_size(trial, name, edge, output, reference)
+    usual_limits = []
+    own_limits = []
+    plain_errors = []
+    for index, (part, expected) in enumerate(zip(parts(output), parts(reference), strict=True)):
+        size = number_types.range_within(expected, part.dtype)
+        usual_limits.append(np.inf if edge.lenient else trial.limit(index, part.dtype, expected, edge.gain))
+        own_limits.append(np.inf if trial.is_baseline else trial.limit_at(index, part.dtype, size, edge.gain))
+        plain_errors.append(deviation.distance(part, expected).max(initial=0))
+    if np.isfinite(plain_errors).all() and (plain_errors <= np.minimum(usual_limits, own_limits)).all():
+        return None  # the usual way out, which is quick on a large output
 
+    pairs = enumerate(zip(parts(output), parts(reference), strict=True))
+    errors = [errors_of(trial, index, *pair) for index, pair in pairs]
 
-def _problem_at_own_size(trial: Trial, name: str, edge: Edge, output: Outputs, reference: Outputs) -> str | None:
-    """Hold each output to a limit of its own size, where the yardstick shows that this is fair."""
-    limits = np.array(trial.limits(reference, edge.gain, own_size=True))
-    errors = _largest_errors(output, reference)
-    if (errors <= limits).all():
+    def problem_over(limits: Sequence[float]) -> str | None:
+        def too_far(index: int, _part: np.ndarray, _expected: np.ndarray) -> BadValues:
+            what = f"error {errors[index].max():.3g} is over the limit of {limits[index]:.3g}"
+            return BadValues(what, errors[index] > limits[index])
+
+        return trial.problem(too_far, output, reference, edge.arrays)
+
+    if problem := problem_over(usual_limits):
+        return problem
+    largest = np.array([part.max(initial=0) for part in errors])
+    if (largest <= own_limits).all() or not all(np.isfinite(array).all() for array in edge.arrays):
         return None
-    yardstick = _yardstick(trial, name, edge, reference)
-    is_fair = (yardstick.errors <= limits) & (MARGIN * yardstick.errors < errors)  # for each output
-    if not is_fair.any():
-        return None
-    fair_limits = list(np.where(is_fair, limits, np.inf))
-    problem = trial.error_problem(output, reference, edge.arrays, fair_limits)
+    yardsticks_errors = yardstick.largest_errors(name, edge.arrays)
+    is_fair = (yardsticks_errors <= own_limits) & (MARGIN * yardsticks_errors < largest)  # for each output
+    problem = problem_over(list(np.where(is_fair, own_limits, np.inf)))
     return f"which {yardstick.name} copes with, {problem}" if problem else None
-
-
-def _reference_for(trial: Trial, name: str, edge: Edge) -> Outputs:
-    return trial.data.answer(f"edge {name}", edge.arrays)
-
-
-def _has_an_answer(trial: Trial, name: str, edge: Edge) -> bool:
-    """Whether the reference is finite on this edge. The probe never asked for it, so its layer may be undefined."""
-    try:
-        reference = _reference_for(trial, name, edge)
-    except MemoryError:  # says nothing of the layer
-        raise
-    except Exception:
-        trial.enter("edges")
-        return False
-    return all(np.isfinite(part).all() for part in parts(reference))
-
-
-def _largest_errors(outputs: Outputs, references: Outputs) -> np.ndarray:
-    """The largest error of each output. It is infinite for a wrong shape."""
-    errors = []
-    for output, reference in zip(parts(outputs), parts(references), strict=True):
-        if output.shape == reference.shape:
-            errors.append(deviation.distance(output, reference).max())
-        else:
-            errors.append(np.inf)
-    return np.array(errors)
-
-
-def _yardstick(trial: Trial, name: str, edge: Edge, reference: Outputs) -> Yardstick:
-    """Stock, if on the usual input it is as exact as the variant promises. Otherwise float32 arithmetic."""
-    if trial.can_run_stock:
-        stock = Trial(trial.target, trial.backend, trial.data, "stock")
-        is_as_exact = _meets_promise(trial, _largest_errors(stock.output, trial.reference))
-        errors = _largest_errors(stock.output_for(edge.arrays), reference)
-        trial.enter("edges")
-        if is_as_exact:
-            return Yardstick("stock", errors)
-
-    # If operands of 11 bits are enough to keep the promise, the variant may be using the matrix unit, which keeps no
-    # more. The yardstick then gets such operands too, or it would ask for more than the variant has promised.
-    least_rounding = 0.0
-    if trial.target.on_device:
-        coarse_errors = _float32_errors(trial, USUAL, trial.arrays, MATRIX_ROUNDING, draws=1)
-        if _meets_promise(trial, coarse_errors):
-            least_rounding = MATRIX_ROUNDING
-    return Yardstick("float32", _float32_errors(trial, f"edge {name}", edge.arrays, least_rounding, DRAWS))
-
-
-def _meets_promise(trial: Trial, errors: np.ndarray) -> bool:
-    """Whether these errors on the usual input are within the variant's limit."""
-    return bool((errors <= trial.limits(trial.reference)).all())
-
-
-def _float32_errors(
-    trial: Trial, name: str, arrays: Sequence[np.ndarray], least_rounding: float, draws: int
-) -> np.ndarray:
-    """The largest error of each output in so many draws. It is computed once for all of the case's variants."""
-    known = trial.data.float32_errors
-    if (name, least_rounding) not in known:
-        reference = trial.data.answer(name, arrays)
-        answers = (_as_float32_gives(trial, arrays, least_rounding, draw) for draw in range(draws))
-        known[name, least_rounding] = np.max([_largest_errors(answer, reference) for answer in answers], axis=0)
-    return known[name, least_rounding]
-
-
-def _as_float32_gives(trial: Trial, arrays: Sequence[np.ndarray], least_rounding: float, draw: int) -> list[np.ndarray]:
-    """What a sound float32 algorithm may return: the rounded answer to inputs that are off in their last bit."""
-    rng = np.random.default_rng(draw)
-    nudged = []
-    for array, spec in zip(arrays, trial.data.inputs, strict=True):
-        last_bit = max(ROUNDING[spec.dtype], least_rounding) if spec.dtype in ROUNDING else 0
-        up_or_down = rng.choice([-1, 1], array.shape)
-        nudged.append((array * (1 + last_bit * up_or_down)).astype(array.dtype))
-    with trial.blaming(Blame.PROBE, "reference()"), np.errstate(all="ignore"):
-        answers = [part.astype(np.float32) for part in parts(trial.data.reference(nudged))]
-    smallest_normal = np.finfo(np.float32).tiny  # a device flushes what is smaller to zero
-    return [np.where(np.abs(answer) < smallest_normal, 0, answer) for answer in answers]

@@ -9,7 +9,7 @@ import numpy as np
 
 from tt_sceneseg.contract.case import Outputs
 from tt_sceneseg.system.errors import ProbeError
-from tt_sceneseg.worker import checks, deviation, pictures
+from tt_sceneseg.worker import checks, deviation, number_types, pictures
 from tt_sceneseg.worker.deviation import parts
 from tt_sceneseg.worker.messages import Blame, Finding, Measurement, Mismatch, plain_text
 from tt_sceneseg.worker.races import races
@@ -38,7 +38,8 @@ def _findings(trial: Trial, brief: bool) -> Iterator[Finding]:
     yield Finding("shape", wrong_shape)
     if wrong_shape:
         return
-    trial.columns |= deviation.errors(trial.output, trial.reference)
+    expected = tuple(map(number_types.overflowing_as, parts(trial.output), parts(trial.reference)))
+    trial.columns |= deviation.errors(trial.output, expected)
     trial.columns["output_hash"] = hashlib.sha256(_flat(trial.output).tobytes()).hexdigest()[:16]
     for check in _checks_for(trial, brief):
         trial.enter(check.__name__)
@@ -83,7 +84,8 @@ def _added_by_the_probe(trial: Trial) -> Iterator[Measurement]:
 
 
 def _flat(outputs: Outputs) -> np.ndarray:
-    return np.concatenate([part.ravel() for part in parts(outputs)])
+    with np.errstate(invalid="ignore"):  # the soil is a signalling NaN
+        return np.concatenate([part.ravel() for part in parts(outputs)])
 
 
 def _plain(columns: Mapping[str, Any]) -> dict[str, Any]:

@@ -1,7 +1,7 @@
 """One variant of one case on a backend: what the checks have to work with."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -9,18 +9,21 @@ import numpy as np
 import torch
 
 from tt_sceneseg.backends.base import Backend, Capture
+from tt_sceneseg.backends.soil import unwritten
+from tt_sceneseg.backends.torch_soil import SoilingNewTensors
 from tt_sceneseg.contract.case import Case, Outputs
 from tt_sceneseg.contract.promise import BASELINES, method_of
 from tt_sceneseg.cost.work import Work
 from tt_sceneseg.hardware.formats import Tensor
 from tt_sceneseg.hardware.target import Target
 from tt_sceneseg.system.errors import ProbeError
-from tt_sceneseg.worker import deviation
+from tt_sceneseg.worker import deviation, number_types
 from tt_sceneseg.worker.case_data import USUAL, CaseData
 from tt_sceneseg.worker.deviation import parts
 from tt_sceneseg.worker.messages import Activity, Blame, Finding, Mismatch, plain_text
 
 SKIP = "does not apply"  # what a check returns in place of a verdict
+NEVER_WRITTEN = "never written"
 FLOAT32_BYTES = 4
 
 
@@ -52,10 +55,12 @@ class Trial:
         self.can_run_stock = "stock" in self.case.promises() and not stock_is_broken
         declared = self.case.promises()[variant]
         self.promise = declared.on(target)
-        self.arrays = [spec.array for spec in data.inputs]
+        self.arrays = list(data.arrays)
         self.columns: dict[str, Any] = {}
         self.counted: list[Work] = []  # of its custom programs, once they have run in the inspected build
         self.mismatch: Mismatch | None = None  # the data of the first problem
+        self.output_types: list[str] = []  # as the backend names them, once the first call is made
+        self._usual_sizes: dict[tuple[int, np.dtype], float] = {}
 
         self.enter("set-up")
         set_up = getattr(self.case, method_of(variant))
@@ -67,6 +72,15 @@ class Trial:
     @property
     def is_baseline(self) -> bool:
         return method_of(self.variant) in BASELINES
+
+    @property
+    def updates_in_place(self) -> bool:
+        return any(spec.in_place for spec in self.data.inputs)
+
+    @property
+    def has_block_floats(self) -> bool:
+        """Whether an input or an output is bfloat8_b, whose neighbouring values have one exponent in common."""
+        return "bfloat8_b" in (*self.output_types, *(spec.dtype for spec in self.data.inputs))
 
     def enter(self, text: str, blame: Blame = Blame.KERNEL) -> None:
         """Announce what is about to be done with this variant."""
@@ -83,8 +97,10 @@ class Trial:
     @cached_property
     def output(self) -> Outputs:
         """What the first call returned. What an earlier variant left in memory must not pass for it."""
-        self.soil()
-        return self.download(self.run())
+        with self.on_soiled_memory():
+            result = self.run()
+        self.output_types = [self.backend.dtype_of(tensor) for tensor in parts(result)]
+        return self.download(result)
 
     @cached_property
     def capture(self) -> Capture | None:
@@ -128,46 +144,59 @@ class Trial:
         """Leave NaN in the free memory that the next output is likely to get."""
         self.backend.soil(FLOAT32_BYTES * sum(part.size for part in parts(self.reference)))
 
-    def limits(self, references: Outputs, gain: float = 1, own_size: bool = False) -> list[float]:
-        """The promised error for each output, on inputs that are `gain` times the usual size.
+    @contextmanager
+    def on_soiled_memory(self) -> Iterator[None]:
+        """Have the tensors that are allocated inside start out soiled."""
+        self.soil()
+        with nullcontext() if self.backend.on_device else SoilingNewTensors():
+            yield
 
-        With `own_size`, the limit shrinks or grows with the reference.
-        """
-        pairs = zip(parts(references), parts(self.reference), strict=True)
-        return [self._limit(reference, usual, gain, own_size) for reference, usual in pairs]
-
-    def _limit(self, reference: np.ndarray, usual_reference: np.ndarray, gain: float, own_size: bool) -> float:
-        """The tighter of the two promises. Each is a number of units, and the units follow the input's size.
+    def limit(self, index: int, dtype: np.dtype, reference: np.ndarray, gain: float = 1) -> float:
+        """The promised error of an output of this type, on inputs that are `gain` times the usual size.
 
         `gain` always loosens a limit, since an input that is so many times larger has rounding errors to match.
         """
-        size = deviation.magnitude(reference)
-        usual_size = size if reference is usual_reference else deviation.magnitude(usual_reference)
-        if own_size and size and usual_size:
-            absolute_unit = gain * size / usual_size
-            relative_unit = gain * size
-        else:
-            absolute_unit = gain
-            relative_unit = max(size, gain * usual_size)
-        limits = []
+        size = number_types.range_within(reference, dtype)
+        return float(self._tighter_promise(dtype, gain, max(size, gain * self.usual_size(index, dtype))))
+
+    def limit_at(self, index: int, dtype: np.dtype, size: Any, gain: float = 1) -> Any:
+        """The promised error, shrunk or grown to an output of this size, or to each of an array of sizes.
+
+        A limit on whole numbers never shrinks, and an absolute one does not grow either.
+        """
+        usual_size = self.usual_size(index, dtype)
+        if number_types.is_whole(dtype) or not usual_size:
+            return self._tighter_promise(dtype, gain, np.maximum(size, gain * usual_size))
+        size = np.where(size > 0, size, usual_size)
+        return self._tighter_promise(dtype, gain * size / usual_size, gain * size)
+
+    def usual_size(self, index: int, dtype: np.dtype) -> float:
+        """The range of an output on the usual inputs."""
+        if (index, dtype) not in self._usual_sizes:
+            self._usual_sizes[index, dtype] = number_types.range_within(parts(self.reference)[index], dtype)
+        return self._usual_sizes[index, dtype]
+
+    def _tighter_promise(self, dtype: np.dtype, absolute_unit: Any, relative_unit: Any) -> Any:
+        """Each of the two promises is a number of units, and the units follow the input's size."""
+        if self.promise.exact_integers and number_types.is_whole(dtype):
+            return 0.0
+        limit = np.inf
         if self.promise.max_abs_err is not None:
-            limits.append(self.promise.max_abs_err * absolute_unit)
+            limit = np.minimum(limit, self.promise.max_abs_err * absolute_unit)
         if self.promise.max_rel_err is not None:
-            limits.append(self.promise.max_rel_err * relative_unit)
-        return min(limits)
+            limit = np.minimum(limit, self.promise.max_rel_err * relative_unit)
+        return limit
 
     def shape_problem(self, output: Outputs, reference: Outputs, arrays: Arrays | None = None) -> str | None:
         """The outputs do not have the number and the shapes of the reference's."""
         return self.problem(None, output, reference, arrays)
 
-    def error_problem(
-        self, output: Outputs, reference: Outputs, arrays: Arrays | None = None, limits: Sequence[float] | None = None
-    ) -> str | None:
-        """The output is further from this reference than the variant promises, or than `limits` allow."""
+    def error_problem(self, output: Outputs, reference: Outputs, arrays: Arrays | None = None) -> str | None:
+        """The output is further from this reference than the variant promises."""
 
         def too_far(index: int, part: np.ndarray, expected: np.ndarray) -> BadValues:
-            gaps = deviation.distance(part, expected)
-            limit = (limits or self.limits(reference))[index]
+            gaps = deviation.distance(part, number_types.overflowing_as(part, expected))
+            limit = self.limit(index, part.dtype, expected)
             is_within = (gaps <= limit) & ~np.isinf(gaps)
             return BadValues(f"error {gaps.max():.3g} is over the limit of {limit:.3g}", ~is_within)
 
@@ -183,15 +212,13 @@ class Trial:
         return self.problem(other_bits, output, self.output if expected is None else expected, arrays)
 
     def trace_problem(self, calls: int = 2, arrays: Arrays | None = None, expected: Outputs = None) -> str | None:
-        """Calls in one trace, replayed into outputs that are full of NaN, do not give the bits of a plain call."""
-        if any(spec.in_place for spec in self.data.inputs):
+        """Calls in one trace, replayed into soiled outputs, do not give the bits of a plain call."""
+        if self.updates_in_place:
             calls = 1  # a second call would start from the first's result
         with self.blaming(Blame.KERNEL):
             recorded = self.backend.trace(self.rerun, calls)
             try:
-                for result in recorded.outputs:
-                    self._fill_with_nan(result)
-                self._overwrite_inputs(arrays or self.arrays)
+                self.prepare_replay(recorded.outputs, arrays)
                 recorded.replay()
                 problems = [self.bits_problem(result, expected, arrays) for result in recorded.outputs]
             finally:
@@ -199,9 +226,24 @@ class Trial:
             self._overwrite_inputs(self.arrays)
         return next(filter(None, problems), None)
 
-    def _fill_with_nan(self, result: Tensor) -> None:
-        for tensor in parts(result):
-            self.backend.overwrite(tensor, np.full(tuple(tensor.shape), np.nan, np.float32))
+    def unwritten_problem(self) -> str | None:
+        """A call leaves a part of its output as it found it.
+
+        This also sees an output that lies outside the soiled free memory: one in L1, or one that the variant keeps.
+        """
+
+        def still_soiled(_index: int, part: np.ndarray, reference: np.ndarray) -> BadValues:
+            return BadValues(NEVER_WRITTEN, unwritten(part) & (part != reference))
+
+        self.prepare_replay([self.run()])  # the next call gets the same buffers
+        return self.problem(still_soiled, self.download(self.run()), self.reference)
+
+    def prepare_replay(self, results: Sequence[Tensor], arrays: Arrays | None = None) -> None:
+        """Soil what some calls returned, and write these arrays, or else the usual ones, into the inputs."""
+        for result in results:
+            for tensor in parts(result):
+                self.backend.soil_tensor(tensor)
+        self._overwrite_inputs(arrays or self.arrays)  # second, since an output may lie in an input
 
     def _overwrite_inputs(self, arrays: Arrays) -> None:
         for tensor, array in zip(self.tensors, arrays, strict=True):
@@ -231,6 +273,9 @@ class Trial:
         if not bad.where.any():
             return None
         hw = self.case.output_hw if index == 0 else None
+        never_written = bad.where.reshape(part.shape) & unwritten(part)
+        if never_written.any():
+            bad = BadValues(f"{deviation.name_part(never_written)} was {NEVER_WRITTEN}", never_written)
         return f"{bad.what}: {deviation.locate(part, wanted, bad.where, hw)}"
 
     def problem_of(self, case: Case) -> str | None:
