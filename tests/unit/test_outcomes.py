@@ -105,6 +105,35 @@ def test_a_hang_while_timing_is_only_that_variants():
     assert (kernel.status, kernel.time, kernel.attempts, kernel.blame) == ("hung", None, 2, "kernel")
 
 
+def wrong_while_timed(variant):
+    return Measurement((Finding("timed_output", "off", variant=variant),))
+
+
+def test_a_wrong_output_while_timing_is_only_that_variants():
+    stock, kernel = play(checked(), checked(), wrong_while_timed("kernel") + timed(stock=6))
+    assert (stock.status, stock.time) == ("passed", 6)
+    assert (kernel.status, kernel.failed_check, kernel.time) == ("failed", "timed_output", None)
+
+
+def test_nothing_is_held_against_a_stock_that_was_wrong_while_timed():
+    stock, kernel = play(checked(), checked(), wrong_while_timed("stock") + timed(stock=1, kernel=2))
+    assert (stock.status, stock.time) == ("failed", None)
+    assert (kernel.status, kernel.time, kernel.speedup) == ("passed", 2, None)
+    assert kernel.note == "faster was not checked: stock has no time"
+
+
+def test_a_wrong_output_while_timing_is_not_forgotten_when_another_variant_hangs():
+    stock, kernel = play(checked(), checked(), (wrong_while_timed("kernel"), fault(variant="stock")), timed(stock=6))
+    assert (stock.status, stock.attempts) == ("passed", 2)
+    assert (kernel.status, kernel.reason) == ("failed", "off")
+
+
+def test_a_promise_about_nan_that_an_expensive_variant_is_not_held_to_is_noted():
+    job = replace(JOB, promises={"kernel": Promise(1, non_finite=True, expensive=True)})
+    (kernel,) = play(checked(), timed(kernel=2), job=job)
+    assert kernel.note.startswith("non_finite was not checked")
+
+
 def test_a_fault_in_stock_while_it_is_the_kernels_yardstick_is_counted():
     stock, kernel = play(checked(), fault(variant="stock"), fault(variant="stock"), timed(stock=6))
     assert (stock.status, kernel.status) == ("passed", "hung") and "(at stock: somewhere)" in kernel.reason

@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor, fx
 from torch.utils._python_dispatch import TorchDispatchMode
-from torch.utils._pytree import tree_leaves
+from torch.utils._pytree import tree_leaves, tree_structure, tree_unflatten
 from torch.utils.weak import WeakIdKeyDictionary
 
 from tt_sceneseg.backends.traces import Timing
@@ -34,10 +34,11 @@ class TorchTrace:
             output.copy_(value)
 
     def time(self) -> Timing:
+        """The outputs come with the time. To copy them would push the next replay's data out of the host's caches."""
         start = time.perf_counter_ns()
-        self._run_graph(*self._inputs)
+        new_values = self._run_graph(*self._inputs)
         call_ns = (time.perf_counter_ns() - start) / len(self.outputs)
-        return Timing(ticks=call_ns, host_ns=call_ns)
+        return Timing(ticks=call_ns, host_ns=call_ns, outputs=tree_unflatten(new_values, tree_structure(self.outputs)))
 
     def release(self) -> None:
         del self._run_graph

@@ -37,10 +37,12 @@ class Outcome:
 
     @property
     def variant(self) -> str | None:
-        """The variant that it is about. Timing takes them all, so it is about one only if that one had a fault."""
+        """The variant that it is about. Timing takes them all, so it is about one only if that one went wrong."""
         if self.request.step is not Step.TIMING:
             return self.request.variants[0]
-        return self.fault.activity.variant if self.fault else None
+        if self.fault:
+            return self.fault.activity.variant
+        return next((finding.variant for finding in self.measurement.findings if finding.problem), None)
 
     @property
     def word(self) -> str:
@@ -52,11 +54,16 @@ class Outcome:
     @property
     def reason(self) -> str | None:
         """The first failed check and the fault, whichever it has."""
-        failed_checks = [f"{check}: {problem}" for check, problem in self.measurement.problems.items()]
-        reasons = failed_checks[:1]
+        failed = [finding for finding in self.measurement.findings if finding.problem is not None]
+        reasons = [f"{finding.check}: {finding.problem}" for finding in failed[:1]]
         if self.fault:
             reasons.append(self.fault.reason)
         return "; then ".join(reasons) or None
+
+    def found_while_timing(self, variant: str) -> Measurement:
+        """What a timing step, which takes several variants, found of this one's output."""
+        findings = tuple(finding for finding in self.measurement.findings if finding.variant == variant)
+        return Measurement(findings, mismatch=self.measurement.timed_mismatches.get(variant))
 
     def fault_of(self, variant: str) -> Fault | None:
         """The fault, if it counts against this variant. One that came while another was timed is only the other's."""

@@ -33,8 +33,7 @@ def rows_of(job: Job, outcomes: Sequence[Outcome], stopped: str | None = None) -
 
     `stopped` is why nothing more will be tried. Without it, a variant that is not settled is `not_run` for now.
     """
-    timings = (outcome.measurement for outcome in outcomes if outcome.request.step is Step.TIMING)
-    timing = sum(timings, Measurement())
+    timing = _timing_of(outcomes)
     rows = [_row(job, variant, standing_of(job, variant, outcomes), timing, stopped) for variant in job.promises]
     return [_with_best_setting(row, rows) for row in rows]
 
@@ -68,6 +67,14 @@ def attempt_row(outcome: Outcome) -> Attempt:
         evidence=str(fault.evidence) if fault and fault.evidence else None,
         recovery=outcome.recovery,
     )
+
+
+def _timing_of(outcomes: Sequence[Outcome]) -> Measurement:
+    """What all the tries at timing gave. A variant whose output was wrong in any of them has no time."""
+    timings = (outcome.measurement for outcome in outcomes if outcome.request.step is Step.TIMING)
+    timing = sum(timings, Measurement())
+    wrong = {finding.variant for finding in timing.findings if finding.problem}
+    return replace(timing, times={variant: times for variant, times in timing.times.items() if variant not in wrong})
 
 
 def _row(job: Job, variant: str, standing: Standing, timing: Measurement, stopped: str | None) -> Row:
@@ -131,8 +138,10 @@ def _faster(variant: str, rival: str, times: Mapping[str, list[float]]) -> Findi
 
 
 def _unchecked_promises(job: Job, variant: str, measurement: Measurement, timed: Collection[str]) -> Iterator[str]:
-    """A note for each promise against another variant that could not be held to it."""
+    """A note for each promise that the variant could not be held to."""
     promise = job.promises[variant]
+    if promise.non_finite and promise.expensive:
+        yield "non_finite was not checked: an expensive variant gets no edge inputs"
     has_stock_ratio = any(finding.check == "stock_ratio" for finding in measurement.findings)
     if promise.times_stock is not None and variant != "stock" and not has_stock_ratio:
         yield "stock_ratio was not checked: stock gave no right output"

@@ -41,7 +41,9 @@ def standing_of(job: Job, variant: str, outcomes: Sequence[Outcome]) -> Standing
     for outcome in own_outcomes:
         step = outcome.request.step
         fault = outcome.fault_of(variant)
-        if step is not Step.TIMING:
+        if step is Step.TIMING:
+            measurement += outcome.found_while_timing(variant)
+        else:
             measurement = outcome.measurement
         is_spoiled_by_another = outcome.fault is not None and fault is None
         if is_spoiled_by_another:
