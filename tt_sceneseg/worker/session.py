@@ -102,7 +102,7 @@ class Session:
             if variant not in self._trials:  # it was checked by an earlier worker
                 self._trials[variant] = Trial(self.target, self.backend, data, variant)
         trials = [self._trials[variant] for variant in request.variants]
-        yield timer.time_side_by_side(trials, request.job.timing_s)
+        yield from timer.time_in_pieces(trials, request.job.timing_s)
         if self.target.simulated:
             self.announcer.enter(Activity("timing an empty program", Blame.DEVICE))
             self._launch_time = self._launch_time or timer.launch_time(self.backend)
