@@ -159,6 +159,13 @@ def test_a_hang_in_a_later_turn_counts():
     assert (result.verdict, result.differences[0].objection) == ("WORSE: 1 worse", (1, "hung: no answer"))
 
 
+def test_a_wrong_output_in_a_later_turn_takes_the_speed_up_away():
+    first = (side(a={"time": 2}), side(a={"time": 1}))
+    wrong = side(a={"status": "failed", "failed_check": "timed_output", "reason": "the output's bits changed"})
+    result = compared(first, first, first, (side(a={"time": 2}), wrong))
+    assert (result.verdict, result.differences[0].time) == ("WORSE: 1 worse", None)
+
+
 @pytest.mark.parametrize(
     ("ratio", "noise", "verdict"),
     [(1, 0.002, "same"), (1.5, 0.05, "worse"), (0.7, 0.05, "better"), (1.04, 0.1, "cannot tell")],

@@ -115,12 +115,12 @@ def by_key(rows: Sequence[Row]) -> Rows:
 def of_turns(turns: Sequence[tuple[Rows, Rows]], threshold: float) -> list[Difference]:
     """Judge two commits. The first turn has the checks; later ones only time the rows that were not clear yet."""
     base, first_head = turns[0]
-    timed = _timed_keys(base, first_head)
+    head = _with_later_trouble(first_head, [rows for _, rows in turns[1:]])
+    timed = _timed_keys(base, head)
     ratios = {}
     for key in timed:
         pairs = [(before[key], after[key]) for before, after in turns if _both_timed(before.get(key), after.get(key))]
         ratios[key] = time_ratio.of_turns(pairs, len(timed))
-    head = _with_later_trouble(first_head, [rows for _, rows in turns[1:]])
     return _differences(base, head, ratios, threshold)
 
 
@@ -177,6 +177,8 @@ def _with_later_trouble(head: Rows, later_turns: Sequence[Rows]) -> Rows:
         for key, later in later_rows.items():
             if key in rows and rows[key]["status"] == "passed" and later["status"] in judge.BROKEN:
                 trouble = {column: later[column] for column in ("status", "failed_check", "reason", "reproduce")}
+                if later["failed_check"] == "timed_output":  # the time of a wrong result counts for nothing
+                    trouble |= {"time": None, "speedup": None}
                 rows[key] = {**rows[key], **trouble}
     return rows
 
