@@ -60,6 +60,28 @@ def test_a_users_kernel_is_timed_beside_stock_and_each_reference_is_computed_onc
     assert np.allclose(kernel["speedup"], stock["time"] / kernel["time"])
 
 
+TIRES = """
+class Tires(Double):
+    @variant()
+    def stock(self, backend):
+        import torch
+
+        calls = torch.zeros(())
+        return lambda x: x * 2 + (calls.add_(1) > 150)
+"""
+
+
+def test_a_variant_that_is_wrong_while_it_is_timed_fails_alone_and_keeps_its_evidence(night, tmp_path):
+    status, rows, attempts = night(probe_file(tmp_path / "p.py", TIRES))
+    stock, kernel = rows.loc["Tires", "stock"], rows.loc["Tires", "kernel"]
+    assert (status, stock["failed_check"], kernel["status"]) == (1, "timed_output", "passed")
+    assert pd.isna(stock["time"]) and pd.isna(kernel["speedup"]) and kernel["time"] > 0
+    assert list(rows["check_timed_output"]) == [False, True]
+    evidence = np.load(tmp_path / "results" / stock["evidence"])
+    assert np.allclose(evidence["output"], evidence["expected"] + 1)
+    assert list(attempts.iloc[-1][["step", "variant", "outcome"]]) == ["timing", "stock", "wrong_result"]
+
+
 @pytest.mark.usefixtures("context")
 def test_selftest_catches_each_wrong_kernel_with_the_check_that_is_there_for_it():
     caught = {row[0]: row[1].split(", ") for row in selftest("cpu", 0, "seeded", print)[0][1]}
@@ -71,6 +93,12 @@ def test_selftest_catches_each_wrong_kernel_with_the_check_that_is_there_for_it(
         "input overwritten": "inputs_unchanged",
         "one flipped bit now and then": "repeat",
         "NaN on a black input": "edges",
+        "wrong in a band of magnitudes": "edges",
+        "an intermediate overflows": "edges",
+        "integers added in float32": "edges",
+        "NaN swallowed": "edges",
+        "wrong while it is timed": "timed_output",
+        "last tile unwritten": "finite",
         "a leak": "memory",
         "broken baseline": "accuracy",
         "rewrite that does nothing": "structure",

@@ -2,6 +2,7 @@
 
 import tempfile
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from tt_sceneseg.hardware.target import choose_target
@@ -58,6 +59,9 @@ def _wrong_ones(
         # The last variant is the wrong one. It runs alone, so that it cannot be caught by being held against stock.
         *_, variant = job.promises
         outcome = supervisor.attempt(Request(job, Step.EXECUTE, (variant,)))
+        if outcome.passed and not job.case.startswith(RIGHT):  # the output of its timed calls is the last check
+            timing = supervisor.attempt(Request(job, Step.TIMING, (variant,)))
+            outcome = replace(timing, measurement=outcome.measurement + timing.measurement)
         say(f"{job.case}: {', '.join(outcome.measurement.problems) or outcome.fault or 'passed'}")
         if outcome.fault and outcome.fault.may_have_harmed_the_device:
             supervisor.recover(outcome.fault)

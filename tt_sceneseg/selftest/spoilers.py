@@ -19,6 +19,8 @@ from tt_sceneseg.tt.stem.kernel import StemKernel
 Spoiler = Callable[[Any, Any], Callable]
 
 CALLS_PER_FLIP = 5
+COUNTERS = 100  # are used in turn, so that none gets far in the checks' plain calls
+RIGHT_REPLAYS = 8
 CLEARED_VALUES = 16  # as many as the 64 bytes that this defect overwrites on a device
 
 
@@ -180,9 +182,23 @@ def _with_row(case: Any, x: Tensor, row: int, values: Tensor | float) -> Tensor:
     return image.reshape(x.shape)
 
 
-def with_last_tile_zeroed(output: Tensor) -> Tensor:
-    """Returns the output with zeros in its last tile of rows."""
-    return torch.cat([output[:, :, :-TILE], torch.zeros_like(output[:, :, -TILE:])], 2)
+def without_last_tile(output: Tensor) -> Tensor:
+    """Returns a new tensor into which all of the output but its last tile of rows was copied."""
+    copy = torch.empty_like(output)
+    copy[:, :, :-TILE] = output[:, :, :-TILE]
+    return copy
+
+
+def tiring(case: Any, kernel: Any) -> Callable:
+    """Gives a wrong output in every replay of a trace but the first few. Only timing replays one so often."""
+    counters = [torch.zeros(()) for _ in range(COUNTERS)]  # tensors, so that a replay counts too
+
+    def call(x: Tensor) -> Tensor:
+        counter = counters.pop(0)
+        counters.append(counter)
+        return kernel(x) + (counter.add_(1) > RIGHT_REPLAYS)
+
+    return call
 
 
 def with_padding_in_mean(outputs: tuple[Tensor, Tensor]) -> tuple[Tensor, Tensor]:

@@ -8,14 +8,15 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+import torch
 from torch import fx
 
 from tt_sceneseg import graph
 from tt_sceneseg.backends.base import Backend
 from tt_sceneseg.contract.case import Trial, Verdicts
 from tt_sceneseg.graph.core import ops_of, rewrite
-from tt_sceneseg.hardware.formats import Tensor
-from tt_sceneseg.probes import Case, Context
+from tt_sceneseg.hardware.formats import TILE, Tensor
+from tt_sceneseg.probes import Case, Context, Input, variant
 from tt_sceneseg.probes.conv_taps import Taps
 from tt_sceneseg.probes.depthwise import Depthwise
 from tt_sceneseg.probes.layout import Layout
@@ -39,6 +40,13 @@ CONTROLS = [
 WRONG_CONCAT_AXIS = "wrong concat axis"
 IDLE_REWRITE = "rewrite that does nothing"
 DROPPED_TAP = "dropped tap"
+SUM_IN_FLOAT32 = "integers added in float32"
+RELUS: dict[str, Callable[[Tensor], Tensor]] = {
+    f"{RIGHT}relu": torch.relu,
+    "NaN swallowed": lambda x: torch.where(x > 0, x, 0),
+    "wrong in a band of magnitudes": lambda x: torch.where((x > 1e12) & (x < 2e12), x / 2, x.relu()),
+    "an intermediate overflows": lambda x: (x.relu() + x.relu()) / 2,
+}
 
 # The limits of the common acceptance tests.
 LEAST_PCC = 0.99
@@ -53,6 +61,9 @@ def cases(context: Context) -> Iterator[Case]:
         yield WrongLayout(context, name)
     for name in (f"{RIGHT}conv_taps", DROPPED_TAP):
         yield WrongTaps(context, name)
+    if context.backend == "cpu":
+        yield from (WrongSum(name) for name in (f"{RIGHT}sum", SUM_IN_FLOAT32))
+        yield from map(WrongRelu, RELUS)
 
 
 def _case_with(defect: Defect, context: Context) -> "WrongKernel":
@@ -246,3 +257,39 @@ class WrongTaps(WithUsualTests, Taps):
             return copy_of(node.args[0]) if node is last_add else None
 
         return rewrite(rewritten, skip_last_add)
+
+
+class WrongSum(WithUsualTests):
+    """The sum of two tensors of whole numbers, in torch, with the defect that the case's name says."""
+
+    def __init__(self, name: str) -> None:
+        self.id = name
+
+    def inputs(self, rng: np.random.Generator) -> list[Input]:
+        return [Input(rng.integers(0, 1000, (1, 1, TILE, TILE)), "uint32") for _ in range(2)]
+
+    def reference(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+        return a.astype(np.float64) + b
+
+    @variant()
+    def kernel(self, backend: Backend) -> Callable:
+        if self.id == SUM_IN_FLOAT32:
+            return lambda a, b: (a.float() + b.float()).long()
+        return lambda a, b: a.long() + b.long()
+
+
+class WrongRelu(WithUsualTests):
+    """A ReLU in torch that promises to keep NaN, with the defect that the case's name says."""
+
+    def __init__(self, name: str) -> None:
+        self.id = name
+
+    def inputs(self, rng: np.random.Generator) -> list[np.ndarray]:
+        return [rng.standard_normal((1, 1, TILE, TILE))]
+
+    def reference(self, x: np.ndarray) -> np.ndarray:
+        return np.maximum(x, 0)
+
+    @variant(non_finite=True)
+    def kernel(self, backend: Backend) -> Callable:
+        return RELUS[self.id]
