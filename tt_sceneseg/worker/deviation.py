@@ -13,6 +13,10 @@ def parts(outputs: Any) -> tuple[Any, ...]:
     return tuple(outputs) if isinstance(outputs, tuple | list) else (outputs,)
 
 
+def shapes(outputs: Any) -> list[tuple[int, ...]]:
+    return [part.shape for part in parts(outputs)]
+
+
 def errors(outputs: Any, references: Any) -> dict[str, float | None]:
     """The error columns of a row. With several outputs, each column has the worst of them."""
     of_parts = [_errors(*pair) for pair in zip(parts(outputs), parts(references), strict=True)]

@@ -93,7 +93,8 @@ class _Layer:
         largest = _largest_of(self._arrays[index])
         high = min(max(int(self._arrays[index].max()), 1), largest - 1)
         while high < largest:
-            low, high = high, min(GROWTH * high, largest)
+            low = high
+            high = min(GROWTH * low, largest)
             yield self._drawn(index, low, high)
 
     def _drawn(self, index: int, low: int, high: int) -> np.ndarray:
@@ -118,8 +119,7 @@ class _Layer:
             answer = self._reference(arrays, on_division_by_zero)
         except Exception:
             return None
-        shapes, usual_shapes = ([part.shape for part in parts(each)] for each in (answer, self._usual_answer))
-        return answer if shapes == usual_shapes else None
+        return answer if deviation.shapes(answer) == deviation.shapes(self._usual_answer) else None
 
 
 def _are_equal(left: Outputs, right: Outputs) -> bool:

@@ -46,10 +46,10 @@ def _problem_on(trial: Trial, yardstick: Yardstick, band: Band) -> str | None:
         pairs = enumerate(zip(parts(output), parts(reference), strict=True))
         judged = [_Judged(trial, band, arrays, index, *pair) for index, pair in pairs]
         _excuse(trial, yardstick, arrays, judged)
-        wrong = [each for each in judged if each.is_wrong.any()]
+        wrong = [part for part in judged if part.is_wrong.any()]
         if not wrong:
             return None
-        if not all(each.sums_floats for each in wrong):
+        if not all(part.sums_floats for part in wrong):
             break
     problem = trial.problem(lambda index, *_: judged[index].bad_values(), output, reference, arrays)
     return f"which {yardstick.name} copes with, {problem}"
@@ -58,7 +58,7 @@ def _problem_on(trial: Trial, yardstick: Yardstick, band: Band) -> str | None:
 def _is_worth_a_call(trial: Trial, reference: Outputs) -> bool:
     """Whether the answer has the usual shapes, and a value that the output can hold."""
     outputs = parts(trial.output)
-    if [part.shape for part in parts(reference)] != [part.shape for part in outputs]:
+    if deviation.shapes(reference) != deviation.shapes(outputs):
         return False
     pairs = zip(parts(reference), outputs, strict=True)
     return any(number_types.is_held(part, output.dtype).any() for part, output in pairs)
@@ -66,14 +66,14 @@ def _is_worth_a_call(trial: Trial, reference: Outputs) -> bool:
 
 def _excuse(trial: Trial, yardstick: Yardstick, arrays: Sequence[np.ndarray], judged: Sequence["_Judged"]) -> None:
     """Take back from the wrong values those that the yardstick fails too, and those that a nudge explains."""
-    if not any(each.is_wrong.any() for each in judged):
+    if not any(part.is_wrong.any() for part in judged):
         return
     outputs = parts(yardstick.stocks_output(arrays)) if yardstick.is_stock else _in_float32(trial, arrays, judged)
     if len(outputs) != len(judged):
         outputs = (None,) * len(judged)
-    for each, output in zip(judged, outputs, strict=True):
-        each.excuse_where_failed_by(output)
-        each.excuse_by_nudges()
+    for part, output in zip(judged, outputs, strict=True):
+        part.excuse_where_failed_by(output)
+        part.excuse_by_nudges()
 
 
 def _in_float32(trial: Trial, arrays: Sequence[np.ndarray], judged: Sequence["_Judged"]) -> Sequence[np.ndarray | None]:
@@ -89,10 +89,10 @@ def _in_float32(trial: Trial, arrays: Sequence[np.ndarray], judged: Sequence["_J
     squares_fit = max(sizes) ** 2 * terms < largest and min(sizes) ** 2 > SMALLEST_NORMAL * FLUSHED_TERMS**4
 
     outputs: list[np.ndarray | None] = []
-    for each, answer in zip(judged, answers, strict=False):
-        sums_fit = max(*sizes, deviation.magnitude(each.reference)) * terms < largest  # in whatever order
+    for part, answer in zip(judged, answers, strict=False):
+        sums_fit = max(*sizes, deviation.magnitude(part.reference)) * terms < largest  # in whatever order
         is_known = sums_fit and (isinstance(answer, InFloat32) or squares_fit)
-        outputs.append(np.asarray(answer) if is_known or not each.sums_floats else None)
+        outputs.append(np.asarray(answer) if is_known or not part.sums_floats else None)
     return outputs
 
 
@@ -187,7 +187,7 @@ class _Judged:
         if self._is_elementwise:
             sizes = np.minimum(sizes, np.maximum(magnitudes, usual_size))
         else:
-            is_near_usual = is_near_usual.any(keepdims=True)
+            is_near_usual = np.asarray(is_near_usual.any())
         sizes = np.where(is_near_usual, np.maximum(sizes, usual_size), sizes)
 
         flushed = 0.0

@@ -133,4 +133,6 @@ def _largest_errors(trial: Trial, outputs: Outputs, references: Outputs) -> np.n
 def _overflows(trial: Trial, reference: np.ndarray, dtype: np.dtype) -> np.ndarray:
     """Find the answers that an output cannot hold. In a block format, such a one takes its row with it."""
     is_beyond = number_types.is_beyond(reference, dtype)
-    return is_beyond.any(-1, keepdims=True) if trial.has_block_floats else is_beyond
+    if trial.has_block_floats:
+        return np.asarray(is_beyond.any(-1, keepdims=True))
+    return is_beyond
