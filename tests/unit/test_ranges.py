@@ -250,6 +250,7 @@ INDEXED = {
     "signed indices": (whole(dtype="int32", high=200, shape=ROWS), lambda x, i: x[..., 0] + TABLE[i]),
     "uint8 indices": (whole(dtype="uint8", high=200, shape=ROWS), lambda x, i: x[..., 0] + TABLE[i]),
     "indices as floats": (whole(dtype="float32", high=200, shape=ROWS), lambda x, i: x[..., 0] + TABLE[i.astype(int)]),
+    "a permutation": (lambda rng: [Input(rng.permutation(64), "int32")], lambda x, order: x[..., np.argsort(order)]),
     "lengths": (whole(high=64, shape=(32, 1)), lambda x, n: x * (np.arange(64) < n)),
     "shifts": (whole(high=8), lambda x, s: x * (np.uint32(1000) >> s)),
     "divisors": (whole(low=1), lambda x, d: x * (np.uint32(2**32 - 1) // d)),

@@ -31,7 +31,7 @@ def find_indices(reference: Reference, arrays: Sequence[np.ndarray], usual_answe
     if not candidates:
         return set()
     layer = _Layer(reference, arrays, usual_answer)
-    undefined = {index for index in candidates if not layer.is_defined_for_any(index)}
+    undefined = {index for index in candidates if _reorders(index, arrays) or not layer.is_defined_for_any(index)}
     integers = [index for index in candidates if index not in undefined and arrays[index].dtype.kind != "f"]
 
     # numpy also gives an answer for a shift of 1,000 bits, or a mask that is longer than its row. A kernel need not.
@@ -50,6 +50,12 @@ def _may_hold_indices(array: np.ndarray) -> bool:
     if array.dtype.kind == "f":
         return bool(np.isfinite(array).all() and (array == np.floor(array)).all())
     return not (array.dtype == np.uint8 and (array.min(), array.max()) == (0, 255))
+
+
+def _reorders(index: int, arrays: Sequence[np.ndarray]) -> bool:
+    """Whether this input is a permutation beside other inputs. A reference that sorts it would take any values."""
+    rows = np.atleast_1d(arrays[index])
+    return len(arrays) > 1 and bool((np.sort(rows) == np.arange(rows.shape[-1])).all())
 
 
 def _largest_of(array: np.ndarray) -> int:
