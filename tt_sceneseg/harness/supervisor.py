@@ -60,6 +60,7 @@ class Supervisor:
         """Wait for the device's lock. `tick` is called about once a second whenever the supervisor waits."""
         self.facts: dict[str, Any] = {}  # the result columns that only an open device can give
         self.lost: str | None = None  # why nothing more can run on it
+        self.workers_started = 0
         self._target = target
         self._supplies = supplies
         self._folder = folder
@@ -117,6 +118,11 @@ class Supervisor:
         if isinstance(result, Fault) and result.may_have_harmed_the_device:
             self.recover(result)
         return result
+
+    def dismiss_worker(self) -> None:
+        """Close the worker, so that the next request meets nothing that earlier ones left in it."""
+        if self._worker:
+            self._worker.close(self._capped(CLOSE_S))
 
     def recover(self, fault: Fault) -> str:
         """Reset the device until it proves healthy, or give it up. Returns what was done."""
@@ -181,6 +187,7 @@ class Supervisor:
         if not self._wait_until_free(deadline):
             return Fault(FaultKind.BUSY, str(self.lost), OPENING)
         self._worker = self._new_worker(deadline)
+        self.workers_started += 1
         message = ("open", self._target, self._supplies.context, self._purpose.watcher)
         opened = self._worker.ask(message, deadline, Listener(tick=self._tick), compiling_s).result
         if not isinstance(opened, Fault):
