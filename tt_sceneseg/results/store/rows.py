@@ -125,7 +125,9 @@ class Row(Declared, Measured, Verdict):
     at_launch_cost: bool | None = None
     best_setting: bool | None = None
     checks: dict[str, bool] = {}
+    sizes_passed: Count | None = None
     reproduce: str | None = None
+    reproduce_cases: str | None = None
     evidence: str | None = None
     picture: str | None = None
     shown_as: str | None = None
