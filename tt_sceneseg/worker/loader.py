@@ -17,24 +17,46 @@ from typing import Any, get_args
 
 from tt_sceneseg.contract.case import Case, ShownAs
 from tt_sceneseg.contract.context import BaseContext
-from tt_sceneseg.contract.promise import Promise, method_of
+from tt_sceneseg.contract.promise import BASELINES, Promise, method_of
+from tt_sceneseg.contract.sizes import SCAN, values_in
 from tt_sceneseg.hardware.target import Target
 from tt_sceneseg.system import files
 from tt_sceneseg.system.errors import InputError
-from tt_sceneseg.worker.messages import Job, Probe, plain_text
+from tt_sceneseg.worker import scans
+from tt_sceneseg.worker.messages import Job, Probe, SizesAsked, plain_text
 from tt_sceneseg.worker.sources import sources_of, uses_dprint
 
 
-def jobs_of(probe: Probe, context: BaseContext, target: Target) -> list[Job]:
-    """Describe each case as a job, the smallest first. Whatever goes wrong becomes an error that names the probe."""
+def jobs_of(probe: Probe, context: BaseContext, target: Target, sizes: SizesAsked | None = None) -> list[Job]:
+    """Describe each case as a job, the smallest first, and then the sizes that are asked of the probe's scan.
+
+    Whatever goes wrong becomes an error that names the probe.
+    """
     try:
-        return _jobs_of(probe, context, target)
+        return _jobs_of(probe, context, target, sizes or SizesAsked())
     except InputError as error:
-        raise InputError(f"probe {probe.spec}: {error}") from None
+        where = _line_in(probe, error.__cause__) if error.__cause__ else ""
+        raise InputError(f"probe {probe.spec}{where}: {error}") from None
     except (Exception, SystemExit) as error:
-        lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == probe.spec]
-        where = f" at line {lines[-1]}" if lines else ""
+        where = _line_in(probe, error)
         raise InputError(f"probe {probe.spec} failed to load{where}: {type(error).__name__}: {error}") from None
+
+
+def _line_in(probe: Probe, error: BaseException) -> str:
+    lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == probe.spec]
+    return f" at line {lines[-1]}" if lines else ""
+
+
+def drawn_case(job: Job, context: BaseContext) -> Case:
+    """The case of a job that has a draw."""
+    assert job.draw
+    return scans.case_at(_module(job.probe).scan, context, job.draw.values)
+
+
+def job_near(session: Any, job: Job, values: Mapping[str, int]) -> Job:
+    """The job of the same scan whose sizes are nearest to these. The run calls this while it shrinks a failure."""
+    scanned = scans.case_near(_module(job.probe).scan, session.context, values)
+    return _drawn_job(job, scanned, session.target)
 
 
 def cases_of(probe: Probe, context: BaseContext) -> dict[str, Case]:
@@ -55,7 +77,7 @@ def cases_of(probe: Probe, context: BaseContext) -> dict[str, Case]:
     return cases
 
 
-def _jobs_of(probe: Probe, context: BaseContext, target: Target) -> list[Job]:
+def _jobs_of(probe: Probe, context: BaseContext, target: Target, sizes: SizesAsked) -> list[Job]:
     cases = sorted(cases_of(probe, context).values(), key=lambda case: not case.smallest)
     module = _module(probe)
     sources = sources_of(Path(str(module.__file__)))
@@ -67,7 +89,7 @@ def _jobs_of(probe: Probe, context: BaseContext, target: Target) -> list[Job]:
         prints=uses_dprint(sources),
         has_profile=bool(probe.module) and hasattr(module, "profile"),
     )
-    return [
+    jobs = [
         replace(
             of_probe,
             case=plain_text(case.id),
@@ -78,6 +100,44 @@ def _jobs_of(probe: Probe, context: BaseContext, target: Target) -> list[Job]:
         )
         for case in cases
     ]
+    if not callable(getattr(module, "scan", None)):
+        return jobs
+    of_scan = _jobs_of_scan(module.scan, of_probe, context, target, sizes)
+    for case_id in sorted({job.case for job in jobs} & {job.case for job in of_scan}):
+        raise InputError(f"the id {case_id!r} is that of its drawn sizes; give its case another")
+    return jobs + of_scan
+
+
+def _jobs_of_scan(
+    scan: scans.ScanFunction, of_probe: Job, context: BaseContext, target: Target, sizes: SizesAsked
+) -> list[Job]:
+    """One job that stands for all the drawn sizes, and one for each named draw that this scan allows."""
+    jobs = []
+    if sizes.how_many:
+        cases = scans.drawn_cases(scan, context, sizes.how_many)
+        drawn_jobs = tuple(_drawn_job(of_probe, scanned, target) for scanned in cases)
+        promises = {name: promise for job in drawn_jobs for name, promise in job.promises.items()}
+        jobs.append(replace(of_probe, case=SCAN, promises=promises, drawn_jobs=drawn_jobs))
+    for case_id in sizes.named:
+        values = values_in(case_id)
+        scanned = scans.case_near(scan, context, values or {})
+        if scanned.draw.values == values:
+            jobs.append(replace(_drawn_job(of_probe, scanned, target), case=case_id))
+    return jobs
+
+
+def _drawn_job(of_probe: Job, scanned: scans.Scanned, target: Target) -> Job:
+    """Describe a drawn case. It is not timed, and has a baseline only if that is needed to judge another variant."""
+    draw, case = scanned
+    promises = {
+        name: replace(promise, timed=False, faster=False) for name, promise in promises_of(case, target).items()
+    }
+    ours = {name for name, promise in promises.items() if method_of(name) not in BASELINES or promise.has_kernels}
+    needed = ours.union(*(promises[name].held_against for name in ours))
+    if needed:
+        promises = {name: promise for name, promise in promises.items() if name in needed}
+    case_class = plain_text(type(case).__qualname__)
+    return replace(of_probe, case=draw.case_id, promises=promises, case_class=case_class, draw=draw)
 
 
 def promises_of(case: Case, target: Target) -> dict[str, Promise]:

@@ -10,6 +10,7 @@ import numpy as np
 
 from tt_sceneseg.contract.context import Supply
 from tt_sceneseg.contract.promise import Promise
+from tt_sceneseg.contract.sizes import Draw
 
 
 class Step(Enum):
@@ -92,6 +93,13 @@ class Probe:
         return "built-in" if self.module else self.spec
 
 
+class SizesAsked(NamedTuple):
+    """What a run asks of each probe that has a function `scan(context, size)`."""
+
+    how_many: int = 0  # to draw
+    named: tuple[str, ...] = ()  # the ids of single draws, in the order in which they are to run
+
+
 @dataclass(frozen=True)
 class Job:
     """A case, as the run knows it."""
@@ -110,9 +118,15 @@ class Job:
     has_profile: bool = False  # its probe has a function `profile`, which a night calls at its end
     listing_faults: tuple[Fault, ...] = ()  # if any, it stands for all the cases of a probe that could not be listed
     presumed_faults: Mapping[str, Fault] = field(default_factory=dict)  # of variants that are not worth a try
+    draw: Draw | None = None  # if its probe's scan makes the case
+    drawn_jobs: tuple["Job", ...] = ()  # if it is the case `scan`, which stands for these
 
     def __str__(self) -> str:
         return f"{self.probe.name} {self.case}"
+
+    @property
+    def is_from_scan(self) -> bool:
+        return bool(self.draw or self.drawn_jobs)
 
     def steps_of(self, variant: str) -> tuple[Step, ...]:
         if self.promises[variant].timed:
