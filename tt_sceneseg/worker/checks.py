@@ -222,5 +222,7 @@ def memory(trial: Trial) -> str | None:
 
 
 Check = Callable[[Trial], str | None]
+# These depend on the size, and need few calls and no other build.
+AT_A_DRAWN_SIZE: list[Check] = [finite, accuracy, inputs_unchanged, programs, padding, neighbours]
 ALWAYS: list[Check] = [finite, accuracy, inputs_unchanged, repeat, prediction, programs]
 UNLESS_EXPENSIVE: list[Check] = [trace, new_address, trace_new_data, padding, freed_memory, neighbours, memory, edges]

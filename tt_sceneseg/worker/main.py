@@ -24,7 +24,7 @@ from tt_sceneseg.system.errors import ProbeError
 from tt_sceneseg.worker import loader, wire
 from tt_sceneseg.worker.announcer import Announcer
 from tt_sceneseg.worker.exceptions import fault_of
-from tt_sceneseg.worker.messages import Activity, Blame, Done, Job, Probe, Request, Wanted
+from tt_sceneseg.worker.messages import Activity, Blame, Done, Job, Probe, Request, SizesAsked, Wanted
 
 
 class Worker:
@@ -46,10 +46,12 @@ class Worker:
                 os.dup2(log.fileno(), stream.fileno())
         self._keep_stacks()
 
-    def list_cases(self, target: Target, context: BaseContext, probe: Probe) -> list[Job]:
+    def list_cases(
+        self, target: Target, context: BaseContext, probe: Probe, sizes: SizesAsked | None = None
+    ) -> list[Job]:
         self._announcer.enter(Activity("listing the cases", Blame.SETUP))
         self._attend_to(probe)
-        return loader.jobs_of(probe, context, target)
+        return loader.jobs_of(probe, context, target, sizes)
 
     def open(self, target: Target, context: BaseContext, watcher: bool) -> dict[str, str]:
         """Open the device, and return the result columns that describe it."""

@@ -16,13 +16,13 @@ from tt_sceneseg.worker.races import races
 from tt_sceneseg.worker.trial import SKIP, Trial
 
 
-def examine(trial: Trial, brief: bool = False) -> Iterator[Measurement]:
+def examine(trial: Trial, brief: bool = False, is_drawn: bool = False) -> Iterator[Measurement]:
     """Run every check that applies, and yield what is learnt piece by piece.
 
-    `brief` is for the watcher, whose work is done once each program has run.
+    `brief` is for the watcher, whose work is done once each program has run. `is_drawn` is for a size of a scan.
     """
     has_evidence = False
-    for finding in _findings(trial, brief):
+    for finding in _findings(trial, checks.AT_A_DRAWN_SIZE if is_drawn else _checks_for(trial, brief)):
         yield Measurement((finding,), _plain(trial.columns))
         if finding.problem and not has_evidence:
             has_evidence = True
@@ -32,7 +32,7 @@ def examine(trial: Trial, brief: bool = False) -> Iterator[Measurement]:
         yield from _added_by_the_probe(trial)
 
 
-def _findings(trial: Trial, brief: bool) -> Iterator[Finding]:
+def _findings(trial: Trial, chosen: list[checks.Check]) -> Iterator[Finding]:
     trial.enter("first call")
     wrong_shape = trial.shape_problem(trial.output, trial.reference)
     yield Finding("shape", wrong_shape)
@@ -41,7 +41,7 @@ def _findings(trial: Trial, brief: bool) -> Iterator[Finding]:
     expected = tuple(map(number_types.overflowing_as, parts(trial.output), parts(trial.reference)))
     trial.columns |= deviation.errors(trial.output, expected)
     trial.columns["output_hash"] = hashlib.sha256(_flat(trial.output).tobytes()).hexdigest()[:16]
-    for check in _checks_for(trial, brief):
+    for check in chosen:
         trial.enter(check.__name__)
         problem = check(trial)
         if problem != SKIP:

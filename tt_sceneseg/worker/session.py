@@ -84,7 +84,7 @@ class Session:
         (variant,) = request.variants
         self._trials[variant] = Trial(self.target, self.backend, data, variant, request.stock_is_broken)
         brief = request.step is Step.WATCHER and not request.job.watch_all
-        yield from measure.examine(self._trials[variant], brief)
+        yield from measure.examine(self._trials[variant], brief, is_drawn=bool(request.job.draw))
 
     def forget_case(self) -> None:
         """Free the current case's tensors."""
@@ -120,6 +120,9 @@ class Session:
         return data
 
     def _case_of(self, job: Job) -> Case:
+        if job.draw:
+            with self.announcer.blaming(Blame.PROBE, "scan()"):
+                return loader.drawn_case(job, self.context)
         if job.case not in self._waiting.get(job.probe, ()):
             self._waiting[job.probe] = self._cases_of(job.probe)
             gc.freeze()  # the memory check collects garbage, and need not walk every module and case
