@@ -40,6 +40,9 @@ def list_cases(options: Options) -> None:
     rows = []
     for job in prepare(options, SCENESEG).jobs:
         rows.append([job.probe.name, job.case, ", ".join(job.promises), "smallest" if job.smallest else ""])
+        for drawn in job.drawn_jobs:
+            variants = [variant for variant in drawn.promises if variant in job.promises]
+            rows.append([job.probe.name, drawn.case, ", ".join(variants), "drawn"])
     terminal.show_table(["probe", "case", "variants", ""], rows)
 
 

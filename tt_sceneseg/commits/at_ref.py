@@ -8,8 +8,8 @@ from typing import Any
 
 from tt_sceneseg.commits.repositories import repository_of
 from tt_sceneseg.commits.trees import SHORT_HASH, trees_of
-from tt_sceneseg.harness.agenda import command
 from tt_sceneseg.harness.options import Options
+from tt_sceneseg.harness.reproducing import cases_of, command
 from tt_sceneseg.results.store import tables
 from tt_sceneseg.results.store.rows import VERSION
 from tt_sceneseg.results.store.schema import CASES, MANIFEST_FILE, SCHEMA_FILE, TABLES
@@ -56,9 +56,9 @@ def run_at_ref(
 
 
 def reproduce(options: Options, row: Mapping[str, Any]) -> str:
-    """Give the command that runs a row's case again."""
-    again = command(options, options.spec_of(row["probe"]), row["case"])
-    return f"{again} --watcher" if row["status"] == "hung" else again
+    """Give the command that runs a row's case again, with the earlier cases that it needs."""
+    cases = cases_of(row["probe"], row["case"], row.get("reproduce_cases"))
+    return command(options, cases, status=row["status"])
 
 
 class _Mirror:

@@ -103,4 +103,7 @@ def _rows_in(results: Path, tree: Tree, options: Options) -> Rows:
     def relabelled(row: Row) -> Row:
         return {**row, "probe": users_names.get(row["probe"], row["probe"]), "reproduce": reproduce(at_commit, row)}
 
-    return comparison.by_key([relabelled(row) for row in tables.rows_of(results, "cases", run_id)])
+    rows = tables.rows_of(results, "cases", run_id)
+    if not selection.scans_rewrites(options) and selection.SCAN_OF_REWRITES not in options.probe:
+        rows = [row for row in rows if row["probe"] != selection.SCAN_OF_REWRITES]  # f71a37b adds it to any `--scan`
+    return comparison.by_key([relabelled(row) for row in rows])

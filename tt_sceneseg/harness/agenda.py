@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -14,12 +13,13 @@ from tt_sceneseg.hardware.target import SLOW_DISPATCH, Target, choose_target, ta
 from tt_sceneseg.harness import listing, provenance, selection
 from tt_sceneseg.harness.earlier import Earlier, Manifest, recall
 from tt_sceneseg.harness.options import NAMED_WEIGHTS, Options
+from tt_sceneseg.harness.reproducing import Rerun, as_column, command
 from tt_sceneseg.harness.share import Share
 from tt_sceneseg.harness.supplies import Supplier, Supplies
 from tt_sceneseg.harness.worker_process import WorkerProcess
 from tt_sceneseg.results.store.rows import Setting
 from tt_sceneseg.system.errors import InputError
-from tt_sceneseg.worker.messages import Job, Probe, Step, plain_text
+from tt_sceneseg.worker.messages import Job, Probe, Step
 
 FOUND_ON_DEMAND: tuple[Supply, ...] = ("weights", "samples")
 SAME_ON_ALL_HOSTS = ("code", *FOUND_ON_DEMAND)
@@ -34,6 +34,7 @@ class Agenda:
     supplies: Supplies
     jobs: tuple[Job, ...]
     setting: Setting
+    for_commands: Options  # the same, unless `check` has given the run a results folder of its own
     share: Share | None = None  # if it is one card's part of a run
 
     @property
@@ -77,6 +78,16 @@ class Agenda:
         ours = self._fingerprint()
         return [name for name, digest in fingerprint.items() if ours.get(name) != digest]
 
+    def reproducing(self, rerun: Rerun, status: str) -> dict[str, str]:
+        """The columns that say how a row of this status comes again. The command keeps the order of the probes."""
+        probes = list(dict.fromkeys(job.probe for job in self.jobs))
+        jobs = sorted(rerun.jobs, key=lambda job: probes.index(job.probe))
+        cases = [(job.probe.name, job.case) for job in jobs]
+        # A variant that did not run might leave another state, or end the worker.
+        had_others = self.options.variant or any(set(job.promises) - set(rerun.variants) for job in jobs)
+        variants = rerun.variants if had_others and len(jobs) > 1 else ()
+        return {"reproduce": command(self.for_commands, cases, variants, status), "reproduce_cases": as_column(cases)}
+
     def narrowed(self, variants: Mapping[str, Sequence[str]]) -> "Agenda":
         """Only these variants, which are given by the name of their job."""
         jobs = [selection.narrowed(job, variants[str(job)]) for job in self.jobs if str(job) in variants]
@@ -90,9 +101,10 @@ class Agenda:
         if differing:
             raise InputError(f"its {' and '.join(differing)} are not those of the run")
         options = self.options.model_copy(update={"device": target.index, "resume": None})
-        jobs = tuple(_labelled(job, reproduce=command(options, job.probe.spec, job.case)) for job in part.jobs)
+        for_commands = self.for_commands.model_copy(update={"device": target.index})
+        jobs = tuple(_labelled(job, reproduce=_command(for_commands, job)) for job in part.jobs)
         setting = self.setting.model_copy(update=target.identity() | {"device": target.index})
-        return Agenda(options, target, self.supplies, jobs, setting, share)
+        return Agenda(options, target, self.supplies, jobs, setting, for_commands, share)
 
 
 def prepare(given: Options, supplier: Supplier, spare: WorkerProcess | None = None) -> Agenda:
@@ -109,7 +121,7 @@ def make_agenda(earlier: Earlier, supplier: Supplier, spare: WorkerProcess | Non
         raise InputError(f"{SLOW_DISPATCH} is set, so no trace would be checked and nothing timed; unset it")
 
     supplies = Supplies(supplier, target.name, pinned(asked, target))
-    listed = listing.list_jobs(probes, target, supplies, asked, spare)
+    listed = listing.list_jobs(probes, target, supplies, asked, spare, earlier.only or ())
     chosen = selection.select(listed, asked, earlier.only)
     options = pinned(asked, target, supplies.weights)
     git_states = {probe: provenance.git_state(probe) for probe in probes}
@@ -123,7 +135,7 @@ def make_agenda(earlier: Earlier, supplier: Supplier, spare: WorkerProcess | Non
         time_source=target.time_source,
         selection=_selection(options, probes, jobs),
     )
-    agenda = Agenda(options, target, supplies, jobs, setting)
+    agenda = Agenda(options, target, supplies, jobs, setting, for_commands=options)
     if earlier.fingerprint and (changed := agenda.differs_from(earlier.fingerprint)):
         raise InputError(f"run {options.resume} cannot be resumed: its {' and '.join(changed)} changed")
     return agenda
@@ -162,21 +174,8 @@ def pinned(asked: Options, target: Target, weights: FoundWeights | None = None) 
     )
 
 
-def command(options: Options, probe: str, case: str) -> str:
-    """The command that runs this case again."""
-    words = ["tt-sceneseg", "run", "--backend", options.backend, "--probe", probe]
-    if case != listing.EVERY:
-        words += ["--case", case]
-    words += ["--seed", str(options.seed)]
-    if options.weights != "auto":
-        words += ["--weights", options.weights]
-    words += ["--channel-order", options.channel_order, "--results", options.results]
-    unusual = options.model_dump(include={"device", "timeout", "scan", "ref"}, exclude_defaults=True)
-    for name, value in unusual.items():
-        words += [f"--{name}", str(value)]
-    for source in options.samples:
-        words += ["--samples", source]
-    return plain_text(shlex.join(words))
+def _command(options: Options, job: Job) -> str:
+    return command(options, [(job.probe.name, job.case)])
 
 
 def _absolute(path: str) -> str:
@@ -189,13 +188,13 @@ def _labelled(job: Job, **labels: Any) -> Job:
 
 def _scheduled(job: Job, options: Options, target: Target) -> Job:
     """The job with the steps that it goes through in this run."""
-    job = _labelled(job, reproduce=command(options, job.probe.spec, job.case))
+    job = _labelled(job, reproduce=_command(options, job))
     if job.listing_faults:
         return replace(job, retries=options.retries)
     steps = [Step.EXECUTE]
     if job.smallest or options.watcher:
         steps.insert(0, Step.WATCHER)
-    if target.has_traces:
+    if target.has_traces and not job.is_from_scan:
         steps.append(Step.TIMING)
     return replace(job, steps=tuple(steps), retries=options.retries, watch_all=options.watcher)
 

@@ -6,7 +6,9 @@ from pathlib import Path
 import pandas as pd
 from pydantic import BaseModel, ValidationError
 
+from tt_sceneseg.contract.sizes import ONE_DRAW, SCAN
 from tt_sceneseg.harness.options import Options
+from tt_sceneseg.harness.reproducing import Cases, cases_of
 from tt_sceneseg.results.analysis import verdict
 from tt_sceneseg.results.store.schema import MANIFEST_FILE
 from tt_sceneseg.results.store.tables import load
@@ -35,7 +37,7 @@ class Earlier:
     """A run's options, completed from the earlier run that they name, if they name one."""
 
     options: Options
-    only: frozenset[tuple[str, str]] | None = None  # the probes and cases to run
+    only: Cases | None = None  # the probes and cases to run
     fingerprint: dict[str, str] | None = None  # of the run that is resumed
 
 
@@ -62,23 +64,35 @@ def _to_resume(given: Options, run_id: str) -> Earlier:
 
 
 def _to_try_again(given: Options, run_id: str) -> Earlier:
-    not_passed = verdict.against(_rows(given.root, run_id))
+    rows = _rows(given.root, run_id)
+    not_passed = verdict.against(rows)
     if not_passed.empty:
         raise InputError(f"nothing failed in run {run_id}")
     manifest = _manifest(given.root, run_id)
     inputs = manifest.options.model_dump(include=INPUTS) if manifest else {}
-    return Earlier(Options.of(**inputs | given.explicit()), _cases(not_passed))
+    return Earlier(Options.of(**inputs | given.explicit()), _with_earlier_cases(not_passed, _cases(rows)))
+
+
+def _with_earlier_cases(not_passed: pd.DataFrame, in_order: Cases) -> Cases:
+    """The cases of these rows, and those that must run before them if they are to fail again."""
+    wanted = list(_cases(not_passed))
+    for row in not_passed.to_dict("records"):
+        for probe, case in cases_of(row["probe"], row["case"], row["reproduce_cases"]):
+            is_drawn_again = case.startswith(ONE_DRAW) and (probe, SCAN) in wanted
+            if not is_drawn_again:
+                wanted.append((probe, case))
+    return list(dict.fromkeys([*(case for case in in_order if case in wanted), *wanted]))
 
 
 def _rows(root: Path, run_id: str) -> pd.DataFrame:
-    rows = load(root, run_id=run_id, columns=["status"], include_excluded=True)
+    rows = load(root, run_id=run_id, columns=["status", "reproduce_cases"], include_excluded=True)
     if rows.empty:
         raise InputError(f"{root} has no run {run_id}")
     return rows
 
 
-def _cases(rows: pd.DataFrame) -> frozenset[tuple[str, str]]:
-    return frozenset(zip(rows["probe"], rows["case"], strict=True))
+def _cases(rows: pd.DataFrame) -> Cases:
+    return list(dict.fromkeys(zip(rows["probe"], rows["case"], strict=True)))
 
 
 def _manifest(root: Path, run_id: str) -> Manifest | None:

@@ -11,10 +11,8 @@ from tt_sceneseg.system import files
 from tt_sceneseg.system.errors import InputError
 
 # The names of the built-in probes. Only a worker imports them, and only those that a run asks for.
-BUILT_IN = (
-    *("se", "stem", "depthwise", "projection", "fold", "blocks", "network"),
-    *("conv_taps", "group_norm", "geglu", "layout", "phases"),
-)
+REWRITES = ("conv_taps", "group_norm", "geglu", "layout", "phases")
+BUILT_IN = ("se", "stem", "depthwise", "projection", "fold", "blocks", "network", *REWRITES)
 NAMED_WEIGHTS = ("auto", "hub", "seeded")  # any other value of `--weights` is a path
 # `run` reads this when another commit starts it: no Prefect and no report. It is "all" for a night, and for a
 # comparison's turn "checks" or only "timing".
@@ -26,6 +24,11 @@ Model = TypeVar("Model", bound="Checked")
 def _option(default: Any, metavar: str | None, description: str, **limits: Any) -> Any:
     """A field that carries the help of its flag."""
     return Field(default, description=description, json_schema_extra={"metavar": metavar}, **limits)
+
+
+def _stored_name(spec: str) -> str:
+    """The name that a probe has in rows, where bytes that are not UTF-8 are spelled out."""
+    return Path(spec).stem.encode(errors="backslashreplace").decode()
 
 
 class Checked(BaseModel):
@@ -80,7 +83,7 @@ class Options(Checked):
     fail_on_regression: bool = _option(
         False, None, "Fail if a time, an error, a count or a status is worse than before."
     )
-    scan: Whole = _option(0, "N", "Also try each graph rewrite on this many random examples.")
+    scan: Whole = _option(0, "N", "Also try this many drawn sizes of each probe that has a scan.")
     variant: list[str] = _option([], "NAME", "Only these variants, and those that they promise something against.")
     failed_in: str | None = _option(None, "RUN_ID", "Only the cases that did not pass in that run, on its inputs.")
     resume: str | None = _option(None, "RUN_ID", "Finish that run, with its options. Its finished rows are kept.")
@@ -127,7 +130,7 @@ class Options(Checked):
 
     def spec_of(self, probe: str) -> str:
         """What `--probe` takes for the probe of this name."""
-        return next((spec for spec in self.probe if Path(spec).stem == probe), probe)
+        return next((spec for spec in self.probe if _stored_name(spec) == probe), probe)
 
 
 class Patience(Checked):

@@ -25,7 +25,7 @@ class Outcome:
     measurement: Measurement = field(default_factory=Measurement)
     fault: Fault | None = None
     recovery: str | None = None  # what was done for the device afterwards
-    is_restored: bool = False  # it is from before the run was resumed, and already among the stored attempts
+    is_restored: bool = False  # it is already among the stored attempts, as one from before a run was resumed is
 
     def __repr__(self) -> str:
         """Short, because Prefect logs it, and a measurement holds whole arrays and pictures."""

@@ -2,7 +2,7 @@
 
 import time
 import uuid
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import datetime, timezone
 from pathlib import Path
 from typing import Any
@@ -11,9 +11,10 @@ import pandas as pd
 import pyarrow as pa
 from filelock import FileLock, Timeout
 
-from tt_sceneseg.harness import evidence, restoring, rows
+from tt_sceneseg.harness import evidence, restoring, rows, scan_rows
 from tt_sceneseg.harness.agenda import Agenda
 from tt_sceneseg.harness.outcome import Outcome
+from tt_sceneseg.harness.reproducing import Rerun
 from tt_sceneseg.harness.selection import narrowed
 from tt_sceneseg.harness.standing import standing_of
 from tt_sceneseg.results.render import profile
@@ -38,7 +39,7 @@ class Record:
     """Keeps the rows and attempts of a run, or of one card's share of it, and saves them as they come.
 
     A row that has a result can be replaced only from where it came: this process, a share, or the run before it was
-    resumed. So a finished row is final.
+    resumed. So a finished row is final, but for its command, which may still become shorter.
     """
 
     def __init__(self, agenda: Agenda, saved: Callable[[Job, list[Row]], None]) -> None:
@@ -53,7 +54,7 @@ class Record:
             self.run_id = agenda.options.resume or f"{started:%Y%m%dT%H%M%SZ}-{uuid.uuid4().hex[:6]}"
             self.folder = self.root / "runs" / self.run_id
             self._tables_root = self.root
-        self._agenda = agenda
+        self.agenda = agenda
         self._tell_saved = saved
         self._lock = FileLock(self.folder / ".lock")
 
@@ -65,6 +66,7 @@ class Record:
         self._attempts: dict[str | Path, list[Flat]] = {}  # by job, or by the folder that they were taken from
         self._extras: dict[tuple[str, type], pa.Field] = {}  # the column for each name and type of a probe's own
         self._files: dict[Key, Flat] = {}  # the evidence and the picture that each row has on the disk
+        self._reproduced_by: dict[Key, Rerun] = {}  # where that takes more than the row's own case
         self._before_resuming = restoring.Stored()
 
         self._noted: dict[str, tuple[Job, Sequence[Outcome]]] = {}  # outcomes that are not rows yet
@@ -79,12 +81,12 @@ class Record:
             self._lock.acquire(timeout=0)
         except Timeout:
             raise InputError(f"run {self.run_id} is still going") from None
-        for job in self._agenda.jobs:
+        for job in self.agenda.jobs:
             self._put(job, [])
-        share = self._agenda.share
-        if (share or self._agenda).options.resume:
+        share = self.agenda.share
+        if (share or self.agenda).options.resume:
             self._before_resuming = restoring.Stored.of(self.root, self.run_id, self._setting.device)
-        if self._agenda.options.resume:
+        if self.agenda.options.resume:
             self._take_up()
         self.save()
         return self
@@ -133,6 +135,19 @@ class Record:
         self.save_if_due()
         return self.rows_of(job)
 
+    def note_replay(self, outcome: Outcome) -> None:
+        """Take in an attempt that belongs to no row, or what has since been learnt of it."""
+        name = f"replay at {outcome.started_at}"
+        self._attempts[name] = [self._relative(rows.attempt_row(outcome).model_dump())]
+
+    def reproduce_with(self, job: Job, variants: Iterable[str], rerun: Rerun) -> None:
+        """Give these rows of the job the command for this rerun. Nothing else of a finished row can change."""
+        for variant in variants:
+            key = (str(job), variant)
+            if self._may_replace(key, source=None):
+                self._reproduced_by[key] = rerun
+                self._set(key, self._with_command(key, self._rows[key]), source=None)
+
     def take_share(self, folder: Path, jobs: Sequence[Job]) -> None:
         """Take in what another card has saved of these jobs so far."""
         were_open = [job for job in jobs if self.is_open(job)]
@@ -163,17 +178,31 @@ class Record:
 
     def _put(self, job: Job, outcomes: Sequence[Outcome], stopped: str | None = None) -> None:
         """Make the job's rows and attempts from its outcomes."""
-        labels = self._agenda.supplies.labels(job.probe.name)
-        for row in rows.rows_of(job, outcomes, stopped):
+        labels = self.agenda.supplies.labels(job.probe.name)
+        rows_of = scan_rows.rows_of if job.drawn_jobs else rows.rows_of
+        for row in rows_of(job, outcomes, stopped):
             key = (str(job), row.variant)
             if not self._may_replace(key, source=None):
                 continue
             had_its_result = key in self._rows and self._rows[key].status != Status.NOT_RUN and key in self._files
-            self._set(key, row.model_copy(update=labels), source=None)
-            if outcomes and not had_its_result:
+            names_other_sizes = row.reason != self._rows.get(key, row).reason
+            self._set(key, self._with_command(key, row.model_copy(update=labels)), source=None)
+            if job.drawn_jobs:
+                if names_other_sizes or not had_its_result:
+                    self._unwritten[key] = scan_rows.measurement_of(row.variant, outcomes)
+            elif outcomes and not had_its_result:
                 self._unwritten[key] = standing_of(job, row.variant, outcomes).measurement
         new_outcomes = [outcome for outcome in outcomes if not outcome.is_restored]
         self._attempts[str(job)] = [self._relative(rows.attempt_row(outcome).model_dump()) for outcome in new_outcomes]
+
+    def _with_command(self, key: Key, row: Row) -> Row:
+        if key not in self._reproduced_by:
+            return row
+        rerun = self._reproduced_by[key]
+        columns: dict[str, Any] = self.agenda.reproducing(rerun, row.status)
+        if [str(job) for job in rerun.jobs] == [key[0]]:
+            columns["reproduce_cases"] = None
+        return row.model_copy(update=columns)
 
     def _take_up(self) -> None:
         """Go on from the rows of the run that is resumed."""
@@ -208,9 +237,9 @@ class Record:
 
     def _write_manifest(self) -> None:
         """Write it at the start, and again when a probe has asked for a supply late."""
-        supplies = set(self._agenda.supplies.hashes())
+        supplies = set(self.agenda.supplies.hashes())
         if supplies != self._supplies_in_manifest:
-            self._agenda.manifest.save(self.folder)
+            self.agenda.manifest.save(self.folder)
             self._supplies_in_manifest = supplies
 
     def _write_tables(self) -> None:

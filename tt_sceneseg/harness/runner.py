@@ -4,15 +4,20 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime, timezone
+from functools import partial
 from itertools import groupby
 
 from tt_sceneseg.harness.agenda import Agenda
+from tt_sceneseg.harness.attempts import Attempts
 from tt_sceneseg.harness.holding_back import CompileErrors, holds_back
 from tt_sceneseg.harness.outcome import Outcome
 from tt_sceneseg.harness.record import Record
+from tt_sceneseg.harness.replays import Replays
+from tt_sceneseg.harness.rows import rows_of
+from tt_sceneseg.harness.scanning import Scan
 from tt_sceneseg.harness.share import Pulse, Revoked, Share
-from tt_sceneseg.harness.standing import against_stock, next_request
 from tt_sceneseg.harness.supervisor import Supervisor
+from tt_sceneseg.harness.trail import Failure
 from tt_sceneseg.harness.worker_process import WorkerProcess
 from tt_sceneseg.results.store.rows import Row
 from tt_sceneseg.worker.messages import Fault, Job, Probe, Request, Step
@@ -83,6 +88,8 @@ class _Family:
         self._hooks = hooks
         self._outcomes: dict[str, list[Outcome]] = {}  # of each job that is not finished
         self._compile_errors = CompileErrors()
+        self._attempts = Attempts(supervisor, record, hooks.say, hooks.attempt)
+        self._failures: list[Failure] = []  # that came after other cases
 
     def run(self, jobs: Sequence[Job]) -> None:
         left = {str(job): self._record.left_of(job) for job in jobs}  # all of each, unless the run is resumed
@@ -99,53 +106,51 @@ class _Family:
         held_back: dict[str, str | None] = {}  # why, by probe
         for job in jobs:
             why_not = None if job.smallest else held_back.get(job.probe.name)
-            if not why_not:
+            if job.drawn_jobs and not why_not:
+                scan = Scan(left[str(job)], self._attempts, self._supervisor, self._record, self._hooks.say)
+                self._outcomes[str(job)] = scan.run()
+            elif not why_not:
                 for step in job.steps:
                     self._take_step(left[str(job)], step)
                 job = replace(job, presumed_faults=self._compile_errors.presumed(job))
-            stopped = self._supervisor.lost or why_not
-            rows = self._hooks.finish(self._record, job, self._outcomes.pop(str(job)), stopped)
+            rows = self._finish(job, self._supervisor.lost or why_not)
             if job.smallest and not held_back.get(job.probe.name):
                 held_back[job.probe.name] = holds_back(rows)
+        self._shorten_commands()
+
+    def _finish(self, job: Job, stopped: str | None) -> list[Row]:
+        """Give the job its rows. The command of a failure first has all the cases that its worker ran before it."""
+        outcomes = self._outcomes.pop(str(job))
+        if not job.drawn_jobs:
+            for failure in self._attempts.trail.failures(job, rows_of(job, outcomes, stopped), outcomes):
+                if failure.earlier:
+                    self._record.reproduce_with(job, failure.endings, failure.after(failure.earlier))
+                    self._failures.append(failure)
+        return self._hooks.finish(self._record, job, outcomes, stopped)
+
+    def _shorten_commands(self) -> None:
+        """Leave the earlier cases out of a command where a wrong result comes without them.
+
+        This takes new workers. So it waits until the last case has met the state that the others left.
+        """
+        replays = Replays(self._supervisor, self._record, self._hooks.say)
+        for failure in self._failures:
+            if failure.is_wrong_result and not failure.has_hung:  # a crash has had the retries that the user allows
+                needed = replays.needed_by(failure)
+                self._record.reproduce_with(failure.job, failure.endings, failure.after(needed))
 
     def _take_step(self, job: Job, step: Step) -> None:
-        """Try the step until every variant is past it or given up."""
         outcomes = self._outcomes[str(job)]
-        while not self._supervisor.lost:
-            request = next_request(job, step, outcomes, self._compile_errors.worth_trying(job))
-            if request is None:
-                return
-            outcome = self._attempt(request, outcomes)
-            outcomes.append(outcome)
-            self._compile_errors.learn(outcome)
-            self._record.learn(self._supervisor.facts)
-            self._record.note(job, outcomes)
-            if outcome.passed:
-                continue
-            self._hooks.say(
-                f"{job} {outcome.variant or step.value}: {outcome.word.replace('_', ' ')}: {outcome.reason}"
-            )
-            self._record.save()  # before any reset, which can freeze the host
-            if outcome.fault and outcome.fault.may_have_harmed_the_device:
-                outcomes[-1] = replace(outcome, recovery=self._supervisor.recover(outcome.fault))
-                self._record.note(job, outcomes)
+        learnt = len(outcomes)
 
-    def _attempt(self, request: Request, earlier: Sequence[Outcome]) -> Outcome:
-        """Make one attempt. A wrong result is saved at once, since the attempt may hang and the run be killed."""
-        is_saved = False
+        def worth_trying() -> list[str]:
+            nonlocal learnt
+            for outcome in outcomes[learnt:]:
+                self._compile_errors.learn(outcome)
+            learnt = len(outcomes)
+            return self._compile_errors.worth_trying(job)
 
-        def save_if_wrong(so_far: Outcome) -> None:
-            nonlocal is_saved
-            so_far = against_stock(so_far, earlier)
-            if so_far.measurement.problems and not is_saved:
-                self._record.note(request.job, [*earlier, so_far])
-                self._record.save()
-                is_saved = True
-
-        def attempt() -> Outcome:
-            return against_stock(self._supervisor.attempt(request, save_if_wrong), earlier)
-
-        return self._hooks.attempt(request, attempt)
+        self._attempts.take_step(job, step, outcomes, worth_trying, partial(self._record.note, job))
 
 
 def _of_listing(job: Job) -> list[Outcome]:

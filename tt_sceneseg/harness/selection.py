@@ -1,18 +1,21 @@
 """Which probes, cases and variants the options ask for."""
 
 import fnmatch
+import warnings
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from tt_sceneseg.contract.promise import method_of
+from tt_sceneseg.contract.sizes import ONE_DRAW, SCAN
 from tt_sceneseg.harness.listing import EVERY
-from tt_sceneseg.harness.options import BUILT_IN, Options
+from tt_sceneseg.harness.options import BUILT_IN, REWRITES, Options
 from tt_sceneseg.system.errors import InputError
 from tt_sceneseg.worker.messages import Job, Probe, plain_text
 
-NAMED = (*BUILT_IN, "scan")
+SCAN_OF_REWRITES = "scan"  # the name of that probe
+NAMED = (*BUILT_IN, SCAN_OF_REWRITES)
 SHOWN = 40  # names in a message
 
 
@@ -31,13 +34,18 @@ class Unknown(InputError):
 def probes_of(options: Options) -> list[Probe]:
     """The probes that the options name, each once."""
     specs = list(options.probe or BUILT_IN)
-    if options.scan:
-        specs.append("scan")
+    if scans_rewrites(options):
+        specs.append(SCAN_OF_REWRITES)
     probes = list(dict.fromkeys(map(find_probe, specs)))
     for name, count in Counter(probe.name for probe in probes).items():
         if count > 1:
             raise InputError(f"two probe files are named {name}.py, and would have one history; rename one")
     return probes
+
+
+def scans_rewrites(options: Options) -> bool:
+    """Whether `--scan` adds the scan of the graph rewrites. It does unless only probe files are chosen."""
+    return bool(options.scan) and any(spec in NAMED for spec in options.probe or BUILT_IN)
 
 
 def find_probe(given: str) -> Probe:
@@ -67,7 +75,7 @@ def select(jobs: Sequence[Job], options: Options, only: Collection[tuple[str, st
             _require_still_there(only, chosen, options)
         chosen = [job for job in chosen if (job.probe.name, job.case) in only or (job.probe.name, EVERY) in only]
     if options.smallest:
-        chosen = [job for job in chosen if job.smallest]
+        chosen = [job for job in chosen if job.smallest or job.is_from_scan]
     if options.case:
         cases = _named("case", options.case, (job.case for job in chosen), is_strict)
         chosen = [job for job in chosen if job.case in cases]
@@ -76,7 +84,23 @@ def select(jobs: Sequence[Job], options: Options, only: Collection[tuple[str, st
         chosen = [narrowed(job, variants) for job in chosen if variants & set(job.promises)]
     if not (chosen or unlisted):
         raise InputError("no case is left to run")
+    if options.scan and only is None:
+        _warn_of_missing_scans(jobs, chosen, options)
     return chosen + unlisted
+
+
+def _warn_of_missing_scans(listed: Sequence[Job], chosen: Sequence[Job], options: Options) -> None:
+    """Say so if `--scan` draws no sizes for a probe that the user has named."""
+    with_scan = {job.probe for job in listed if job.drawn_jobs}
+    scanned = {job.probe for job in chosen if job.is_from_scan}
+    for probe in dict.fromkeys(job.probe for job in chosen if options.probe):
+        if probe in scanned or probe.spec in (*REWRITES, SCAN_OF_REWRITES):
+            continue
+        if probe not in with_scan:
+            why = "it has no function scan(context, size)"
+        else:
+            why = f"they are its case `{SCAN}`, which --case or --variant leaves out"
+        warnings.warn(f"--scan tries no sizes of probe {probe.name}: {why}", stacklevel=1)
 
 
 def _require_still_there(only: Collection[tuple[str, str]], jobs: Sequence[Job], options: Options) -> None:
@@ -120,6 +144,10 @@ def _named(what: str, wanted: Sequence[str], names: Iterable[str], is_strict: bo
         if is_strict and not matches:
             more = ", ..." if len(known) > SHOWN else ""
             message = f"unknown {what} {name!r}; the chosen probes have: {', '.join(known[:SHOWN])}{more}"
+            if what == "case" and name == SCAN:
+                message += ". That case takes --scan N, and a probe with a function scan(context, size)"
+            if what == "case" and name.startswith(ONE_DRAW):
+                message += ". None has a scan that draws sizes of just these names, and allows these values"
             raise Unknown(message, what, name)
         matched.update(matches)
     return matched

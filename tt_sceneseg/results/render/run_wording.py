@@ -62,6 +62,9 @@ def remarks(run: pd.DataFrame) -> list[str]:
         lines.append(LAUNCH_COST)
     for note, rows in run.groupby("note", sort=False):
         lines.append(f"{first_and_more(rows)}: {note}")
+    scans = run[(run["status"] == "passed") & run["sizes_passed"].notna()]
+    for how_many, rows in scans.groupby("sizes_passed", sort=False):
+        lines.append(f"{first_and_more(rows)}: right at {wording.counted(int(how_many), 'drawn size')}")
     for row in run[run["best_setting"].fillna(False)].itertuples():
         lines.append(_best_setting(row))
     return lines
