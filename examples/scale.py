@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-from tt_sceneseg.probes import Buffer, Case, Context, Input, Program, empty, source, variant
+from tt_sceneseg.probes import Buffer, Case, Context, Input, Program, Size, empty, source, variant
 from tt_sceneseg.probes.slots import in_model
 
 KERNELS = Path(__file__).with_name("kernels")
@@ -83,3 +83,8 @@ def cases(context: Context) -> list[Case]:
     """List the cases: the kernel alone at two sizes, and then inside the model's blocks and the whole network."""
     model_cases = in_model(context, {"scale": in_bf16}, block_rel_err=2e-2, network_rel_err=0.1, changed_pixels=0.05)
     return [Scale(200, 40), Scale(800, 96), *model_cases]
+
+
+def scan(context: Context, size: Size) -> Case:
+    """Make the case for one drawn size. `--scan 20` tries twenty of them."""
+    return Scale(size("pixels", 1, 500), size("channels", 1, 200))

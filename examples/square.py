@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from tt_sceneseg.probes import Buffer, Case, Context, Program, empty, source, variant
+from tt_sceneseg.probes import Buffer, Case, Context, Program, Size, empty, source, variant
 
 KERNELS = Path(__file__).with_name("kernels")
 TILE = 32  # a tile has so many rows, and so many columns
@@ -18,6 +18,11 @@ TILE = 32  # a tile has so many rows, and so many columns
 def cases(context: Context) -> list[Case]:
     """List the cases: one whose tiles are mostly padding, and one of whole tiles."""
     return [Square(7, 40), Square(64, 96)]
+
+
+def scan(context: Context, size: Size) -> Case:
+    """Make the case for one drawn size. `--scan 20` tries twenty of them."""
+    return Square(size("rows", 1, 200), size("columns", 1, 200))
 
 
 class Square(Case):

@@ -2,19 +2,21 @@
 
 import math
 from collections.abc import Callable, Hashable, Iterator
+from dataclasses import replace
 
 import numpy as np
 
 from tt_sceneseg.backends.base import EXACT, Backend
 from tt_sceneseg.contract.case import Verdicts
 from tt_sceneseg.hardware.formats import Tensor
-from tt_sceneseg.probes import Case, Context, Input, Trial, variant
+from tt_sceneseg.probes import Case, Context, Input, Size, Trial, variant
 from tt_sceneseg.probes.activations import from_rows, to_rows
 from tt_sceneseg.probes.emulation import ONLY_ON_A_DEVICE
 from tt_sceneseg.probes.encoder_shapes import LIMIT, ON_A_SIMULATOR, STOCK_LIMIT, distinct_blocks
 from tt_sceneseg.reference.config import LAYERS, Block, Layer
 from tt_sceneseg.reference.network import SceneSeg
 from tt_sceneseg.reference.parameters import LayerWeights
+from tt_sceneseg.tt.common.programs import FACE
 from tt_sceneseg.tt.depthwise.kernel import DepthwiseKernel
 from tt_sceneseg.tt.layers import FeatureMap
 from tt_sceneseg.tt.precision_plan import FAST
@@ -23,6 +25,8 @@ from tt_sceneseg.tt.stock.plain import PlainDepthwise
 
 MEAN_LIMIT = 1e-3  # of the mean's range; the kernel's sum reads 11 bits of each value
 SMALLEST_HW = (7, 9)  # fills neither a tile nor a band of rows
+FEWEST_CORES = 110  # of a p150; each face of channels needs one
+MOST_DRAWN_VALUES = 2**18  # of a map, so that a simulator is done with it in seconds
 
 
 def cases(context: Context) -> Iterator[Case]:
@@ -31,6 +35,19 @@ def cases(context: Context) -> Iterator[Case]:
     yield Depthwise(context, LAYERS["mbconv03.depthwise"], SMALLEST_HW, smallest=True)
     for block, hw in distinct_blocks(context, _shape_of):
         yield Depthwise(context, block.layers["depthwise"], hw)
+
+
+def scan(context: Context, size: Size) -> Case:
+    """Draw a map, and one of the windows and strides that the kernel takes."""
+    channels = size("channels", FACE, FEWEST_CORES * FACE, multiple=FACE)
+    most_pixels = MOST_DRAWN_VALUES // channels
+    height = size("height", 1, min(140, most_pixels))
+    width = size("width", 1, min(140, most_pixels // height))
+    window = 2 * size("radius", 1, 2) + 1
+    layer = replace(
+        LAYERS["mbconv00.depthwise"], shape=(channels, 1, window, window), stride=size("stride", 1, 2), groups=channels
+    )
+    return DrawnDepthwise(context, layer, (height, width))
 
 
 def _shape_of(block: Block) -> Hashable:
@@ -60,7 +77,7 @@ class Depthwise(Case):
         return [Input(x, "bfloat16", memory="l1")]
 
     def reference(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        y = to_rows(SceneSeg(self.context.weights).layer(self.layer, from_rows(x, self.hw)))
+        y = to_rows(SceneSeg({self.layer.key: self.weights}).layer(self.layer, from_rows(x, self.hw)))
         return y, y.mean(2, keepdims=True)
 
     @variant(max_rel_err=STOCK_LIMIT, expensive=ON_A_SIMULATOR)
@@ -92,3 +109,13 @@ class Depthwise(Case):
         mean_of_map = y.mean(2, keepdims=True, dtype=np.float64)
         gap = np.abs(mean - mean_of_map).max() / np.abs(mean).max()
         yield "mean", None if gap <= MEAN_LIMIT else f"the mean is {gap:.3g} of its range from that of the map"
+
+
+class DrawnDepthwise(Depthwise):
+    """A drawn shape, with random weights."""
+
+    @property
+    def weights(self) -> LayerWeights:
+        draw = self.context.rng(self.id, "weights").standard_normal
+        window = self.layer.shape[-1]
+        return LayerWeights(draw(self.layer.shape, np.float32) / window, draw(self.layer.outputs, np.float32))

@@ -1,6 +1,8 @@
 """Checks the rewrite that turns GEGLU into one Tensix program of our own."""
 
+import math
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 from scipy.special import ndtr
@@ -9,17 +11,27 @@ from torch import fx
 from tt_sceneseg.backends.base import Backend
 from tt_sceneseg.contract.case import Trial, Verdicts
 from tt_sceneseg.graph.geglu import geglu
-from tt_sceneseg.hardware.formats import Tensor
-from tt_sceneseg.probes import Case, Context, Edge, Input, variant
+from tt_sceneseg.hardware.formats import TILE, Tensor
+from tt_sceneseg.probes import Case, Context, Edge, Input, Size, variant
 from tt_sceneseg.probes.rewriting import TWICE_ON_A_DEVICE, RewriteCase
 
 LIMIT = {"cpu": 1e-5, "device": 1e-4}  # of the absolute error
 INPUT_BOUND = 4  # GELU is all but linear, or all but 0, beyond this
 TANH_CUBIC = 0.044715  # the coefficient in the usual approximation of GELU
+MOST_DRAWN_TILES = 280  # of the output, so that some cores have three
 
 
 def cases(context: Context) -> Iterator[Case]:
     yield Geglu(context, (2, 7, 128))
+
+
+def scan(context: Context, size: Size) -> Case:
+    """Draw any batch of rows whose halves are whole tiles."""
+    rows = size("rows", 1, 140 * TILE)
+    tile_columns = MOST_DRAWN_TILES // math.ceil(rows / TILE)
+    half_width = size("half_width", TILE, min(140, tile_columns) * TILE, multiple=TILE)
+    batch = size("batch", 1, min(3, tile_columns // (half_width // TILE)))
+    return DrawnGeglu(context, (batch, rows, 2 * half_width))
 
 
 class Geglu(RewriteCase):
@@ -67,3 +79,15 @@ class Geglu(RewriteCase):
         from_reference = np.linalg.norm(trial.output - trial.reference)
         problem = "the output is nearer to the tanh approximation than to GELU"
         yield "exact_gelu", problem if from_approximation < from_reference else None
+
+
+class DrawnGeglu(Geglu):
+    """A drawn shape. Nothing runs the original graph, whose programs would be compiled for each."""
+
+    kernel = variant(max_abs_err=LIMIT, programs=1)(RewriteCase.rewritten)
+
+    def checks(self, trial: Trial) -> Verdicts:
+        yield "structure", self.structure_problem(self.ops_run(trial, "kernel"))
+
+    def columns(self, trial: Trial) -> dict[str, Any]:
+        return {}

@@ -12,7 +12,7 @@ from tt_sceneseg.contract.promise import Number, value_on
 from tt_sceneseg.host.postprocess import overlay, postprocess
 from tt_sceneseg.host.preprocess import row_pages
 from tt_sceneseg.host.samples import Sample
-from tt_sceneseg.probes import Case, Context, Input, variant
+from tt_sceneseg.probes import Case, Context, Input, Size, variant
 from tt_sceneseg.probes.activations import reference_rows
 from tt_sceneseg.probes.blocks import REDUCED_FRAME
 from tt_sceneseg.probes.emulation import ONLY_ON_A_DEVICE, Emulated
@@ -34,6 +34,7 @@ CHANGED_BEYOND_PREDICTION = 0.001  # allowed on top of the multiple of what the 
 
 FRONT = BLOCKS[:2]  # the stem and the first encoder block
 LAST_LAYER = "decoder4.conv2"
+MOST_DRAWN_PIXELS = 2**13  # so that a simulator is done with them in seconds
 
 # How the picture shows a changed pixel.
 YELLOW = np.array([0, 255, 255], np.uint8)
@@ -48,6 +49,13 @@ def cases(context: Context) -> Iterator[Case]:
     context.ask_for_weights()
     yield from sized(context, BothPresets, BothPresetsWhole)
     yield Classes(REDUCED_FRAME if context.simulated else INPUT_HW)
+
+
+def scan(context: Context, size: Size) -> Case:
+    """Draw a frame for the class map's kernel. Each core has two processors, which each take rows."""
+    height = size("height", 1, 280)
+    width = size("width", 1, min(1100, MOST_DRAWN_PIXELS // height))
+    return Classes((height, width))
 
 
 def profile(session: Session) -> list[dict[str, Any]]:

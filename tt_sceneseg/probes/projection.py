@@ -2,19 +2,21 @@
 
 import math
 from collections.abc import Callable, Hashable, Iterator
+from dataclasses import replace
 
 import numpy as np
 
 from tt_sceneseg.backends.base import EXACT, Backend
-from tt_sceneseg.hardware.formats import Tensor
-from tt_sceneseg.probes import Case, Context, Input, variant
+from tt_sceneseg.hardware.formats import TILE, Tensor
+from tt_sceneseg.probes import Case, Context, Input, Size, variant
 from tt_sceneseg.probes.emulation import ONLY_ON_A_DEVICE
 from tt_sceneseg.probes.encoder_shapes import LIMIT, ON_A_SIMULATOR, STOCK_LIMIT, distinct_blocks
 from tt_sceneseg.reference.config import ENCODER, Block, size_after
 from tt_sceneseg.reference.parameters import LayerWeights
+from tt_sceneseg.tt.common.programs import FACE
 from tt_sceneseg.tt.layers import FeatureMap
 from tt_sceneseg.tt.precision_plan import FAST
-from tt_sceneseg.tt.projection.kernel import ProjectionKernel
+from tt_sceneseg.tt.projection.kernel import MAX_CHANNELS, ProjectionKernel
 from tt_sceneseg.tt.stock.layers import Pointwise
 from tt_sceneseg.tt.stock.plain import PlainProjection
 
@@ -22,12 +24,27 @@ from tt_sceneseg.tt.stock.plain import PlainProjection
 SMALLEST_BLOCK = next(block for block in ENCODER if block.name == "mbconv04")
 SMALLEST_HW = (7, 11)
 
+FEWEST_COLUMNS = 11  # of a p150's cores; each tile of outputs needs one
+MOST_DRAWN_PRODUCTS = 900  # of tiles, so that a simulator is done with them in seconds
+LARGE_BIAS = 4  # about the largest value of a large output
+
 
 def cases(context: Context) -> Iterator[Case]:
     context.ask_for_weights()
     yield Projection(context, SMALLEST_BLOCK, SMALLEST_HW, smallest=True)
     for block, input_hw in distinct_blocks(context, _shape_of):
         yield Projection(context, block, size_after([block], input_hw))
+
+
+def scan(context: Context, size: Size) -> Case:
+    """Draw a map and a layer, with or without a residual."""
+    outputs = size("outputs", 1, FEWEST_COLUMNS * TILE)
+    channels = size("channels", FACE, MAX_CHANNELS, multiple=FACE)
+    weight_tiles = math.ceil(outputs / TILE) * math.ceil(channels / TILE)
+    pixels = size("pixels", 1, min(140, MOST_DRAWN_PRODUCTS // weight_tiles) * TILE)
+    layer = replace(SMALLEST_BLOCK.layers["project"], shape=(outputs, channels, 1, 1))
+    block = replace(SMALLEST_BLOCK, layers={"project": layer}, residual=bool(size("residual", 0, 1)))
+    return DrawnProjection(context, block, (1, pixels))
 
 
 def _shape_of(block: Block) -> Hashable:
@@ -89,3 +106,14 @@ class Projection(Case):
     @variant(max_rel_err=LIMIT, programs=1, faster=("stock", "plain"))
     def kernel(self, backend: Backend) -> Callable:
         return ProjectionKernel(*self.weights, FAST[self.layer.key])
+
+
+class DrawnProjection(Projection):
+    """A drawn shape, with random weights."""
+
+    @property
+    def weights(self) -> LayerWeights:
+        draw = self.context.rng(self.id, "weights").standard_normal
+        bias = draw(self.layer.outputs, np.float32)
+        bias[0] = LARGE_BIAS  # the limit is a fraction of the output's range, and a single value may be near 0
+        return LayerWeights(draw(self.layer.shape, np.float32) / self.channels**0.5, bias)

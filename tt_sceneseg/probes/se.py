@@ -9,13 +9,15 @@ from scipy.special import expit
 
 from tt_sceneseg.backends.base import Backend
 from tt_sceneseg.contract.case import Trial
-from tt_sceneseg.probes import Case, Context, variant
+from tt_sceneseg.hardware.formats import TILE
+from tt_sceneseg.probes import Case, Context, Size, variant
 from tt_sceneseg.probes.activations import block_inputs, to_rows
 from tt_sceneseg.probes.emulation import ONLY_ON_A_DEVICE
 from tt_sceneseg.reference.config import ENCODER, Block
 from tt_sceneseg.reference.network import SceneSeg
 from tt_sceneseg.tt.layers import Linear
 from tt_sceneseg.tt.se.kernel import SEKernel
+from tt_sceneseg.tt.se.pages import MAX_CORES, MAX_HIDDEN, most_tiles
 from tt_sceneseg.tt.stock.se import PlainSE, se_layers
 
 # Each shape is the number of channels and the number of hidden units that they are squeezed to.
@@ -45,6 +47,15 @@ def cases(context: Context) -> Iterator[Case]:
     for block in ENCODER:
         if block.kind == "mbconv":
             yield RealSE(context, block)
+
+
+def scan(context: Context, size: Size) -> Case:
+    """Draw any shape that both forms of the kernel take. The row's tiles must divide evenly among the cores."""
+    squeeze = size("squeeze", 1, MAX_HIDDEN)
+    divisor = size("divisor", 1, most_tiles(squeeze, exact=True))
+    tiles = size("tiles", divisor, divisor * MAX_CORES, multiple=divisor)
+    channels = size("channels", (tiles - 1) * TILE + 1, tiles * TILE)
+    return DrawnSE(context, channels, squeeze)
 
 
 class RandomSE(Case):
@@ -105,6 +116,14 @@ class RandomSE(Case):
         parameter_bytes = sum(layer.weight.nbytes + layer.bias.nbytes for layer in self.layers)
         row_bytes = trial.arrays[0].nbytes  # the output is a row of the same size
         return {"dram_bytes_least": parameter_bytes + 2 * row_bytes}
+
+
+class DrawnSE(RandomSE):
+    """A drawn shape. The kernel is not held to `stock`, whose many programs would be compiled for each."""
+
+    @variant(max_abs_err=TWO_TERMS, programs=1)
+    def kernel(self, backend: Backend) -> Callable:
+        return super().kernel(backend)
 
 
 class WideSE(RandomSE):

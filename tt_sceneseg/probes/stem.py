@@ -12,7 +12,7 @@ from tt_sceneseg.backends.base import Backend
 from tt_sceneseg.contract.case import Trial, Verdicts
 from tt_sceneseg.host.preprocess import row_pages
 from tt_sceneseg.host.samples import Sample
-from tt_sceneseg.probes import Case, Context, Input, variant
+from tt_sceneseg.probes import Case, Context, Input, Size, variant
 from tt_sceneseg.probes.activations import from_rows, reference_rows, to_rows
 from tt_sceneseg.probes.emulation import ONLY_ON_A_DEVICE
 from tt_sceneseg.reference.config import BLOCKS, INPUT_HW, STEM_KEY
@@ -29,6 +29,8 @@ EXACT_LIMIT = 2e-6
 
 SMALLEST_HW = (32, 64)
 FLOAT32_BYTES = 4
+TILE_PIXELS = 64  # of an image row, under one tile of the output
+MOST_DRAWN_TILES = 280  # so that some cores have three
 
 
 def cases(context: Context) -> Iterator[Case]:
@@ -37,6 +39,14 @@ def cases(context: Context) -> Iterator[Case]:
         yield Stem(context, SMALLEST_HW, order)
     for sample in context.samples:
         yield Stem(context, INPUT_HW, context.order, sample)
+
+
+def scan(context: Context, size: Size) -> Case:
+    """Draw an image of any even height. The check `pixel_sticks` also runs the canvas's kernel on it."""
+    width = size("width", TILE_PIXELS, 14 * TILE_PIXELS, multiple=TILE_PIXELS)
+    most_output_rows = MOST_DRAWN_TILES // (width // TILE_PIXELS)
+    height = size("height", 2, 2 * most_output_rows, multiple=2)
+    return DrawnStem(context, (height, width), "bgr")
 
 
 class Stem(Case):
@@ -125,3 +135,11 @@ class Stem(Case):
         weight, bias = self.context.weights[STEM_KEY]
         output_bytes = FLOAT32_BYTES * trial.output.size
         return {"dram_bytes_least": frame.nbytes + weight.nbytes + bias.nbytes + output_bytes}
+
+
+class DrawnStem(Stem):
+    """A drawn size. The kernel is not held to `stock`, whose many programs would be compiled for each."""
+
+    @variant(max_rel_err=TWO_TERMS, programs=1)
+    def kernel(self, backend: Backend) -> Callable:
+        return super().kernel(backend)

@@ -64,10 +64,7 @@ class SePages:
 
     def _tiles_per_core(self, row_tiles: int, exact: bool) -> int:
         """Return how many tiles of the row each core owns: all of a short row, and else as few as divide it evenly."""
-        most = MAX_TILES
-        if exact:  # each tile of the row needs a vector of weights for each rotation of each group
-            most = min(most, MAX_TILES * TILE_VECTORS // (self._groups * ROW_LANES))
-
+        most = most_tiles(self.hidden, exact)
         if row_tiles <= ONE_CORE_TILES:
             counts = [row_tiles]
         else:
@@ -106,6 +103,15 @@ class SePages:
 
         output_tiles = _padded(b2, self.cores * self.tiles * TILE).reshape(self.cores, self.tiles, TILE)
         return _vector_words(np.concatenate([on_every_core, output_tiles[..., LANE_COLUMNS]], axis=1))
+
+
+def most_tiles(hidden: int, exact: bool) -> int:
+    """Return how many tiles of the row a core can own."""
+    if not exact:
+        return MAX_TILES
+    # Each tile of the row needs a vector of weights for each rotation of each group.
+    groups = math.ceil(hidden / GROUP)
+    return min(MAX_TILES, MAX_TILES * TILE_VECTORS // (groups * ROW_LANES))
 
 
 def _padded(values: np.ndarray, *shape: int) -> np.ndarray:
