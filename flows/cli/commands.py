@@ -65,8 +65,13 @@ def run(**flags: Any) -> None:
 
 @app.command(cls=Gate)
 @as_flags(without("fail_on_regression", "resume", "bisect_budget", "keep_days"))
-def check(**flags: Any) -> None:
+def check(
+    reported: Annotated[str, Option(metavar="TEXT", help="The failure that this reproduces. It is only shown.")] = "",
+    **flags: Any,
+) -> None:
     """The checks of `run`, with no Prefect server and no history. With --results DIR it is kept in DIR/checks."""
+    if reported:
+        terminal.show(f"Reproducing: {reported}")
     from tt_sceneseg.harness.worker_process import head_start
 
     with one_line_errors(), head_start() as spare, exporting(flags, typer.Exit):
