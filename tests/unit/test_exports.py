@@ -1,6 +1,8 @@
 """The files of `--junit` and `--markdown`."""
 
 import errno
+import shlex
+import subprocess
 
 import pytest
 from junitparser import Error, Failure, JUnitXml, Skipped
@@ -44,11 +46,32 @@ def test_the_text_of_a_failure_an_error_and_a_skip_has_the_reason(exports, tmp_p
         {"case": "c", "status": "unsupported", "reason": "no such op"},
     ]
     write(exports, store(tmp_path / "results", rows, backend="sim"))
-    assert [(type(result), result.text.splitlines()) for result in results_in(tmp_path)] == [
-        (Failure, ["accuracy: off by 2", "tt-sceneseg run --probe mine.py"]),
-        (Error, ["hung: no answer", "tt-sceneseg run --probe mine.py"]),
-        (Skipped, ["unsupported: no such op", "tt-sceneseg run --probe mine.py"]),
+    assert [(type(result), result.text) for result in results_in(tmp_path)] == [
+        (Failure, "tt-sceneseg check --reported 'accuracy: off by 2' --probe mine.py"),
+        (Error, "tt-sceneseg check --reported 'hung: no answer' --probe mine.py"),
+        (Skipped, "tt-sceneseg check --reported 'unsupported: no such op' --probe mine.py"),
     ]
+
+
+@pytest.mark.parametrize(
+    ("reason", "is_verbatim"),
+    [
+        ("the output's bits changed; 3 > 2 (or *)", True),
+        ('"$HOME" `date` \\ $(date) !!', True),
+        ("it's $(echo hit) `echo hit`", False),
+        ('it\'s "; echo hit; "', False),
+        ("it's \\", False),
+        ("one\necho hit", False),
+    ],
+)
+def test_a_shell_takes_any_reason_as_one_word(reason, is_verbatim, exports, tmp_path):
+    write(exports, store(tmp_path / "results", [{"status": "hung", "reason": reason}]))
+    [result] = results_in(tmp_path)
+    printing = result.text.replace("tt-sceneseg", r"printf '%s\n'", 1)
+    words = subprocess.run(["sh", "-c", printing], capture_output=True, text=True, check=True).stdout.splitlines()
+    assert words == ["check", "--reported", "hung: " + reason.replace("\n", " "), "--probe", "mine.py"]
+    assert words == shlex.split(result.text)[1:]
+    assert (reason in result.text) == is_verbatim
 
 
 def test_an_incomplete_run_has_an_error_though_every_row_passed(exports, tmp_path):

@@ -1,5 +1,6 @@
 """Results as JUnit XML: a suite for each probe, and a test for each variant of a case."""
 
+import shlex
 from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
@@ -17,6 +18,8 @@ from tt_sceneseg.system import files
 from tt_sceneseg.system.text import inert
 
 NAME = "tt-sceneseg"
+RUN = f"{NAME} run "  # how a row's command starts
+ACTIVE_IN_DOUBLE_QUOTES = set('"$`\\!')
 WHOLE_RUN: Key = (NAME, "whole", "run")  # the test that stands for what no single row is to blame for
 KIND_OF_EXIT_STATUS: dict[int, type[FinalResult]] = {verdict.FAILED: Failure, verdict.NOT_ALL_MEASURED: Error}
 
@@ -27,7 +30,8 @@ class Test(NamedTuple):
     key: Key
     kind: type[FinalResult] | None = None  # none for a pass
     reason: str = ""
-    details: str = ""
+    command: str = ""  # a row's `reproduce`
+    details: str = ""  # what the text adds to the reason
 
 
 def of_run(review: Review) -> list[Test]:
@@ -104,8 +108,9 @@ def _of_difference(difference: Difference) -> Test:
     reason = f"{difference.verdict}: {'; '.join(comparison_wording.cells(difference))}"
     if not difference.objection:
         return Test(difference.key, Skipped if difference.verdict == UNCLEAR else None, reason)
-    details = filter(None, (difference.objection.reason, (difference.head or {}).get("reproduce")))
-    return Test(difference.key, KIND_OF_EXIT_STATUS[difference.exit_status], reason, "\n".join(details))
+    command = (difference.head or {}).get("reproduce") or ""
+    kind = KIND_OF_EXIT_STATUS[difference.exit_status]
+    return Test(difference.key, kind, reason, command, difference.objection.reason)
 
 
 def _look_green(tests: list[Test]) -> bool:
@@ -117,7 +122,22 @@ def _element(test: Test) -> TestCase:
     element = TestCase(inert(f"{case} {variant}"), inert(probe))
     if test.kind:
         result = test.kind(inert(test.reason))
-        # GitLab shows only the text, and other servers show the attribute first. So both have the reason.
-        result.text = inert(f"{test.reason}\n{test.details}".strip())
+        result.text = _text(test)
         element.result = [result]
     return element
+
+
+def _text(test: Test) -> str:
+    """Give one line for a shell, which reproduces the test. It has the reason too, since GitLab shows only the text."""
+    reason = inert("; ".join(filter(None, (test.reason, test.details))))
+    if not test.command.startswith(RUN):
+        return reason
+    one_line = " ".join(reason.splitlines())
+    return f"{NAME} check --reported {_quoted(one_line)} {inert(test.command.removeprefix(RUN))}"
+
+
+def _quoted(text: str) -> str:
+    """Quote a text for a shell. Double quotes keep its apostrophes readable, and are used wherever they are safe."""
+    if "'" in text and not ACTIVE_IN_DOUBLE_QUOTES & set(text):
+        return f'"{text}"'
+    return shlex.quote(text)
