@@ -1,9 +1,12 @@
-"""Checks the graph rewrites on shapes and graphs that Hypothesis draws. `--scan N` runs it with the run's seed."""
+"""Checks the graph rewrites on drawn shapes and graphs. `--scan N` runs it with the run's seed.
+
+Its sizes are drawn and shrunk like those of any probe's scan. Each rewrite is a case with a history of its own.
+"""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import torch
@@ -13,85 +16,90 @@ from tt_sceneseg import graph
 from tt_sceneseg.backends.base import Backend
 from tt_sceneseg.backends.torch_cpu import TorchBackend
 from tt_sceneseg.contract.case import Trial, Verdicts
+from tt_sceneseg.contract.sizes import Draw
 from tt_sceneseg.graph.phases import POLICIES, Liveness
 from tt_sceneseg.hardware.formats import TILE, Tensor
-from tt_sceneseg.probes import Case, Context
+from tt_sceneseg.probes import Case, Context, Size
 from tt_sceneseg.probes.conv_taps import Taps
 from tt_sceneseg.probes.geglu import Geglu
 from tt_sceneseg.probes.group_norm import GroupNorm
 from tt_sceneseg.probes.layout import CONVERSIONS, CONVERSIONS_LEFT, Layout
 from tt_sceneseg.probes.rewriting import RewriteCase
-from tt_sceneseg.system.errors import InputError
-
-try:
-    import hypothesis
-    from hypothesis import strategies as st
-except ImportError:
-    raise InputError("the scan needs Hypothesis: install this package with its `scan` extra") from None
+from tt_sceneseg.worker.scans import ScanFunction, case_near, drawn_cases
+from tt_sceneseg.worker.shrinking import shrunk
 
 EXAMPLES = 30  # for each rewrite, unless `--scan` gives a number
 MAX_ELEMENTS = 10**6  # for a larger input, only the structure of the rewritten graph is checked
 MAX_OPERATIONS = 10  # in a random graph
+MAX_BATCH = 3
 
 # Every value of a random graph is a cube, so that any two fit together however they were permuted.
 RANK = 4
 SIDE = 4
 CUBE = (SIDE,) * RANK
 
-BATCHES = st.integers(1, 3)
+Choice = TypeVar("Choice")
 
 
 def cases(context: Context) -> Iterator[Case]:
-    yield Scan(context, "conv_taps", _convolutions(context))
-    yield Scan(context, "group_norm", _group_norms(context))
-    yield Scan(context, "geglu", _geglus(context))
-    yield Scan(context, "layout", _layouts(context))
-    yield Scan(context, "graphs", _graphs(context))
+    yield Scan(context, "conv_taps", _convolution)
+    yield Scan(context, "group_norm", _group_norm)
+    yield Scan(context, "geglu", _geglu)
+    yield Scan(context, "layout", _layout)
+    yield Scan(context, "graphs", _graph)
 
 
-def _convolutions(context: Context) -> st.SearchStrategy:
-    size = st.integers(1, 3)
-    stride = st.integers(1, 2)
-    padding = st.integers(0, 2)
-    dilation = st.integers(1, 2)
-    channels = st.tuples(st.integers(8, 128), st.integers(8, 96))
-    hw = st.tuples(st.integers(5, 24), st.integers(5, 24))
-    return st.builds(Taps, st.just(context), size, stride, padding, dilation, channels, BATCHES, hw)
+def _convolution(context: Context, size: Size) -> Taps:
+    return Taps(
+        context,
+        size=size("window", 1, 3),
+        stride=size("stride", 1, 2),
+        padding=size("padding", 0, 2),
+        dilation=size("dilation", 1, 2),
+        channels=(size("inputs", 8, 128), size("outputs", 8, 96)),
+        batch=size("batch", 1, MAX_BATCH),
+        hw=(size("height", 5, 24), size("width", 5, 24)),
+    )
 
 
-def _group_norms(context: Context) -> st.SearchStrategy:
-    def case(batch: int, groups: int, channels_per_group: int, sides: list[int]) -> GroupNorm:
-        return GroupNorm(context, (batch, groups * channels_per_group, *sides), groups)
-
-    groups = st.integers(1, 8)
-    channels_per_group = st.integers(2, 8)
-    sides = st.lists(st.integers(2, 9), min_size=1, max_size=2)
-    return st.builds(case, BATCHES, groups, channels_per_group, sides)
+def _group_norm(context: Context, size: Size) -> GroupNorm:
+    batch = size("batch", 1, MAX_BATCH)
+    groups = size("groups", 1, 8)
+    channels = size("channels", 2 * groups, 8 * groups, multiple=groups)
+    sides = [size(f"side{axis}", 2, 9) for axis in range(size("sides", 1, 2))]
+    return GroupNorm(context, (batch, channels, *sides), groups)
 
 
-def _geglus(context: Context) -> st.SearchStrategy:
-    rows = st.integers(1, 70)
-    width = st.integers(1, 4).map(lambda tiles: 2 * TILE * tiles)  # each half of a row is whole tiles
-    return st.builds(Geglu, st.just(context), st.tuples(BATCHES, rows, width))
+def _geglu(context: Context, size: Size) -> Geglu:
+    width = size("width", 2 * TILE, 8 * TILE, multiple=2 * TILE)  # each half of a row is whole tiles
+    return Geglu(context, (size("batch", 1, MAX_BATCH), size("rows", 1, 70), width))
 
 
-def _layouts(context: Context) -> st.SearchStrategy:
-    def shapes(longest_side: int) -> st.SearchStrategy:
-        side = st.integers(10, longest_side)
-        return st.tuples(side, side, side, side)
-
-    conversion = st.sampled_from(CONVERSIONS)
-    pattern = st.sampled_from(list(CONVERSIONS_LEFT))
-    shape = shapes(31) | shapes(100)  # 31**4 is under MAX_ELEMENTS, so the first kind is always computed
-    return st.builds(Layout, st.just(context), conversion, pattern, shape)
+def _layout(context: Context, size: Size) -> Layout:
+    conversion = _one_of(CONVERSIONS, "conversion", size)
+    pattern = _one_of(list(CONVERSIONS_LEFT), "pattern", size)
+    longest_side = _one_of((31, 100), "is_large", size)  # 31**4 is under MAX_ELEMENTS, so that kind is always computed
+    shape = tuple(size(f"side{axis}", 10, longest_side) for axis in range(RANK))
+    return Layout(context, conversion, pattern, shape)
 
 
-def _graphs(context: Context) -> st.SearchStrategy:
-    age = st.integers(0, MAX_OPERATIONS - 1)
-    permute = st.builds(Operation, st.just("permute"), age, st.permutations(range(RANK)))
-    other = st.builds(Operation, st.sampled_from(["add", "multiply", "activate", "concat"]), age, age)
-    operations = st.lists(permute | other, min_size=1, max_size=MAX_OPERATIONS)
-    return st.builds(RandomGraph, st.just(context), operations, st.sampled_from(list(POLICIES)))
+def _graph(context: Context, size: Size) -> "RandomGraph":
+    operations = [_operation(number, size) for number in range(size("operations", 1, MAX_OPERATIONS))]
+    return RandomGraph(context, operations, _one_of(list(POLICIES), "policy", size))
+
+
+def _operation(number: int, size: Size) -> "Operation":
+    first = size(f"first{number}", 0, number + 1)
+    if size(f"is_permute{number}", 0, 1):
+        axes = list(range(RANK))
+        order = [axes.pop(size(f"axis{place}_of_{number}", 0, len(axes) - 1)) for place in range(RANK)]
+        return Operation("permute", first, order)
+    op = _one_of(("add", "multiply", "activate", "concat"), f"op{number}", size)
+    return Operation(op, first, size(f"second{number}", 0, MAX_OPERATIONS - 1))
+
+
+def _one_of(choices: Sequence[Choice], name: str, size: Size) -> Choice:
+    return choices[size(name, 0, len(choices) - 1)]
 
 
 class Operation(NamedTuple):
@@ -171,10 +179,10 @@ class Scan(Layout):
     expensive = True
     smallest = True
 
-    def __init__(self, context: Context, name: str, strategy: st.SearchStrategy) -> None:
+    def __init__(self, context: Context, name: str, scan: ScanFunction) -> None:
         super().__init__(context, "permute", "add")
         self.id = name
-        self.strategy = strategy
+        self.scan = scan
 
     def checks(self, trial: Trial) -> Verdicts:
         if trial.variant == "kernel":
@@ -182,30 +190,26 @@ class Scan(Layout):
 
     def _smallest_failure(self, trial: Trial) -> str | None:
         """Try the examples, and describe the smallest that fails."""
+        failures = []
 
-        @hypothesis.seed(self.context.seed)
-        @hypothesis.settings(
-            max_examples=self.context.scan_examples or EXAMPLES,
-            database=None,
-            deadline=None,
-            report_multiple_bugs=False,
-            suppress_health_check=list(hypothesis.HealthCheck),
-        )
-        @hypothesis.given(self.strategy)
-        def try_example(case: RewriteCase) -> None:
+        def failing(values: Mapping[str, int]) -> Draw | None:
+            draw, case = case_near(self.scan, self.context, values)
+            assert isinstance(case, RewriteCase)
             problem = _problem_of(case, trial)
-            if problem:
-                raise AssertionError(f"{type(case).__name__} {case.id} on {case.shapes}: {problem}")
+            if not problem:
+                return None
+            failures.append(f"{type(case).__name__} {case.id} on {case.shapes}: {problem}")
+            return draw
 
-        try:
-            try_example()
-        except AssertionError as failure:
-            return str(failure)
+        for draw, _ in drawn_cases(self.scan, self.context, self.context.scan_examples or EXAMPLES):
+            if failing(draw.values):
+                shrunk(draw, failing)
+                return failures[-1]
         return None
 
 
 def _problem_of(case: RewriteCase, scan_trial: Trial) -> str | None:
-    """Check one drawn case. Hypothesis runs the smallest failure last, so its data is what the trial keeps."""
+    """Check one drawn case. The smallest failure is the last, so its data is what the trial keeps."""
     if math.prod(case.shapes[0]) <= MAX_ELEMENTS:
         return scan_trial.problem_of(case)
     without_data = [torch.empty(shape, device="meta") for shape in case.shapes]
