@@ -237,3 +237,24 @@ def test_a_comparison_has_the_refs_as_they_were_named(history):
 )
 def test_the_messages_of_old_releases_are_understood(output, what, name):
     assert old_releases.answer_in(output).lacks == [Lack(what=what, name=name)]
+
+
+def test_every_commit_runs_the_earlier_case_that_a_failure_needs(history, monkeypatch):
+    chosen = []
+
+    def run(trees, tree, options, steps):
+        chosen.append(set(options.case))
+        scripted_run(trees, tree, options, steps)
+
+    monkeypatch.setattr(Trees, "run", run)
+    after_first = WRONG | {"reproduce_cases": '[["p", "first"], ["p", "a"]]'}
+    commits = [history.commit(first={}, other={}, a=row) for row in (PASSES, PASSES, after_first, after_first)]
+    assert_confirmed(history.bisect(commits[0]), commits[2])
+    assert chosen[:2] == [set(), set()]
+    assert chosen[2:] == [{"first", "a"}] * len(chosen[2:])
+
+
+def test_the_rewrites_that_an_older_release_adds_to_any_scan_are_not_missed(history):
+    base = history.commit(a={}, layout={"probe": "scan"})
+    history.commit(a={})
+    assert history.compare(base, scan=5).exit_status == 0

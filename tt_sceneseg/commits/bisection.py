@@ -13,6 +13,7 @@ from tt_sceneseg.commits.trees import SHORT_HASH, CannotRun, Tree, trees_of
 from tt_sceneseg.commits.turns import Say, Turns, unclear
 from tt_sceneseg.harness.listing import EVERY
 from tt_sceneseg.harness.options import Options, Patience
+from tt_sceneseg.harness.reproducing import cases_of
 from tt_sceneseg.results.analysis.comparison import Difference, Key, Rows, Turn
 from tt_sceneseg.results.analysis.metrics import BISECTABLE
 from tt_sceneseg.results.analysis.verdict import NOT_ALL_MEASURED, PASSED
@@ -142,7 +143,12 @@ class _Search:
         return following_renames(trees, trees.at(commit), *self._ends)
 
     def _checked(self, tree: Tree) -> Rows:
-        return self._turns.checked(tree, self._symptoms).rows
+        """Check the sought rows, with the earlier cases that they needed in order to fail at the bad end."""
+        keys = list(self._symptoms)
+        for (probe, case, variant), symptom in self._symptoms.items():
+            needed = cases_of(probe, case, (symptom.at_ends.head or {}).get("reproduce_cases"))
+            keys += [(its_probe, its_case, variant) for its_probe, its_case in needed]
+        return self._turns.checked(tree, keys).rows
 
     def _sought(self, differences: Sequence[Difference]) -> list[Difference]:
         return [difference for difference in differences if difference.key in self._symptoms]
