@@ -16,11 +16,15 @@ def shrunk(draw: Draw, failing: Failing) -> Draw:
     """Lower one size after another for as long as the draw still fails."""
     shrinker = _Shrinker(draw, failing)
     shrinker.fails_at({name: allowed.start for name, allowed in draw.allowed.items()})
-    before = None
-    while shrinker.draw != before:
+    for name in draw.values:  # those that do not matter go first, which makes the other tries cheaper
+        shrinker.fails_at_lowest(name)
+    settled: set[str] = set()  # as low as they go, until another size is lowered
+    while waiting := [name for name in shrinker.draw.values if name not in settled]:
         before = shrinker.draw
-        for name in before.values:
-            shrinker.lower(name)
+        shrinker.lower(waiting[0])
+        if shrinker.draw != before:
+            settled.clear()
+        settled.add(waiting[0])
     return shrinker.draw
 
 
@@ -32,13 +36,15 @@ class _Shrinker:
         self._failing = failing
         self._tried = [dict(draw.values)]
 
+    def fails_at_lowest(self, name: str) -> bool:
+        """Try the size's lowest value. The scan may no longer draw the size, now that another is smaller."""
+        return name in self.draw.values and self._fails_with(name, self.draw.allowed[name].start)
+
     def lower(self, name: str) -> None:
         """Take whole tiles off the size, which keeps a ragged last tile as it is, and then take single steps."""
-        if name not in self.draw.values:  # the scan draws it only after a larger value of another
+        if self.fails_at_lowest(name):
             return
         allowed = self.draw.allowed[name]
-        if self._fails_with(name, allowed.start):
-            return
         self._bisect(name, math.lcm(TILE, allowed.step))
         one_less = self.draw.values[name] - allowed.step
         if one_less in allowed and self._fails_with(name, one_less):
