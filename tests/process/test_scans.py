@@ -76,7 +76,7 @@ def test_a_bad_scan_and_sizes_that_it_does_not_allow_are_bad_input(tmp_path):
     [("True", "failed", 1), ("1 / 0", "crashed", 3), ("time.sleep(999)", "hung", 3)],
 )
 def test_a_plan_that_is_cached_by_volume_is_reported_with_both_sizes(fault, status, exit_status, night, tmp_path):
-    ended, rows, _ = night(sized_probe(tmp_path / "p.py", f"has_stale_plan(x) and {fault}"), scan=3, timeout=30)
+    ended, rows, _ = night(sized_probe(tmp_path / "p.py", f"has_stale_plan(x) and {fault}"), scan=3, timeout=15)
     row = rows.loc["scan", "kernel"]
     assert (ended, row["status"]) == (exit_status, status)
     assert row["reason"].startswith("at rows=64, columns=32: ")
@@ -89,7 +89,7 @@ def test_a_plan_that_is_cached_by_volume_is_reported_with_both_sizes(fault, stat
 def test_a_hang_at_a_drawn_size_keeps_the_protocol_and_costs_no_other_row(night, tmp_path, monkeypatch):
     monkeypatch.setenv(RESET_VARIABLE, f"sh -c 'echo reset >> {tmp_path}/resets'")
     probe = sized_probe(tmp_path / "p.py", "rows == 16 and time.sleep(999)", cases="Sized(8, 8), Sized(9, 9)")
-    status, rows, attempts = night(probe, probe_file(tmp_path / "next.py"), scan=9, timeout=30)
+    status, rows, attempts = night(probe, probe_file(tmp_path / "next.py"), scan=9, timeout=15)
     row = rows.loc["scan", "kernel"]
     assert (status, row["status"], row["attempts"], row["sizes_passed"]) == (3, "hung", 2, 3)
     assert row["reason"].startswith("at rows=16, columns=128: no answer after")
@@ -136,3 +136,25 @@ def test_a_split_night_scans_on_one_card(night, tmp_path):
     status, rows, _ = night(sized_probe(tmp_path / "p.py", RAGGED, "Sized(8, 8), Sized(9, 9)"), scan=3, devices="0,1")
     assert status == 1
     assert flag_values(rows.loc["scan", "kernel"], "--case") == ["scan:rows=33,columns=1"]
+
+
+@pytest.mark.long
+def test_a_failure_is_shrunk_to_a_size_that_another_variant_has_passed(night, tmp_path):
+    probe = sized_probe(tmp_path / "p.py", "rows % 32")
+    held_to_stock = "    @variant(times_stock=2)\n    def kernel(self, backend): return lambda x: x if"
+    probe.write_text(probe.read_text().replace("    def kernel(self, backend): return lambda x: x if", held_to_stock))
+    scan = night(probe, scan=8, case=["scan"])[1].loc["scan"]
+    assert list(scan.loc["stock", ["status", "sizes_passed"]]) == ["passed", 8]
+    assert scan.loc["kernel", "reason"].startswith("at rows=1, columns=1: ")
+    assert flag_values(scan.loc["kernel"], "--case") == ["scan:rows=1,columns=1"]
+
+
+@pytest.mark.long
+def test_a_hang_while_shrinking_ends_it_and_the_wrong_result_stays(night, tmp_path):
+    probe = sized_probe(tmp_path / "p.py", "rows > 32 or time.sleep(999)")
+    status, rows, attempts = night(probe, scan=1, case=["scan"], timeout=15)
+    assert status == 1
+    assert rows.loc[("scan", "kernel"), "reason"].startswith("at rows=33, columns=33: ")
+    assert attempts.loc[attempts["outcome"] == "hang", ["case", "recovery"]].to_numpy().tolist() == [
+        ["scan:rows=1,columns=1", "healthy"]
+    ]

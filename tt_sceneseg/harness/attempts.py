@@ -1,8 +1,9 @@
 """Makes the attempts at one step of a case, with their retries and the hang protocol."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
+from tt_sceneseg.harness.holding_back import CompileErrors
 from tt_sceneseg.harness.outcome import Outcome
 from tt_sceneseg.harness.record import Record
 from tt_sceneseg.harness.standing import against_stock, next_request
@@ -19,25 +20,28 @@ class Attempts:
 
     def __init__(self, supervisor: Supervisor, record: Record, say: Callable[[str], None], wrapper: Wrapper) -> None:
         self.trail = Trail()
+        self.compile_errors = CompileErrors()
         self._supervisor = supervisor
         self._record = record
         self._say = say
         self._wrapper = wrapper
 
     def take_step(
-        self, job: Job, step: Step, outcomes: list[Outcome], variants: Callable[[], Iterable[str]], note: Note
+        self, job: Job, step: Step, outcomes: list[Outcome], note: Note, variants: Sequence[str] | None = None
     ) -> None:
         """Try the step until every variant is past it or given up, and add to `outcomes`.
 
-        `variants` gives those that may be tried. It is asked before each attempt.
+        `variants` are those that may be tried. By default they are those that a compile error has not ruled out.
         """
         while not self._supervisor.lost:
-            request = next_request(job, step, outcomes, variants())
+            allowed = self.compile_errors.worth_trying(job) if variants is None else variants
+            request = next_request(job, step, outcomes, allowed)
             if request is None:
                 return
             outcome = self._attempt(request, outcomes, note)
             outcomes.append(outcome)
             self.trail.add(outcome, self._supervisor.workers_started)
+            self.compile_errors.learn(outcome)
             self._record.learn(self._supervisor.facts)
             note(outcomes)
             if outcome.passed:

@@ -10,7 +10,7 @@ from tt_sceneseg.harness.rows import rows_of
 from tt_sceneseg.harness.standing import against_stock
 from tt_sceneseg.harness.supervisor import Supervisor
 from tt_sceneseg.harness.trail import Ending, Failure
-from tt_sceneseg.worker.messages import Job, Request
+from tt_sceneseg.worker.messages import FaultKind, Job, Request
 
 # No replay starts later than this after the first. The cases of a worker's probes have it once, and so has each scan.
 REPLAYING_S = 120  # times the target's patience
@@ -48,6 +48,7 @@ class Replays:
     """Repeats requests, within a limit on the time. What there is no time to try counts as not failing."""
 
     def __init__(self, supervisor: Supervisor, record: Record, say: Callable[[str], None]) -> None:
+        self.has_hung = False  # in any replay so far
         self._supervisor = supervisor
         self._record = record
         self._say = say
@@ -96,6 +97,7 @@ class Replays:
         outcome = self._supervisor.attempt(request)
         if not outcome.fault:
             return outcome
+        self.has_hung |= outcome.fault.kind is FaultKind.HANG
         self._record.note_replay(outcome)
         self._record.save()  # before any reset, which can freeze the host
         if outcome.fault.may_have_harmed_the_device:

@@ -9,7 +9,7 @@ from itertools import groupby
 
 from tt_sceneseg.harness.agenda import Agenda
 from tt_sceneseg.harness.attempts import Attempts
-from tt_sceneseg.harness.holding_back import CompileErrors, holds_back
+from tt_sceneseg.harness.holding_back import holds_back
 from tt_sceneseg.harness.outcome import Outcome
 from tt_sceneseg.harness.record import Record
 from tt_sceneseg.harness.replays import Replays
@@ -87,7 +87,6 @@ class _Family:
         self._record = record
         self._hooks = hooks
         self._outcomes: dict[str, list[Outcome]] = {}  # of each job that is not finished
-        self._compile_errors = CompileErrors()
         self._attempts = Attempts(supervisor, record, hooks.say, hooks.attempt)
         self._failures: list[Failure] = []  # that came after other cases
 
@@ -96,7 +95,7 @@ class _Family:
         for name, job in left.items():
             self._outcomes[name] = self._record.restored(job) or _of_listing(job)
             for outcome in self._outcomes[name]:
-                self._compile_errors.learn(outcome)
+                self._attempts.compile_errors.learn(outcome)
 
         # The smallest cases go under the watcher together, since that needs a worker of its own.
         for job in left.values():
@@ -112,7 +111,7 @@ class _Family:
             elif not why_not:
                 for step in job.steps:
                     self._take_step(left[str(job)], step)
-                job = replace(job, presumed_faults=self._compile_errors.presumed(job))
+                job = replace(job, presumed_faults=self._attempts.compile_errors.presumed(job))
             rows = self._finish(job, self._supervisor.lost or why_not)
             if job.smallest and not held_back.get(job.probe.name):
                 held_back[job.probe.name] = holds_back(rows)
@@ -140,17 +139,7 @@ class _Family:
                 self._record.reproduce_with(failure.job, failure.endings, failure.after(needed))
 
     def _take_step(self, job: Job, step: Step) -> None:
-        outcomes = self._outcomes[str(job)]
-        learnt = len(outcomes)
-
-        def worth_trying() -> list[str]:
-            nonlocal learnt
-            for outcome in outcomes[learnt:]:
-                self._compile_errors.learn(outcome)
-            learnt = len(outcomes)
-            return self._compile_errors.worth_trying(job)
-
-        self._attempts.take_step(job, step, outcomes, worth_trying, partial(self._record.note, job))
+        self._attempts.take_step(job, step, self._outcomes[str(job)], partial(self._record.note, job))
 
 
 def _of_listing(job: Job) -> list[Outcome]:

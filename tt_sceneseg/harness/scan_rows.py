@@ -38,15 +38,16 @@ def measurement_of(variant: str, outcomes: Sequence[Outcome]) -> Measurement:
 
 
 def _at_each_size(outcomes: Sequence[Outcome], stopped: str | None) -> dict[str, list[_AtSize]]:
-    """For each variant, the sizes at which it was tried."""
+    """For each variant, the sizes at which it was tried, in that order."""
     by_case: dict[str, list[Outcome]] = {}
+    jobs: dict[tuple[str, str], Job] = {}  # by variant and case
     for outcome in outcomes:
         by_case.setdefault(outcome.request.job.case, []).append(outcome)
+        jobs[outcome.request.variants[0], outcome.request.job.case] = outcome.request.job
     sizes: dict[str, list[_AtSize]] = {}
-    for own in by_case.values():
-        for variant, job in {outcome.request.variants[0]: outcome.request.job for outcome in own}.items():
-            (row,) = rows.rows_of(replace(job, promises={variant: job.promises[variant]}), own, stopped)
-            sizes.setdefault(variant, []).append(_AtSize(job, row, own))
+    for (variant, case), job in jobs.items():
+        (row,) = rows.rows_of(replace(job, promises={variant: job.promises[variant]}), by_case[case], stopped)
+        sizes.setdefault(variant, []).append(_AtSize(job, row, by_case[case]))
     return sizes
 
 

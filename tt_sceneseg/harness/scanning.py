@@ -15,6 +15,7 @@ from tt_sceneseg.harness.scan_rows import BROKEN
 from tt_sceneseg.harness.selection import narrowed
 from tt_sceneseg.harness.supervisor import Supervisor
 from tt_sceneseg.harness.trail import Failure
+from tt_sceneseg.results.analysis.verdict import rank
 from tt_sceneseg.results.store.rows import Status
 from tt_sceneseg.worker.messages import Fault, Job, Request, Step
 from tt_sceneseg.worker.shrinking import shrunk
@@ -31,7 +32,7 @@ class Scan:
         self._supervisor = supervisor
         self._record = record
         self._say = say
-        self._outcomes: dict[str, list[Outcome]] = {}  # by drawn job, in the order in which they were last tried
+        self._outcomes: list[Outcome] = []  # of all the sizes
         self._running = list(job.promises)  # the variants that have been right at every size so far
         self._failures: list[Failure] = []
 
@@ -46,37 +47,44 @@ class Scan:
                 self._try(self._scheduled(drawn), step)
 
         replays = Replays(self._supervisor, self._record, self._say)
-        for failure in self._failures:
-            self._narrow_down(failure, replays)
-        return self._all_outcomes()
+        independent = [failure for failure in self._failures if self._comes_alone(failure, replays)]
+        for failure in independent:
+            smallest = _Shrinking(failure, self._supervisor, replays).smallest_job()
+            if smallest.case != failure.job.case:
+                self._confirm(replace(self._scheduled(smallest), steps=(Step.EXECUTE,)), failure)
+        return self._outcomes
 
     def _scheduled(self, drawn: Job) -> Job:
         return replace(drawn, steps=self._job.steps, retries=self._job.retries, watch_all=self._job.watch_all)
 
-    def _all_outcomes(self) -> list[Outcome]:
-        return [outcome for outcomes in self._outcomes.values() for outcome in outcomes]
+    def _outcomes_of(self, drawn: Job) -> list[Outcome]:
+        return [outcome for outcome in self._outcomes if outcome.request.job.case == drawn.case]
 
     def _take_step(self, drawn: Job, step: Step, variants: Collection[str]) -> list[Outcome]:
-        outcomes = self._outcomes.setdefault(str(drawn), [])
-        others = [outcome for outcome in self._all_outcomes() if str(outcome.request.job) != str(drawn)]
-        chosen = [variant for variant in drawn.promises if variant in variants]
+        """Take the step with these variants, and return the new outcomes."""
+        own = self._outcomes_of(drawn)
+        known = len(own)
+        before = self._outcomes
 
-        def note(own: Sequence[Outcome]) -> None:
-            self._record.note(self._job, [*others, *own])
+        def note(own_so_far: Sequence[Outcome]) -> None:
+            self._record.note(self._job, [*before, *own_so_far[known:]])
 
-        self._attempts.take_step(drawn, step, outcomes, lambda: chosen, note)
-        return outcomes
+        self._attempts.take_step(drawn, step, own, note, [variant for variant in drawn.promises if variant in variants])
+        self._outcomes = [*before, *own[known:]]
+        return own[known:]
 
     def _try(self, drawn: Job, step: Step) -> None:
         """Take one step at one size, and stop the variants that go wrong."""
-        known = len(self._outcomes.get(str(drawn), []))
-        outcomes = self._take_step(drawn, step, self._running)
-        for row in rows_of(drawn, outcomes):
-            had_a_fault = any(outcome.fault and outcome.variant == row.variant for outcome in outcomes[known:])
-            if had_a_fault and row.status in (Status.PASSED, Status.NOT_RUN):
-                self._retry_after_earlier_jobs(drawn, row.variant, outcomes)
+        new_outcomes = self._take_step(drawn, step, self._running)
+        outcomes = self._outcomes_of(drawn)
+        rows = rows_of(drawn, outcomes)
+        faulted = {outcome.variant: outcome for outcome in new_outcomes if outcome.fault}
+        for row in rows:
+            has_passed_its_retry = row.variant in faulted and row.status in (Status.PASSED, Status.NOT_RUN)
+            if has_passed_its_retry:
+                self._retry_after_earlier_jobs(faulted[row.variant])
 
-        broken = [row for row in rows_of(drawn, outcomes) if row.status in BROKEN and row.variant in self._running]
+        broken = [row for row in rows if row.status in BROKEN and row.variant in self._running]
         for row in broken:
             self._running.remove(row.variant)
             self._record.reproduce_with(self._job, [row.variant], Rerun([drawn]))
@@ -84,9 +92,10 @@ class Scan:
             self._record.reproduce_with(self._job, failure.endings, failure.after(failure.earlier))
             self._failures.append(failure)
 
-    def _retry_after_earlier_jobs(self, drawn: Job, variant: str, outcomes: list[Outcome]) -> None:
+    def _retry_after_earlier_jobs(self, faulted: Outcome) -> None:
         """Make a hang or a crash count if it comes again on a warm program cache. Its retry had a new worker."""
-        faulted = [outcome for outcome in outcomes if outcome.fault and outcome.variant == variant][-1]
+        drawn = faulted.request.job
+        (variant,) = faulted.request.variants
         rows = [row for row in rows_of(drawn, [faulted], "it had a fault") if row.variant == variant]
         replays = Replays(self._supervisor, self._record, self._say)
         for failure in self._attempts.trail.failures(drawn, rows, [faulted]):
@@ -97,35 +106,32 @@ class Scan:
                 needed = without_needless(needed, partial(replays.fails_after, failure))
             # The replay's attempt is stored already. As the variant's last outcome, this one settles its row.
             last_try = replace(faulted.request, job=replace(drawn, retries=0))
-            outcomes.append(replace(faulted, request=last_try, is_restored=True))
+            self._outcomes.append(replace(faulted, request=last_try, is_restored=True))
             self._running.remove(variant)
             self._record.reproduce_with(self._job, [variant], failure.after(needed))
-            self._record.note(self._job, self._all_outcomes())
+            self._record.note(self._job, self._outcomes)
 
-    def _narrow_down(self, failure: Failure, replays: Replays) -> None:
-        """Find the earlier jobs that a failure needs. If it needs none, shrink it.
+    def _comes_alone(self, failure: Failure, replays: Replays) -> bool:
+        """Find the earlier jobs that a failure needs, and say whether it is one that can be shrunk without any.
 
         A hang is left as it is, and so is a crash that the user has allowed no retry.
         """
-        if failure.has_hung or not (failure.is_wrong_result or self._job.retries):
-            return
-        if failure.is_wrong_result:  # a crash has come again in a new worker already, at its retry
-            needed = replays.needed_by(failure)
-            self._record.reproduce_with(self._job, failure.endings, failure.after(needed))
-            if needed:
-                return
-        smallest = _Shrinking(failure, self._supervisor, replays).smallest_job()
-        if smallest.case != failure.job.case:
-            self._confirm(replace(self._scheduled(smallest), steps=(Step.EXECUTE,)), failure)
+        if failure.has_hung:
+            return False
+        if not failure.is_wrong_result:
+            return self._job.retries > 0  # its retry had a new worker
+        needed = replays.needed_by(failure)
+        self._record.reproduce_with(self._job, failure.endings, failure.after(needed))
+        return not needed
 
     def _confirm(self, smallest: Job, failure: Failure) -> None:
-        """Try the shrunk sizes in a new worker, as their command would. If they fail there, the rows name them."""
-        if str(smallest) in self._outcomes:
-            return  # the scan has tried them itself, and they were right
+        """Try the shrunk sizes in a new worker, as their command would. If they do as badly, the rows name them."""
+        variants = set(narrowed(smallest, failure.endings).promises) & {*self._running, *failure.endings}
         self._supervisor.dismiss_worker()
-        outcomes = self._take_step(smallest, Step.EXECUTE, narrowed(smallest, failure.endings).promises)
-        for row in rows_of(smallest, outcomes):
-            if row.variant in failure.endings and row.status == failure.endings[row.variant][0]:
+        self._take_step(smallest, Step.EXECUTE, variants)
+        for row in rows_of(smallest, self._outcomes_of(smallest)):
+            status_before, _ = failure.endings.get(row.variant, (Status.PASSED, None))
+            if row.variant in variants and row.status in BROKEN and rank(row.status) <= rank(status_before):
                 self._record.reproduce_with(self._job, [row.variant], Rerun([smallest]))
 
 
@@ -137,7 +143,6 @@ class _Shrinking:
         self._variant, (self._status, _) = next(iter(failure.endings.items()))
         self._supervisor = supervisor
         self._replays = replays
-        self._has_hung = False
 
     def smallest_job(self) -> Job:
         assert self._job.draw
@@ -145,14 +150,13 @@ class _Shrinking:
         return self._job
 
     def _failing(self, values: Mapping[str, int]) -> Draw | None:
-        if self._has_hung or not self._replays.may_go_on:
+        if self._replays.has_hung or not self._replays.may_go_on:
             return None
         job = self._supervisor.call("tt_sceneseg.worker.loader:job_near", self._job, values)
         if isinstance(job, Fault) or self._variant not in job.promises:
             return None
         requests = [Request(job, Step.EXECUTE, (variant,)) for variant in narrowed(job, [self._variant]).promises]
         status, _ = self._replays.endings_of(job, requests)[self._variant]
-        self._has_hung = status == Status.HUNG
         if status != self._status:
             return None
         self._job = job
