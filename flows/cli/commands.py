@@ -66,9 +66,13 @@ def run(**flags: Any) -> None:
 @app.command(cls=Gate)
 @as_flags(without("fail_on_regression", "resume", "bisect_budget", "keep_days"))
 def check(
-    watch: Annotated[bool, Option("--watch", help="Check again at each save, until Ctrl-C.")] = False, **flags: Any
+    reported: Annotated[str, Option(metavar="TEXT", help="The failure that this reproduces. It is only shown.")] = "",
+    watch: Annotated[bool, Option("--watch", help="Check again at each save, until Ctrl-C.")] = False,
+    **flags: Any,
 ) -> None:
     """The checks of `run`, with no Prefect server and no history. With --results DIR it is kept in DIR/checks."""
+    if reported:
+        terminal.show(f"Reproducing: {reported}")
     if watch:
         with one_line_errors(), exporting(flags, typer.Exit):
             from flows.cli.watch import check_at_each_save

@@ -143,6 +143,16 @@ def test_every_kind_of_edit_reaches_one_worker(probe, tmp_path):
     assert set(load(probe.parent / "checks")["status"]) >= {"passed", "failed"}
 
 
+def test_a_watch_draws_sizes_and_gives_its_first_verdict_on_one(probe, tmp_path):
+    probe.write_text(probe.read_text() + "\ndef scan(context, size):\n    size('rows', 1, 9)\n    return First()\n")
+    with watching(tmp_path, probe, "--scan", 2, "--case", "scan") as watch:
+        said = watch.round()
+        assert re.search(r"rows=\d kernel: accuracy passed", said) and "size 2 of 2" in said and "PASSED" in said
+        edit(probe.with_name("table.txt"), "1", "3")
+        assert "accuracy FAILED" in watch.round()
+        assert watch.stop() == 1
+
+
 def test_a_save_abandons_the_round_even_if_it_hangs(tmp_path):
     probe = probe_file(tmp_path / "p.py", LOG + SLOW)
     running = probe.with_name("running")

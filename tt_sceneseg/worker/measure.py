@@ -9,20 +9,20 @@ import numpy as np
 
 from tt_sceneseg.contract.case import Outputs
 from tt_sceneseg.system.errors import ProbeError
-from tt_sceneseg.worker import checks, deviation, pictures
+from tt_sceneseg.worker import checks, deviation, number_types, pictures
 from tt_sceneseg.worker.deviation import parts
 from tt_sceneseg.worker.messages import Blame, Finding, Measurement, Mismatch, plain_text
 from tt_sceneseg.worker.races import races
 from tt_sceneseg.worker.trial import SKIP, Trial
 
 
-def examine(trial: Trial, brief: bool = False) -> Iterator[Measurement]:
+def examine(trial: Trial, brief: bool = False, is_drawn: bool = False) -> Iterator[Measurement]:
     """Run every check that applies, and yield what is learnt piece by piece.
 
-    `brief` is for the watcher, whose work is done once each program has run.
+    `brief` is for the watcher, whose work is done once each program has run. `is_drawn` is for a size of a scan.
     """
     has_evidence = False
-    for finding in _findings(trial, brief):
+    for finding in _findings(trial, checks.AT_A_DRAWN_SIZE if is_drawn else _checks_for(trial, brief)):
         yield Measurement((finding,), _plain(trial.columns))
         if finding.problem and not has_evidence:
             has_evidence = True
@@ -32,15 +32,16 @@ def examine(trial: Trial, brief: bool = False) -> Iterator[Measurement]:
         yield from _added_by_the_probe(trial)
 
 
-def _findings(trial: Trial, brief: bool) -> Iterator[Finding]:
+def _findings(trial: Trial, chosen: list[checks.Check]) -> Iterator[Finding]:
     trial.enter("first call")
     wrong_shape = trial.shape_problem(trial.output, trial.reference)
     yield Finding("shape", wrong_shape)
     if wrong_shape:
         return
-    trial.columns |= deviation.errors(trial.output, trial.reference)
+    expected = tuple(map(number_types.overflowing_as, parts(trial.output), parts(trial.reference)))
+    trial.columns |= deviation.errors(trial.output, expected)
     trial.columns["output_hash"] = hashlib.sha256(_flat(trial.output).tobytes()).hexdigest()[:16]
-    for check in _checks_for(trial, brief):
+    for check in chosen:
         trial.enter(check.__name__)
         problem = check(trial)
         if problem != SKIP:
@@ -83,7 +84,8 @@ def _added_by_the_probe(trial: Trial) -> Iterator[Measurement]:
 
 
 def _flat(outputs: Outputs) -> np.ndarray:
-    return np.concatenate([part.ravel() for part in parts(outputs)])
+    with np.errstate(invalid="ignore"):  # the soil is a signalling NaN
+        return np.concatenate([part.ravel() for part in parts(outputs)])
 
 
 def _plain(columns: Mapping[str, Any]) -> dict[str, Any]:

@@ -10,6 +10,7 @@ import numpy as np
 
 from tt_sceneseg.contract.context import Supply
 from tt_sceneseg.contract.promise import Promise
+from tt_sceneseg.contract.sizes import Draw
 
 
 class Step(Enum):
@@ -92,6 +93,13 @@ class Probe:
         return "built-in" if self.module else self.spec
 
 
+class SizesAsked(NamedTuple):
+    """What a run asks of each probe that has a function `scan(context, size)`."""
+
+    how_many: int = 0  # to draw
+    named: tuple[str, ...] = ()  # the ids of single draws, in the order in which they are to run
+
+
 @dataclass(frozen=True)
 class Job:
     """A case, as the run knows it."""
@@ -110,9 +118,15 @@ class Job:
     has_profile: bool = False  # its probe has a function `profile`, which a night calls at its end
     listing_faults: tuple[Fault, ...] = ()  # if any, it stands for all the cases of a probe that could not be listed
     presumed_faults: Mapping[str, Fault] = field(default_factory=dict)  # of variants that are not worth a try
+    draw: Draw | None = None  # if its probe's scan makes the case
+    drawn_jobs: tuple["Job", ...] = ()  # if it is the case `scan`, which stands for these
 
     def __str__(self) -> str:
         return f"{self.probe.name} {self.case}"
+
+    @property
+    def is_from_scan(self) -> bool:
+        return bool(self.draw or self.drawn_jobs)
 
     def steps_of(self, variant: str) -> tuple[Step, ...]:
         if self.promises[variant].timed:
@@ -149,6 +163,7 @@ class Finding(NamedTuple):
     check: str
     problem: str | None
     own: bool = False  # the check is the probe's
+    variant: str | None = None  # whom it is about, in a step that takes several
 
 
 class Mismatch(NamedTuple):
@@ -178,6 +193,7 @@ class Measurement:
     mismatch: Mismatch | None = None
     picture: Picture | None = None
     host_times: Mapping[str, float] = field(default_factory=dict)  # by variant, where `times` are the device's
+    timed_mismatches: Mapping[str, Mismatch] = field(default_factory=dict)  # by variant
 
     def __add__(self, piece: "Measurement") -> "Measurement":
         """Later pieces win, except that the first mismatch is kept."""
@@ -190,6 +206,7 @@ class Measurement:
             mismatch=self.mismatch or piece.mismatch,
             picture=piece.picture or self.picture,
             host_times={**self.host_times, **piece.host_times},
+            timed_mismatches={**self.timed_mismatches, **piece.timed_mismatches},
         )
 
     @property

@@ -85,7 +85,7 @@ class Session:
         (variant,) = request.variants
         self._trials[variant] = Trial(self.target, self.backend, data, variant, request.stock_is_broken)
         brief = request.step is Step.WATCHER and not request.job.watch_all
-        yield from measure.examine(self._trials[variant], brief)
+        yield from measure.examine(self._trials[variant], brief, is_drawn=bool(request.job.draw))
 
     def forget_case(self) -> None:
         """Free the current case's tensors."""
@@ -110,7 +110,7 @@ class Session:
             if variant not in self._trials:  # it was checked by an earlier worker
                 self._trials[variant] = Trial(self.target, self.backend, data, variant)
         trials = [self._trials[variant] for variant in request.variants]
-        yield timer.time_side_by_side(trials, request.job.timing_s)
+        yield from timer.time_in_pieces(trials, request.job.timing_s)
         if self.target.simulated:
             self.announcer.enter(Activity("timing an empty program", Blame.DEVICE))
             self._launch_time = self._launch_time or timer.launch_time(self.backend)
@@ -128,6 +128,9 @@ class Session:
         return data
 
     def _case_of(self, job: Job) -> Case:
+        if job.draw:
+            with self.announcer.blaming(Blame.PROBE, "scan()"):
+                return loader.drawn_case(job, self.context)
         if job.case not in self._waiting.get(job.probe, ()):
             self._waiting[job.probe] = self._cases_of(job.probe)
             if not self._forgets_probes:  # what is frozen would never be freed

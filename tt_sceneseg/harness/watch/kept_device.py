@@ -18,7 +18,7 @@ from tt_sceneseg.harness.supervisor import CLOSE_S, HEALTH_S, Purpose, Superviso
 from tt_sceneseg.harness.supplies import Supplies
 from tt_sceneseg.harness.watch.watched_files import Reader, WatchedFiles
 from tt_sceneseg.harness.worker_process import COMPILERS, Impatient, Listener, Reply, WorkerProcess
-from tt_sceneseg.worker.messages import Blame, Fault, FaultKind, Job, Probe, Request, Step
+from tt_sceneseg.worker.messages import Blame, Fault, FaultKind, Job, Probe, Request, SizesAsked, Step
 from tt_sceneseg.worker.watch.journal import STOP_FILE
 
 LOOK_S = 0.1  # between two looks at the files while the worker is busy
@@ -91,11 +91,11 @@ class KeptDevice(Supervisor):
         """Say whether somebody has waited for the device's lock since the round ended."""
         return locks.last_wanted(self._lock) != self._last_wanted
 
-    def jobs_of(self, probe: Probe) -> list[Job] | Fault:
+    def jobs_of(self, probe: Probe, sizes: SizesAsked) -> list[Job] | Fault:
         """List a probe's cases. If its worker freezes or dies, the device is recovered."""
         self._repurpose(Purpose(probe.family, self._always_watcher))
         self._files.now_reading(Reader(probe.name))
-        message = ("list_cases", self._target, self._supplies.context, probe)
+        message = ("list_cases", self._target, self._supplies.context, probe, sizes)
         opening_s = 0 if self._has_worker else HEALTH_S
         deadline = time.monotonic() + (self._timeout or LISTING_S + opening_s)
         answer = self._ask(message, deadline, self._listener_for(probe)).result

@@ -10,6 +10,7 @@ from pathlib import Path
 from tt_sceneseg.harness import printing, selection
 from tt_sceneseg.harness.agenda import Agenda, agenda_of, first_target, pinned, require_traces
 from tt_sceneseg.harness.earlier import Earlier
+from tt_sceneseg.harness.listing import sizes_asked
 from tt_sceneseg.harness.outcome import Outcome
 from tt_sceneseg.harness.record import Record
 from tt_sceneseg.harness.runner import Hooks, run_jobs
@@ -110,7 +111,7 @@ class Watch:
             return outcome
 
         with _Record(agenda, saved, self._first_outcomes) as record:
-            run_jobs(agenda.jobs, self._device, record, Hooks(self._say, saved, attempt=attempt))
+            run_jobs(agenda.jobs, self._device, record, Hooks(self._say, saved, attempt=attempt), keeps_worker=True)
         return record.run_id
 
     def is_outdated(self) -> bool:
@@ -144,7 +145,8 @@ class Watch:
 
     def _give_first_verdict(self) -> None:
         readers = {reader for path in self._changed for reader in self._files.readers.get(path, ())}
-        job, variant = under_work(self._jobs, readers, self._failed)
+        jobs = [job.drawn_jobs[0] if job.drawn_jobs else job for job in self._jobs]
+        job, variant = under_work(jobs, readers, self._failed)
         reader = Reader(job.probe.name, job.case, variant)
         usual_s = self._usual_s.get(reader) if self._may_suspect_a_hang(self._changed) else None
         self._first_outcomes = first_verdict(self._device, job, variant, self._options.retries, usual_s, self._say)
@@ -169,7 +171,7 @@ class Watch:
     def _jobs_of(self, probe: Probe) -> list[Job]:
         if self._device.lost:
             raise NoAgenda(self._device.lost, NOT_ALL_MEASURED)
-        answer = self._device.jobs_of(probe)
+        answer = self._device.jobs_of(probe, sizes_asked(self._options, self._earlier.only or ()))
         if not isinstance(answer, Fault):
             return answer
         if answer.kind is FaultKind.ERROR:
@@ -189,6 +191,7 @@ class Watch:
 
     def _for_one_worker(self, job: Job) -> Job:
         """Give the job with only the steps that one worker can take: all under the watcher, or none."""
+        job = replace(job, drawn_jobs=tuple(map(self._for_one_worker, job.drawn_jobs)))
         if self._options.watcher:
             return replace(job, steps=(Step.WATCHER,))
         return replace(job, steps=tuple(step for step in job.steps if step is not Step.WATCHER))
