@@ -147,7 +147,7 @@ def test_a_watch_draws_sizes_and_gives_its_first_verdict_on_one(probe, tmp_path)
     probe.write_text(probe.read_text() + "\ndef scan(context, size):\n    size('rows', 1, 9)\n    return First()\n")
     with watching(tmp_path, probe, "--scan", 2, "--case", "scan") as watch:
         said = watch.round()
-        assert re.search(r"rows=\d kernel: accuracy passed", said) and "size 2 of 2" in said and "PASSED" in said
+        assert re.search(r"rows=\d kernel: accuracy passed", said) and "[1/1] p scan" in said and "PASSED" in said
         edit(probe.with_name("table.txt"), "1", "3")
         assert "accuracy FAILED" in watch.round()
         assert watch.stop() == 1
