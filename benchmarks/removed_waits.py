@@ -32,7 +32,7 @@ WAITING_CALL = re.compile(
     r"[\w.:]*(?:barrier|flushed|wait|wait_min|wait_front|reserve_back|down|acquire)\w*(?:<[^;]*>)?\([^;]*\);"
 )
 ANSWER = "answer.json"
-HANG_S = 15
+HANG_S = 60
 
 
 def in_child(folder, what):

@@ -21,7 +21,7 @@ def main():
             continue
         family = path.relative_to(operations).parts[0]
         group = family if family in NOT_MAIN else "main"
-        unfollowed = sites.unfollowed(kernels.whole_text(path))
+        unfollowed = sites.unseen_statements(kernels.whole_text(path))
         found[group] += 1
         followed[group] += not unfollowed
         if unfollowed and group == "main":

@@ -78,6 +78,13 @@ def test_data_that_is_used_through_a_pointer_too_early_is_found(sanitize):
 
 
 @pytest.mark.ttsim
+def test_a_tensor_that_is_updated_and_not_listed_is_updated_once(sanitize):
+    run = sanitize(*DOUBLING, "unlisted")
+    assert run.returncode == 0 and "rows: [8, 8, 8, 8, 8, 8]" in run.stdout, run.stderr
+    assert "Not followed, 1 launch: it may update memory that is not in its list of tensors" in run.stderr
+
+
+@pytest.mark.ttsim
 def test_launches_inside_a_trace_are_checked_and_run_as_often_as_it_is_replayed(sanitize):
     run = sanitize(*DOUBLING, "trace")
     assert run.returncode == 0 and "rows: [64, 64, 16, 16, 16, 16] programs: 1" in run.stdout, run.stderr

@@ -62,8 +62,8 @@ def test_headers_are_found_in_other_folders_and_keep_their_lines(tmp_path):
 
 
 def marks_of(code):
-    """Return the code with `@` for each plain mark, `W` for a wait's and `?` for one of what cannot be followed."""
-    letters = {"At": "@", "AtWait": "W", "AtUnseen": "?"}
+    """Return the code with `@` for each plain mark, `W` for a wait's, `?` for an unseen one and `~` for a look."""
+    letters = {"At": "@", "AtWait": "W", "AtUnseen": "?", "AtLook": "~"}
     return re.sub(r"watch::(\w+)\{\d+u\}, ", lambda mark: f"{letters[mark[1]]}", sites.marked(code).text)
 
 
@@ -77,14 +77,21 @@ def marks_of(code):
         '// cb_pop_front(a, 1);\nchar c = \'"\'; @cb_pop_front(a, 1); puts("; cb_pop_front(a, 1);");',
         "void async_read(int); int n = (int) get_tile(a); int all[] = {get_tile(0)}; bool b = c ? 1 : s.wait(1);",
         "for (; num_tiles < f(3); --n) {}",
-        "while (?*flag != 1); do { invalidate_l1_cache(); } while (?flag[0] == 0); while (?a < *b) {}",
+        "while (?*flag != 1); do { ~invalidate_l1_cache(); } while (?flag[0] == 0); while (?a < *b) {}",
         "while (*text) { ++text; } while (a * b < 3); while (!ready());",
         "@noc_semaphore_wait(flag, 1); ?*flag = 0; ?flag[0] += 1; *other = 0; if (*flag == 1) {}",
+        "int n =\n#ifdef A\n  get_tile(0);\n#endif\n#define N 1\n@cb_pop_front(a, N);",
+        "do @noc_async_read(a, b, 1); while (--n);\n  SFPU_CHAIN\n  @tile_regs_commit();",
+        "#define next_tile(a) do { @cb_pop_front(a, 1); } while (0)\nnext_tile(0);",
+        "constexpr int f(int n) { add_tiles(n); return n; } void g() { if constexpr (A) { @add_tiles(1); } }",
+        "while (*text++); while (uint32_t left = *count) {}",
+        "volatile int* flag; for (;;) { if (~*flag == 1) break; } while (~flag[0] < n) { ++spins; } if (*other) {}",
+        "auto flag = reinterpret_cast<volatile int*>(a); if (~*flag) {} if (int n = *flag; n) {}",
         "?experimental::remote_cb_wait_front(3, 1);",
     ],
 )
 def test_statements_are_marked_and_nothing_else_is(marked):
-    code = re.sub(r"[@W?](?=[a-zA-Z*])(?!ait)", "", marked)
+    code = re.sub(r"[@W?~](?=[a-zA-Z*])(?!ait)", "", marked)
     assert marks_of(code) == marked
 
 
@@ -94,7 +101,7 @@ def test_a_mark_has_its_file_and_its_line():
         ("k.cpp", 8, "cb_pop_front(a, 1)"),
         ("k.cpp", 9, "while (*flag)"),
     ]
-    assert [site.line for site in sites.unfollowed(text)] == [9]
+    assert [site.line for site in sites.unseen_statements(text)] == [9]
 
 
 def watcher_line(core, waypoints, launcher="D"):

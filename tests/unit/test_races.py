@@ -152,6 +152,11 @@ def test_only_a_write_on_the_same_route_stays_behind_its_data(between, signal, o
     assert ["can overtake the write at write:1" in message for message in found] == [True] * overtakes
 
 
+def test_a_signal_can_overtake_a_write_into_the_receivers_tensor():
+    (message,) = announced(Awaited.WRITES_LEFT, "increment", address=(core(1), TENSOR), uses_a_pointer=True)
+    assert "can overtake the write at write:1" in message
+
+
 def test_a_signal_says_nothing_of_a_write_that_went_elsewhere():
     (message,) = announced(Awaited.WRITES_LEFT, "set", address=(DRAM, 0))
     assert "signals a semaphore at set:1 that can overtake" in message
@@ -188,7 +193,74 @@ def test_a_transactions_barrier_waits_for_its_own_reads_and_a_throttle_for_none(
     reader.read(DRAM, PAGE, page(1, 0), transaction=2)
     reader.push(0)
     reader.barrier(Awaited.READS_LANDED)
-    assert len(messages(reader)) == is_race
+    writer = Kernel(0, "writer")
+    writer.wait(0)
+    assert len(messages(reader, writer)) == is_race
+
+
+def test_a_processor_may_push_its_own_scratch_space_before_its_barrier():
+    reader = Kernel(0)
+    reader.read(DRAM, 0, reader.reserve(0))
+    reader.push(0)
+    reader.barrier(Awaited.READS_LANDED)
+    reader.wait(0)
+    assert messages(reader) == []
+
+
+def test_a_barrier_for_a_later_read_does_not_end_an_earlier_one_of_the_same_bytes():
+    reader = Kernel(0)
+    reader.read(DRAM, 0, page(0, 0), "first", transaction=1)
+    reader.read(DRAM, 0, page(1, 0), transaction=2)
+    reader.barrier(Awaited.TRANSACTION_LANDED, transaction=2)
+    reader.write(page(2, 0), DRAM, 0)
+    reader.barrier(Awaited.READS_LANDED)
+    reader.barrier(Awaited.WRITES_LANDED)
+    (message,) = messages(reader)
+    assert "before the read at first:1 has landed" in message
+
+
+def gather(wait, value, order):
+    """Two cores each send a page and add 1. The receiver waits, and then uses the first one's page."""
+    receiver, *senders = Kernel(0), Kernel(1), Kernel(2)
+    for index, sender in enumerate(senders):
+        sender.write(page(0, 0), core(0), page(1, index))
+        sender.barrier(Awaited.WRITES_LANDED)
+        sender.increment(core(0), ARRIVED)
+        sender.barrier(Awaited.ATOMICS_LANDED)
+    receiver.semaphore(wait, ARRIVED, value, "wait")
+    receiver.write(page(1, 0), DRAM, 0)
+    receiver.barrier(Awaited.WRITES_LANDED)
+    return messages(*([receiver, *senders][index] for index in order))
+
+
+@hypothesis.given(order=st.permutations(range(3)))
+def test_a_wait_for_one_of_two_signals_does_not_tell_whose_it_was(order):
+    assert gather(Kind.SEMAPHORE_WAIT, 2, order) == []
+    (message,) = gather(Kind.SEMAPHORE_WAIT_MIN, 1, order)
+    assert "no wait puts them in order" in message
+
+
+@pytest.mark.parametrize(("wait", "is_race"), [(Kind.SEMAPHORE_WAIT, True), (Kind.SEMAPHORE_WAIT_MIN, False)])
+def test_a_wait_for_an_exact_value_can_miss_it_if_the_sender_runs_ahead(wait, is_race):
+    waiter, signaller = Kernel(0), Kernel(1)
+    for count in (1, 2):
+        signaller.increment(core(0), READY)
+        waiter.semaphore(wait, READY, count, "wait")
+    signaller.barrier(Awaited.ATOMICS_LANDED)
+    assert ["for an exact value" in message for message in messages(waiter, signaller)] == [True] * is_race
+
+
+@pytest.mark.parametrize(("awaited", "is_race"), [(1, True), (2, False)])
+def test_a_processor_learns_only_the_step_that_it_waits_for_of_another_on_its_core(awaited, is_race):
+    reader, writer = Kernel(0), Kernel(0, "writer")
+    for step in (1, 2):
+        reader.read(DRAM, step * PAGE, page(0, step))
+        reader.barrier(Awaited.READS_LANDED)
+        reader.semaphore(Kind.SEMAPHORE_SET, READY, step, "step")
+    writer.semaphore(Kind.SEMAPHORE_WAIT_MIN, READY, awaited, "wait")
+    writer.write(page(0, 2), DRAM, 0)
+    writer.barrier(Awaited.WRITES_LANDED)
+    assert len(messages(reader, writer)) == len(messages(writer, reader)) == is_race
 
 
 @pytest.mark.parametrize(("values", "is_race"), [((1, 2), True), ((1, 1), False)])
@@ -241,6 +313,17 @@ def test_where_a_kernel_polls_only_the_rules_that_still_hold_are_applied():
     )
     kernels[0].without("reads_landed")
     assert "no read barrier" in judgement_of(record_of(*kernels)).races[0].message
+
+
+def test_a_look_at_a_word_is_taken_for_a_poll_only_where_a_signal_has_no_wait():
+    kernels = multicast()
+    kernels[1].note(Kind.LOOK, "look")
+    assert messages(*kernels) == []
+    kernels[1].without("wait for sender")
+    assert judgement_of(record_of(*kernels)) == (
+        [],
+        "the reader kernel synchronises at look:1 in a way that cannot be followed",
+    )
 
 
 def test_a_wait_that_nothing_recorded_ends_is_no_pass():

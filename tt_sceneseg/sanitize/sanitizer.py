@@ -13,9 +13,10 @@ import ttnn
 
 from tt_sceneseg.program import launches
 from tt_sceneseg.program.inspection.inspector import Depth, Inspection, inspect
+from tt_sceneseg.program.inspection.reach import unlisted_regions
 from tt_sceneseg.program.instrument.builds import LineNamer, RecordingBuild, copy_of
 from tt_sceneseg.program.instrument.kernels import Unfollowed, program_of
-from tt_sceneseg.program.instrument.orders import Delays, Orders
+from tt_sceneseg.program.instrument.settings import Delays, Settings
 from tt_sceneseg.program.launches import Launch
 from tt_sceneseg.program.races.judgement import Race
 from tt_sceneseg.sanitize import journal, signatures
@@ -33,7 +34,9 @@ class Traced(NamedTuple):
 
 
 class Sanitizer:
-    """Nothing can be read back while a trace is being captured. So a launch there is judged by an earlier one that is
+    """Handles each launch of this process, and writes what it finds to the journal.
+
+    Nothing can be read back while a trace is being captured. So a launch there is judged by an earlier one that is
     just like it, or else inspected once the trace has been replayed, when its tensors hold what it expects.
     """
 
@@ -72,7 +75,7 @@ class Sanitizer:
     def _capture(self, launch: Launch, origin: Origin, call: str) -> None:
         first = self._first_of_program.get(signatures.of_program(launch))
         if first and first.has_taken_effect:  # only the inspected build is on the device, and a trace can load no other
-            RecordingBuild(launch).run(Orders())
+            RecordingBuild(launch).run(Settings())
         else:
             launch.run()
         if call in self._last_of_call:
@@ -111,6 +114,9 @@ class Sanitizer:
             ttnn.synchronize_device(mesh_device)
             if not all(tensor.is_allocated() for tensor in launch.tensors):
                 self._tell(origin, Inspection(gap="it is inside a trace, and its tensors have been freed"))
+                continue
+            if unlisted_regions(launch):  # the replay has been its one run
+                self._tell(origin, Inspection(gap="it is inside a trace, and uses memory that it does not list"))
                 continue
             with launches.not_intercepting():
                 self._tell(origin, self._inspect(launch, origin))

@@ -1,8 +1,6 @@
 """Tells whether two launches are alike."""
 
-from typing import Any
-
-from tt_sceneseg.program.instrument.kernels import cores_in, program_of
+from tt_sceneseg.program.instrument.kernels import program_of, runtime_arguments_of
 from tt_sceneseg.program.launches import Launch
 
 
@@ -30,16 +28,6 @@ def of_call(launch: Launch) -> str:
     arguments = [
         [names.get(word, word) for word in words]
         for kernel in program_of(launch).kernels
-        for words in (kernel.common_runtime_args, *_arguments_of_each_core(kernel))
+        for words in runtime_arguments_of(kernel)
     ]
     return repr((of_program(launch), arguments, list(names.values())))
-
-
-def _arguments_of_each_core(kernel: Any) -> list[Any]:
-    arguments = []
-    for core in cores_in(kernel.core_ranges):
-        try:
-            arguments.append(kernel.runtime_args[core.x][core.y])
-        except IndexError:  # this core has none
-            arguments.append([])
-    return arguments

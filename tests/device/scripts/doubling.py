@@ -13,7 +13,7 @@ ROW_BYTES = 4 * WIDTH
 CORES = [ttnn.CoreCoord(0, 0), ttnn.CoreCoord(1, 0)]
 
 
-def double(x, rows=ROWS, defines=()):
+def double(x, rows=ROWS, defines=(), listed=None):
     """Double the first rows of `x`. Each of two cores takes every other row."""
     cores = ttnn.CoreRangeSet([ttnn.CoreRange(*CORES)])
     kernels = [
@@ -32,7 +32,7 @@ def double(x, rows=ROWS, defines=()):
         ]
     ]
     buffer = ttnn.CBDescriptor(2 * ROW_BYTES, cores, [ttnn.CBFormatDescriptor(3, ttnn.uint32, ROW_BYTES)])
-    return ttnn.generic_op([x, x], ttnn.ProgramDescriptor(kernels, [], [buffer]))
+    return ttnn.generic_op(listed or [x, x], ttnn.ProgramDescriptor(kernels, [], [buffer]))
 
 
 def ones(device):
@@ -44,13 +44,15 @@ def first_column(x):
 
 
 def main(*words):
-    """A word is `trace`, an exit status, or else a define that spoils a kernel."""
+    """A word is `trace`, `unlisted`, an exit status, or else a define that spoils a kernel."""
     device = ttnn.open_device(device_id=0, trace_region_size=2**20 if "trace" in words else 0)
     defines = [(word, "1") for word in words if word.isupper()]
     defines.append(("WAIT", "1"))  # a name that the inspected build has too
     x = ones(device)
     double(x, defines=defines)
     double(x, defines=defines)
+    if "unlisted" in words:  # ttnn does not ask that a launch lists the tensors which it uses
+        double(x, defines=defines, listed=[ones(device)] * 2)
     if "trace" in words:
         trace = ttnn.begin_trace_capture(device)
         double(x, defines=defines)

@@ -6,7 +6,7 @@ The launch is run again with its reads late and with one kernel slowed at a time
 from collections.abc import Callable
 
 from tt_sceneseg.program.instrument.events import LaunchRecord
-from tt_sceneseg.program.instrument.orders import COLOURS, Delays
+from tt_sceneseg.program.instrument.settings import COLOURS, Delays
 from tt_sceneseg.program.instrument.sites import Site
 from tt_sceneseg.program.races.judgement import Race
 

@@ -6,19 +6,20 @@ from enum import Enum
 
 from tt_sceneseg.cost.work import Work
 from tt_sceneseg.program.inspection import delays
-from tt_sceneseg.program.inspection.contents import Contents, Reach
+from tt_sceneseg.program.inspection.contents import Contents
+from tt_sceneseg.program.inspection.reach import Reach, unlisted_regions
 from tt_sceneseg.program.instrument.builds import RecordingBuild
 from tt_sceneseg.program.instrument.counting import work_of
 from tt_sceneseg.program.instrument.events import LaunchRecord
 from tt_sceneseg.program.instrument.kernels import Unfollowed
-from tt_sceneseg.program.instrument.orders import Delays, Orders
 from tt_sceneseg.program.instrument.recording import Recorder, buffer_bytes
+from tt_sceneseg.program.instrument.settings import Delays, Settings
 from tt_sceneseg.program.l1_filling import fill_low_l1
 from tt_sceneseg.program.launches import Launch
 from tt_sceneseg.program.races.judgement import Race, judgement_of
 from tt_sceneseg.program.ttnn_errors import compiler_error, is_device_timeout, one_line
 
-CANNOT_BE_UNDONE = "it updates memory that is not among its tensors, so it could be run only once"
+CANNOT_BE_UNDONE = "it may update memory that is not in its list of tensors, so it could be run only once"
 
 
 class Depth(Enum):
@@ -49,10 +50,20 @@ def inspect(
     `before_run` hears of each run, so that a hang can be put down to that run's delays.
     """
     try:
-        build = RecordingBuild(launch)
-    except Unfollowed as reason:
-        return Inspection(gap=str(reason))
-    return _Inspector(build, before_run).inspect(depth, keeps_result)
+        inspector = _Inspector(RecordingBuild(launch), before_run)
+    except Exception as error:
+        return _given_up(error)
+    return inspector.inspect(depth, keeps_result)
+
+
+def _given_up(error: Exception) -> Inspection:
+    """Whatever stops an inspection must not stop the launch, unless the device has hung."""
+    if isinstance(error, Unfollowed):
+        return Inspection(gap=str(error))
+    if is_device_timeout(error):
+        raise error
+    gap = f"the inspected build failed: {compiler_error(error) or one_line(error)}"
+    return Inspection(gap=gap, is_unbuildable=bool(compiler_error(error)))
 
 
 def count_work(launch: Launch) -> Work:
@@ -70,23 +81,22 @@ class _Inspector:
         self._build = build
         self._before_run = before_run
         self._at_start = Contents(build.launch.tensors)
+        self._unlisted = unlisted_regions(build.launch)
+        self._can_be_undone = not self._unlisted  # until a record says more
         self._usual_output: list[bytes] = []
         self._is_usual_output_confirmed = False
 
     def inspect(self, depth: Depth, keeps_result: bool) -> Inspection:
         try:
             inspection = self._record_and_judge(depth)
-        except Unfollowed as reason:
-            inspection = Inspection(gap=str(reason))
-        except RuntimeError as error:
-            if is_device_timeout(error):
-                raise
-            gap = f"the inspected build failed: {compiler_error(error) or one_line(error)}"
-            inspection = Inspection(gap=gap, is_unbuildable=bool(compiler_error(error)))
-        if keeps_result and not (inspection.races or inspection.gap):
+        except Exception as error:
+            inspection = _given_up(error)
+        if not self._build.has_run:
+            return inspection
+        is_clean = not (inspection.races or inspection.gap)
+        if (keeps_result and is_clean) or not self._can_be_undone:
             return replace(inspection, has_taken_effect=True)
-        if not inspection.has_taken_effect:
-            self._at_start.restore()
+        self._at_start.restore()
         return inspection
 
     def _record_and_judge(self, depth: Depth) -> Inspection:
@@ -94,11 +104,14 @@ class _Inspector:
         self._before_run(Delays())
         recorder.run()
         record = recorder.record()
-        if not Reach(self._build.launch, record).can_be_undone:
+        # Part of a record does not show all that happens to unlisted memory, and none shows a store through a pointer.
+        shows_enough = all(recorder.is_complete and region.in_dram for region in self._unlisted)
+        self._can_be_undone = shows_enough and Reach(self._build.launch, record).can_be_undone
+        if not self._can_be_undone:
             if not recorder.is_complete:
-                return Inspection(gap=CANNOT_BE_UNDONE, has_taken_effect=True)
+                return Inspection(gap=CANNOT_BE_UNDONE)
             races, gap = judgement_of(record)
-            return Inspection(races, work_of(record), gap or CANNOT_BE_UNDONE, has_taken_effect=True)
+            return Inspection(races, work_of(record), gap or CANNOT_BE_UNDONE)
 
         if not recorder.is_complete:
             record = self._rest_of_the_record(recorder)
@@ -136,7 +149,7 @@ class _Inspector:
         # Or the last run's data, still in the buffers, would pass for data that has not arrived.
         fill_low_l1(build.launch.tensors[0], build.core_set, buffer_bytes(build.program), word=0)
         self._before_run(chosen)
-        build.run(Orders(delays=chosen))
+        build.run(Settings(delays=chosen))
         return self._output()
 
     def _output(self) -> list[bytes]:

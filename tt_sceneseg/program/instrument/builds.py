@@ -13,7 +13,7 @@ from typing import Any
 from tt_sceneseg.program import cpp
 from tt_sceneseg.program.instrument import sites
 from tt_sceneseg.program.instrument.kernels import Kernel, Unfollowed, kernel_of, program_of
-from tt_sceneseg.program.instrument.orders import Orders
+from tt_sceneseg.program.instrument.settings import Settings
 from tt_sceneseg.program.launches import Launch
 from tt_sceneseg.program.ttnn_errors import compiler_error
 
@@ -25,7 +25,9 @@ MARKED = ("WATCHER_DISABLE_WAYPOINT", "1")
 
 # ttnn includes its NoC functions before a kernel's text, so only a define of the compiler can reach into them. These
 # rename the two functions that touch the NoC's registers, and send each call of them to device/noc_registers.h.
-# A macro sees its function's definition as one more call. It tells the two apart by the type before `reg`.
+# A macro sees its function's definition as one more call. It tells the two apart by the type before `reg`:
+#   NOC_STATUS_READ_REG(n, r)                    becomes  watched_read_noc_counter(n, r)
+#   NOC_STATUS_READ_REG(uint32_t n, uint32_t r)  becomes  a declaration of that, and the head of read_noc_counter
 REGISTER_HOOKS = {
     "NOC_CMD_BUF_WRITE_REG(noc,buffer,reg,value)": "WATCH_PICK(WATCH_IF_##reg,WATCH_WRITE)(noc,buffer,reg,value)",
     "NOC_STATUS_READ_REG(noc,reg)": "WATCH_PICK(WATCH_IF_##reg,WATCH_READ)(noc,reg)",
@@ -55,6 +57,7 @@ class RecordingBuild:
     def __init__(self, launch: Launch, only_counts: bool = False) -> None:
         """With `only_counts`, the vector unit's functions are left out. That is quicker, and the results are wrong."""
         self.launch = launch
+        self.has_run = False
         self.program = program_of(launch)
         self.kernels = [kernel_of(descriptor) for descriptor in self.program.kernels]
         self._copy = copy_of(self.program)
@@ -75,10 +78,11 @@ class RecordingBuild:
         sets = (descriptor.core_ranges for descriptor in self.program.kernels)
         return reduce(ttnn.CoreRangeSet.merge, sets, ttnn.CoreRangeSet([]))
 
-    def run(self, orders: Orders) -> None:
+    def run(self, settings: Settings) -> None:
         for descriptor, kernel, own in zip(self._copy.kernels, self.kernels, self._own_arguments, strict=True):
-            descriptor.common_runtime_args = own + orders.words(kernel.role)
+            descriptor.common_runtime_args = own + settings.words(kernel.role)
         Launch(self.launch.tensors, self._copy).run()
+        self.has_run = True
 
 
 class LineNamer:
@@ -97,7 +101,7 @@ class LineNamer:
             program = copy_of(program_of(launch))
             for descriptor in program.kernels:
                 if MARKED not in descriptor.defines:
-                    _rewrite(descriptor, self._spelt(descriptor), ["unrecorded.h"], defines={})
+                    _rewrite(descriptor, self._note_lines_of(descriptor), ["unrecorded.h"], defines={})
             Launch(launch.tensors, program).run()
         except Unfollowed:
             launch.run()
@@ -110,9 +114,10 @@ class LineNamer:
         """Only add the launch's waypoints to the file, for a build that records."""
         with suppress(Unfollowed):
             for descriptor in program_of(launch).kernels:
-                self._spelt(descriptor)
+                self._note_lines_of(descriptor)
 
-    def _spelt(self, descriptor: Any) -> Kernel:
+    def _note_lines_of(self, descriptor: Any) -> Kernel:
+        """Add a kernel's waypoints to the file, and return the kernel."""
         kernel = kernel_of(descriptor)
         lines = {site.name: f"{site}: {site.code}" for site in sites.marked(kernel.text).sites.values()}
         if not lines.keys() <= self._lines.keys():

@@ -16,6 +16,7 @@ EVENT = np.dtype(
 )
 DRAM_BANK = 1 << 31  # with a bank's number, it takes the place of a core's coordinates
 COORDINATE_BITS = 6
+SIGNAL_BYTES = 16  # a longer write is never taken for a semaphore's
 WORD_BYTES = 4
 
 
@@ -38,6 +39,10 @@ class Kind(IntEnum):
     UNSEEN = 15  # a statement has run that synchronises where no hook sees it
     TAKE_REGISTERS = 16  # tile_regs_acquire on the math processor, and tile_regs_wait on the packer
     HAND_OVER_REGISTERS = 17  # tile_regs_commit, and tile_regs_release
+    LOOK = 18  # a statement has run that looks at a word which another processor may change
+
+
+SEMAPHORE_WAITS = (Kind.SEMAPHORE_WAIT, Kind.SEMAPHORE_WAIT_MIN)
 
 
 class Awaited(IntEnum):
@@ -105,6 +110,11 @@ class NocRequest(NamedTuple):
     @property
     def in_dram(self) -> bool:
         return bool(self.remote_core & DRAM_BANK)
+
+    @property
+    def may_signal(self) -> bool:
+        """Whether it could be meant for a semaphore."""
+        return not (self.is_read or self.in_dram) and self.bytes <= SIGNAL_BYTES
 
     @property
     def bytes(self) -> int:

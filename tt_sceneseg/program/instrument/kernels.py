@@ -59,6 +59,17 @@ def cores_in(core_range_set: Any) -> list[Core]:
     return [Core(core.x, core.y) for core in ttnn.corerange_to_cores(core_range_set, row_wise=True)]
 
 
+def runtime_arguments_of(descriptor: Any) -> list[Sequence[int]]:
+    """Return a KernelDescriptor's common run-time arguments, and then those of each of its cores."""
+    arguments = [descriptor.common_runtime_args]
+    for core in cores_in(descriptor.core_ranges):
+        try:
+            arguments.append(descriptor.runtime_args[core.x][core.y])
+        except IndexError:  # this core has none
+            arguments.append([])
+    return arguments
+
+
 def _role(config: Any) -> str:
     """A data-movement kernel is called by the processor that runs it, whatever it does there."""
     name = type(config).__name__

@@ -24,7 +24,7 @@ from tt_sceneseg.program.instrument.events import (
     decoded,
 )
 from tt_sceneseg.program.instrument.kernels import Unfollowed, cores_in
-from tt_sceneseg.program.instrument.orders import CHUNKS, EVENTS_IN_FIRST_CHUNK, Orders
+from tt_sceneseg.program.instrument.settings import CHUNKS, EVENTS_IN_FIRST_CHUNK, Settings
 
 MAX_RUNS = 64  # for one record
 SEMAPHORE_BYTES = 16  # from one to the next
@@ -58,7 +58,7 @@ class Recorder:
     def run(self) -> None:
         """Run the launch once, and keep the events that follow those of the runs before."""
         logs = _Logs(self._build)
-        self._build.run(Orders(logs.addresses(), self._events_kept, self._checks_sources))
+        self._build.run(Settings(logs.addresses(), self._events_kept, self._checks_sources))
         for where, excerpt in logs.read(self._events_kept):
             self._excerpts[where].append(excerpt)
         self._events_kept += logs.capacity
@@ -144,7 +144,7 @@ def buffer_bytes(program: Any) -> int:
         if buffer.has_buffer() or buffer.has_global_circular_buffer():
             continue
         cores = cores_in(buffer.core_ranges)
-        start = max(ends[core] for core in cores)  # it has the same address on all its cores
+        start = max((ends[core] for core in cores), default=0)  # it has the same address on all its cores
         for core in cores:
             ends[core] = start + buffer.total_size + -buffer.total_size % BUFFER_ALIGNMENT
     return max(ends.values(), default=0)

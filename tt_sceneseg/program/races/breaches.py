@@ -21,13 +21,14 @@ class Rule(IntEnum):
     BEFORE_WRITE_LANDED = auto()
     UNORDERED = auto()  # two processors touch the same bytes, and neither has heard of the other
     LOSES_SIGNAL = auto()
+    MISSES_VALUE = auto()  # it waits for an exact value, which the signals can pass
     CHANGES_SOURCE = auto()
     ENDS_TOO_EARLY = auto()
 
 
 ON_PAGES = (Rule.DOES_NOT_WAIT, Rule.DOES_NOT_RESERVE)
 # These also follow from a mistake at the other end, or on the same buffer.
-SYMPTOMS = (Rule.UNORDERED, Rule.LOSES_SIGNAL, Rule.CHANGES_SOURCE)
+SYMPTOMS = (Rule.UNORDERED, Rule.LOSES_SIGNAL, Rule.MISSES_VALUE, Rule.CHANGES_SOURCE)
 
 
 class Breach(NamedTuple):

@@ -69,6 +69,15 @@ class CircularBuffer:
         self.form = form
         self.pushed = PageCount()
         self.popped = PageCount()
+        self.users: set[Processor] = set()  # that make any call on it
+
+    @property
+    def hands_pages_over(self) -> bool:
+        """Whether a push or a pop gives the pages to another processor.
+
+        That is not so for one processor's scratch space, nor for a tensor's shard, whose calls may be mere signals.
+        """
+        return len(self.users) > 1 and not self.form.is_tensor
 
     def wait(self, processor: Processor, pages: int) -> bool:
         """Return whether so many pages lie at the front."""

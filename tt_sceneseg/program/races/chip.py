@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict, deque
 
 from tt_sceneseg.program.instrument.events import (
+    SEMAPHORE_WAITS,
     BufferForm,
     Core,
     Flag,
@@ -94,6 +95,17 @@ class Chip:
         cores = self._rectangles[request.remote_core]
         return cores if request.flags & Flag.TO_ITSELF else [core for core in cores if core != sender]
 
+    def signalled_by(self, sender: Processor) -> set[int]:
+        """Return the coordinates of the sender's own core, and of each core that waits for a signal of its."""
+        signalled = {word[0] for word in self.words_signalled_by(sender) if word in self.semaphores}
+        return signalled | {self.coordinates(sender.core)}
+
+    def words_signalled_by(self, sender: Processor) -> set[tuple[int, int]]:
+        """Return the coordinates and the address of each word that the sender may mean as a semaphore."""
+        here = self.coordinates(sender.core)
+        signals = (event for event in sender.log.events if isinstance(event, NocRequest) and event.may_signal)
+        return {(there, signal.remote_address) for signal in signals for there in self.reached_by(signal, here)}
+
     def _cores_between(self, corner: int, other_corner: int) -> list[int]:
         (left, right), (top, bottom) = map(sorted, zip(x_and_y(corner), x_and_y(other_corner), strict=True))
         places = {set_up.coordinates: x_and_y(set_up.coordinates) for set_up in self.record.cores.values()}
@@ -103,12 +115,14 @@ class Chip:
         core = processor.core
         set_up = self.record.cores[core]
         for event in processor.log.events:
-            if isinstance(event, OnSemaphore) and event.kind in (Kind.SEMAPHORE_WAIT, Kind.SEMAPHORE_WAIT_MIN):
+            if isinstance(event, OnSemaphore) and event.kind in SEMAPHORE_WAITS:
                 first_value = set_up.semaphores.get(event.address, 0)
-                self.semaphores[set_up.coordinates, event.address] = Semaphore(first_value, set_up.coordinates)
+                semaphore = Semaphore(first_value, set_up.coordinates)
+                self.semaphores.setdefault((set_up.coordinates, event.address), semaphore).waiters.add(processor)
             if not isinstance(event, OnPages):
                 continue
             self._pages[set_up.coordinates].add((event.start, event.end, event.buffer))
+            self.buffer(core, event.buffer).users.add(processor)
             if event.kind is Kind.PUSH:
                 self.buffer(core, event.buffer).pushed.expect(processor, event.pages)
             elif event.kind is Kind.POP:

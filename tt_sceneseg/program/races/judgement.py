@@ -2,11 +2,11 @@
 
 from typing import NamedTuple
 
-from tt_sceneseg.program.instrument.events import Flag, Kind, LaunchRecord, NocRequest, OnPages
+from tt_sceneseg.program.instrument.events import Core, Kind, LaunchRecord, NocRequest, OnPages
 from tt_sceneseg.program.instrument.sites import Site
 from tt_sceneseg.program.races.breaches import Breach, Rule, causes
 from tt_sceneseg.program.races.processors import Moment
-from tt_sceneseg.program.races.replay import SIGNAL_BYTES, Replay
+from tt_sceneseg.program.races.replay import Replay
 
 # What a kernel does wrong. {does} and {at} are of the event that breaks the rule, and {of} is of the one before.
 SENTENCES = {
@@ -20,12 +20,13 @@ SENTENCES = {
     Rule.BEFORE_WRITE_LANDED: "{does}{at} before the write{of} has landed: no write barrier lies between",
     Rule.UNORDERED: "{does}{at} while {other} {did}{of}, on the same bytes{within}: no wait puts them in order",
     Rule.LOSES_SIGNAL: "sets a semaphore{at} while {other} signals it{of}, so that can be lost: a wait is missing",
+    Rule.MISSES_VALUE: "waits{at} for an exact value that {other} can add to{of} before it is seen: that hangs",
     Rule.CHANGES_SOURCE: "lets the source of the write{of} change before it has left: a flush is missing after it",
 }
 OVERTAKES = "signals a semaphore{at} that can overtake the write{of}: no write barrier lies between"
 ENDS_UNREAD = "ends before the read{of} has landed: no read barrier follows it"
 ENDS_UNACKNOWLEDGED = "ends before the transfer{of} is acknowledged: no write or atomic barrier follows it"
-ON_PAGES = {Kind.PUSH: "pushes", Kind.POP: "pops", Kind.UNPACK: "unpacks from", Kind.PACK: "packs into"}
+DEEDS_ON_PAGES = {Kind.PUSH: "pushes", Kind.POP: "pops", Kind.UNPACK: "unpacks from", Kind.PACK: "packs into"}
 
 
 class Race(NamedTuple):
@@ -56,9 +57,10 @@ def judgement_of(record: LaunchRecord) -> Judgement:
 def _gap(replay: Replay) -> str | None:
     """Say how the kernels synchronise that the record does not show, if they do."""
     is_unordered = any(breach.rule is Rule.UNORDERED for breach in replay.breaches)
+    may_poll = _cores_that_may_poll(replay)
     for log in replay.chip.record.logs:
         for event in log.events:
-            if event.kind is Kind.UNSEEN:
+            if event.kind is Kind.UNSEEN or (event.kind is Kind.LOOK and log.core in may_poll):
                 return f"the {log.role} kernel synchronises{_at(event.site)} in a way that cannot be followed"
             if is_unordered and event.kind is Kind.WAIT and log.role == "compute" and not event.site:
                 return "the compute kernel waits inside a macro, so its unpacker and its packer cannot be matched"
@@ -69,6 +71,16 @@ def _gap(replay: Replay) -> str | None:
             f"nothing that was recorded ends the wait of the {first.processor.log.role} kernel{_at(first.event.site)}"
         )
     return None
+
+
+def _cores_that_may_poll(replay: Replay) -> set[Core]:
+    """Where a wait seems to be missing, return the cores that get a signal for which no recorded call waits."""
+    if all(breach.holds_whatever_else_synchronises for breach in replay.breaches):
+        return set()
+    chip = replay.chip
+    signalled = {word for sender in chip.processors for word in chip.words_signalled_by(sender)}
+    places = {coordinates for coordinates, _address in signalled - chip.semaphores.keys()}
+    return {core for core in chip.record.cores if chip.coordinates(core) in places}
 
 
 def _race(breach: Breach, record: LaunchRecord) -> Race:
@@ -83,7 +95,7 @@ def _race(breach: Breach, record: LaunchRecord) -> Race:
         "of": _at(breach.earlier.event.site) if breach.earlier else "",
         "did": _deed(breach.earlier, record) if breach.earlier else "",
     }
-    sentence = _sentence(breach, words["does"])
+    sentence = _sentence(breach)
     message = sentence.format(other=_kernel(breach.earlier or breach.culprit, record), **words)
     sites = tuple(dict.fromkeys(moment.event.site for moment in moments if moment.event.site))
     lines = sorted(f"{moment.processor.log.role}{_at(moment.event.site)}" for moment in moments)
@@ -91,10 +103,11 @@ def _race(breach: Breach, record: LaunchRecord) -> Race:
     return Race(f"{_kernel(breach.culprit, record)} {message}", sites, identity)
 
 
-def _sentence(breach: Breach, deed: str) -> str:
+def _sentence(breach: Breach) -> str:
     if breach.rule is Rule.ENDS_TOO_EARLY:
         return ENDS_UNREAD if breach.culprit.event.is_read else ENDS_UNACKNOWLEDGED
-    if breach.rule is Rule.BEFORE_WRITE_LANDED and deed.startswith("signals"):
+    event = breach.culprit.event
+    if breach.rule is Rule.BEFORE_WRITE_LANDED and isinstance(event, NocRequest) and event.may_signal:
         return OVERTAKES
     return SENTENCES[breach.rule]
 
@@ -102,13 +115,12 @@ def _sentence(breach: Breach, deed: str) -> str:
 def _deed(moment: Moment, record: LaunchRecord) -> str:
     event = moment.event
     if isinstance(event, OnPages):
-        return f"{ON_PAGES.get(event.kind, 'waits for')} {_buffer_name(event.buffer, record)}"
+        return f"{DEEDS_ON_PAGES.get(event.kind, 'waits for')} {_buffer_name(event.buffer, record)}"
     if not isinstance(event, NocRequest):
         return "sets a semaphore"
     if event.is_read:
         return "starts a read"
-    is_signal = event.flags & Flag.ATOMIC or (event.bytes <= SIGNAL_BYTES and not event.in_dram)
-    return "signals a semaphore" if is_signal else "sends data"
+    return "signals a semaphore" if event.may_signal else "sends data"
 
 
 def _kernel(moment: Moment, record: LaunchRecord) -> str:

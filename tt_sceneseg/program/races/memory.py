@@ -5,6 +5,7 @@ from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from tt_sceneseg.program.instrument.events import NocRequest
 from tt_sceneseg.program.races.processors import Moment, Processor
 
 
@@ -45,7 +46,7 @@ class Memory:
             del self._starts[first + 1 : end]
             self._stretches[first:end] = [_Stretch(access, {})]
         else:
-            sort = (access.moment.processor, access.moment.event.kind)
+            sort = _sort_of(access)
             for stretch in self._stretches[first:end]:
                 stretch.reads[sort] = access
         return earlier
@@ -77,3 +78,11 @@ class Memory:
         self._starts.insert(index + 1, address)
         self._stretches.insert(index + 1, _Stretch(write, dict(reads)))
         return index + 1
+
+
+def _sort_of(read: Access) -> Hashable:
+    """Return what two reads share if the end of the later one proves the end of the earlier one."""
+    processor, event = read.moment.processor, read.moment.event
+    if isinstance(event, NocRequest):
+        return processor, event.noc, event.transaction, event.is_read, event.is_posted
+    return processor, event.kind

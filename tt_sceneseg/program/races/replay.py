@@ -3,6 +3,8 @@
 from collections.abc import Hashable
 
 from tt_sceneseg.program.instrument.events import (
+    SEMAPHORE_WAITS,
+    SIGNAL_BYTES,
     WORD_BYTES,
     Awaited,
     Barrier,
@@ -15,12 +17,11 @@ from tt_sceneseg.program.instrument.events import (
 )
 from tt_sceneseg.program.races.breaches import Breach, Rule, line_of
 from tt_sceneseg.program.races.chip import Chip
+from tt_sceneseg.program.races.ending import breaches_at_the_end
 from tt_sceneseg.program.races.memory import Access
 from tt_sceneseg.program.races.processors import Moment, Processor
-from tt_sceneseg.program.races.semaphores import WORD_RANGE, Semaphore, Signal
+from tt_sceneseg.program.races.semaphores import Semaphore, Signal
 from tt_sceneseg.program.races.transfers import Sender, Transfer, route_of
-
-SIGNAL_BYTES = 16  # a longer write is never taken for a semaphore's
 
 
 class Replay:
@@ -38,7 +39,9 @@ class Replay:
         # The real run has ended. So if the replay cannot, something has ended a wait that the record does not have.
         self.stuck = [processor.now for processor in self.chip.processors if not processor.has_ended]
         if not self.stuck:
-            self._check_the_end()
+            data_writes = list(self._data_writes.values())
+            for breach in breaches_at_the_end(self.chip, self._senders, data_writes, self._changed_sources):
+                self._note(breach)
 
     @property
     def breaches(self) -> list[Breach]:
@@ -48,7 +51,7 @@ class Replay:
         running = self.chip.processors
         while running := [processor for processor in running if not processor.has_ended]:
             steps = sum(map(self._advance, running))
-            if not (steps or self._release_a_packer(running)):
+            if not (steps or self._end_semaphore_waits(running) or self._release_a_packer(running)):
                 return
 
     def _advance(self, processor: Processor) -> int:
@@ -57,6 +60,15 @@ class Replay:
         while not processor.has_ended and self._step(processor):
             processor.position += 1
         return processor.position - start
+
+    def _end_semaphore_waits(self, running: list[Processor]) -> bool:
+        """End each wait on a semaphore that can end. These come last, so that every signal that can be there is."""
+        has_ended_any = False
+        for processor in running:
+            if processor.now.event.kind in SEMAPHORE_WAITS and self._wait_on_semaphore(processor, processor.now.event):
+                processor.position += 1
+                has_ended_any = True
+        return has_ended_any
 
     def _release_a_packer(self, running: list[Processor]) -> bool:
         """A packer does not really stop at the unpacker's waits. If nothing else can go on, let one run ahead."""
@@ -73,8 +85,10 @@ class Replay:
         match event:
             case OnPages():
                 return self._on_pages(processor, event)
+            case OnSemaphore() if event.kind in SEMAPHORE_WAITS:
+                return False
             case OnSemaphore():
-                return self._on_semaphore(processor, event)
+                self._change_semaphore(processor, event)
             case NocRequest():
                 self._request(processor, event)
             case Barrier() if not _is_a_throttle(processor.now):
@@ -113,7 +127,8 @@ class Replay:
 
         if event.kind is Kind.PACK:
             self._use_registers(processor)
-        self._touch_pages(processor, event, buffer.form.is_tensor)
+        if buffer.hands_pages_over or event.kind in (Kind.UNPACK, Kind.PACK):
+            self._touch_pages(processor, event)
         if event.kind is Kind.PUSH:
             buffer.push(processor, event.pages)
         elif event.kind is Kind.POP:
@@ -124,14 +139,11 @@ class Replay:
         if processor not in self._holding_registers:
             self._note(Breach(Rule.DOES_NOT_TAKE_REGISTERS, processor.now))
 
-    def _touch_pages(self, processor: Processor, event: OnPages, is_tensor: bool) -> None:
+    def _touch_pages(self, processor: Processor, event: OnPages) -> None:
         """A push stands for whatever reads the pages next, and a pop for whatever fills them again.
 
-        So a race shows even where that is done through a pointer, or not at this size. A tensor's shard is different:
-        its pushes and pops may be mere signals.
+        So a race shows even where that is done through a pointer, or not at this size.
         """
-        if is_tensor and event.kind in (Kind.PUSH, Kind.POP):
-            return
         here = self.chip.coordinates(processor.core)
         if event.kind is Kind.POP:
             for earlier in self.chip.memories[here].unfinished_reads(processor, event.start, event.end):
@@ -139,34 +151,40 @@ class Replay:
             return
         self._enter(here, Access(processor.now, event.start, event.end, event.kind is Kind.PACK, [processor.now]))
 
-    def _on_semaphore(self, processor: Processor, event: OnSemaphore) -> bool:
-        here = self.chip.coordinates(processor.core)
-        semaphore = self.chip.semaphores.get((here, event.address))
-        if event.kind in (Kind.SEMAPHORE_WAIT, Kind.SEMAPHORE_WAIT_MIN):
-            assert semaphore
-            return semaphore.wait(processor, event)
+    def _wait_on_semaphore(self, processor: Processor, wait: OnSemaphore) -> bool:
+        semaphore = self.chip.semaphores[self.chip.coordinates(processor.core), wait.address]
+        if signal := semaphore.signal_too_many(wait):
+            self._note(Breach(Rule.MISSES_VALUE, processor.now, signal.moment))
+        return semaphore.wait(processor, wait)
 
+    def _change_semaphore(self, processor: Processor, event: OnSemaphore) -> None:
+        """The processor sets a word of its own core, or adds to it."""
+        here = self.chip.coordinates(processor.core)
         adds = event.kind is Kind.SEMAPHORE_ADD
-        start, end = event.address, event.address + WORD_BYTES
-        content = ("word", start, event.value)
         if not adds:  # the word may be the source of a write that has not left
-            self._enter(here, Access(processor.now, start, end, True, [processor.now], content))
+            start, end = event.address, event.address + WORD_BYTES
+            self._enter(here, Access(processor.now, start, end, True, [processor.now], ("word", start, event.value)))
+        semaphore = self.chip.semaphores.get((here, event.address))
         if not semaphore:
-            return True
+            return
         signal = Signal(processor.now, processor.knowledge(), event.value, adds)
         if not adds:
             self._reset(semaphore, signal)
-        elif event.value >= WORD_RANGE // 2:  # it takes away what it has just waited for
+        elif signal.subtracts:  # it takes away what it has just waited for
             semaphore.arrive(signal)
         else:
             semaphore.on_their_way.append(signal)
-        return True
 
     def _reset(self, semaphore: Semaphore, reset: Signal) -> None:
+        processor = reset.moment.processor
         for signal in semaphore.on_their_way:
-            if signal.can_be_lost_to(reset) and not reset.moment.processor.knows(signal.moment):
+            if signal.can_be_lost_to(reset) and not processor.knows(signal.moment):
                 self._note(Breach(Rule.LOSES_SIGNAL, reset.moment, signal.moment))
-        semaphore.reset(reset)
+        if processor in semaphore.waiters:
+            semaphore.reset(reset)
+        else:  # it tells another processor of its core, which may still be at an earlier value
+            self._signal(semaphore, reset)
+        semaphore.last_reset = reset
 
     def _request(self, processor: Processor, request: NocRequest) -> None:
         sender = self._senders[processor]
@@ -177,9 +195,8 @@ class Replay:
         sender.send(transfer)
         self._enter(here, transfer.local)
 
-        may_signal = not request.is_read and request.bytes <= SIGNAL_BYTES
         for there, access in transfer.remote.items():
-            semaphore = self.chip.semaphores.get((there, request.remote_address)) if may_signal else None
+            semaphore = self.chip.semaphores.get((there, request.remote_address)) if request.may_signal else None
             if semaphore:
                 adds = not request.is_write
                 proof = sender.proof_of(transfer)
@@ -210,47 +227,6 @@ class Replay:
             else:
                 self._note(Breach(Rule.UNORDERED, access.moment, earlier.moment, buffer))
 
-    def _check_the_end(self) -> None:
-        for write in self._data_writes.values():
-            self._check_announcement(write)
-        for write in self._changed_sources:
-            self._check_source(write)
-        for processor, sender in self._senders.items():
-            for linked in sender.open_links.values():
-                self._note(Breach(Rule.LEAVES_LINK_OPEN, None, linked.moment))
-            for transfer in sender.unfinished(processor):
-                self._note(Breach(Rule.ENDS_TOO_EARLY, None, transfer.moment))
-
-    def _check_announcement(self, write: Transfer) -> None:
-        """A core that has heard of a write into its buffers must know that it has landed. It may use a pointer."""
-        if write.request.remote_address >= self.chip.record.end_of_buffers:
-            return
-        sender = write.moment.processor
-        for there, access in write.remote.items():
-            receivers = [processor for processor in self.chip.processors_at[there] if processor.core != sender.core]
-            if any(receiver.knows_any(access.over_by) for receiver in receivers):
-                continue
-            for receiver in receivers:
-                if receiver.knows(write.moment):
-                    self._note(Breach(Rule.BEFORE_WRITE_LANDED, receiver.last_heard_of(sender), write.moment))
-
-    def _check_source(self, write: Transfer) -> None:
-        """A source has changed. If another core writes there, that may be its answer, which the other rules judge."""
-        source = write.local
-        core = write.moment.processor.core
-        here = self.chip.coordinates(core)
-        for other in self._data_writes.values():
-            target = other.remote.get(here)
-            if (
-                target
-                and other.moment.processor.core != core
-                and target.start < source.end
-                and source.start < target.end
-            ):
-                return
-        if source.start >= self.chip.record.start_of_buffers:  # below lie the firmware's own words
-            self._note(Breach(Rule.CHANGES_SOURCE, None, write.moment, self.chip.buffer_at(here, source.start)))
-
     def _note(self, breach: Breach) -> None:
         self._breaches.setdefault((breach.rule, line_of(breach.moment), line_of(breach.earlier)), breach)
 
@@ -265,6 +241,8 @@ def _transfer(moment: Moment, reached: list[int]) -> Transfer:
     else:
         local_content = ("word", request.start, request.value)  # a semaphore may be set again to what is being sent
         remote_content = ("written", start, end, request.value)
+        if WORD_BYTES < request.bytes <= SIGNAL_BYTES:  # the record has only its first word
+            remote_content = None
     local = Access(moment, request.start, request.end, request.is_read, [], local_content)
     remote = {there: Access(moment, start, end, not request.is_read, [], remote_content) for there in reached}
     return Transfer(moment, request, local, remote)
@@ -294,6 +272,7 @@ def _hardware_orders(earlier: Access, later: Access) -> bool:
 def _is_a_throttle(moment: Moment) -> bool:
     """A call that starts a read may first poll its transaction's counter, only to keep it from overflowing."""
     barrier = moment.event
+    if barrier.awaited is not Awaited.TRANSACTION_LANDED or not barrier.site or "barrier" in barrier.site.code:
+        return False
     following = moment.processor.log.events[moment.position + 1 : moment.position + 2]
-    is_in_the_call = any(event.kind is Kind.REQUEST and event.site == barrier.site for event in following)
-    return barrier.awaited is Awaited.TRANSACTION_LANDED and barrier.site is not None and is_in_the_call
+    return any(isinstance(event, NocRequest) and event.is_read and event.site == barrier.site for event in following)

@@ -120,8 +120,9 @@ inline void watched_unpack_matmul(
     llk_unpack_AB_matmul(buffer_a, buffer_b, tile_a, tile_b, columns, rows, depth);
 }
 
+// Rows may lie in pages of any size, so all that is certain is that the first page is used.
 inline void watched_tilize(uint32_t buffer, uint32_t tiles, uint32_t first = 0) {
-    watch::unpacking(buffer, first, tiles);
+    watch::note_tiles(watch::UNPACK_TILES, buffer, /*first=*/0, /*tiles=*/1, /*passes=*/tiles);
     llk_unpack_tilize_block(buffer, tiles, first);
 }
 

@@ -30,10 +30,10 @@ inline void send(uint32_t noc, uint32_t command_buffer) {
 
 inline bool is_read_late() {
     // Where two processors use one NoC, a held read would also hold up the barriers of the other.
-    if (noc_mode == DM_DYNAMIC_NOC || !has_bit(orders().late_processors, OWN_INDEX)) {
+    if (noc_mode == DM_DYNAMIC_NOC || !has_bit(settings().late_processors, OWN_INDEX)) {
         return false;
     }
-    const bool is_chosen = orders().late_site == NO_SITE || orders().late_site == current_site;
+    const bool is_chosen = settings().late_site == NO_SITE || settings().late_site == current_site;
     return is_chosen && held_count < MAX_HELD;
 }
 

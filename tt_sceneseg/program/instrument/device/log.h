@@ -1,4 +1,4 @@
-// One processor's log of events, and the orders that the host gives it. events.py and orders.py have the same layouts.
+// One processor's log of events, and the settings that the host gives it. events.py and settings.py have the same layouts.
 
 #pragma once
 
@@ -40,6 +40,7 @@ enum Kind : uint8_t {
     UNSEEN,
     TAKE_REGISTERS,
     HAND_OVER_REGISTERS,
+    LOOK,
 };
 
 struct Event {
@@ -54,7 +55,7 @@ struct Event {
 constexpr uint32_t CHUNKS = 7;
 constexpr uint32_t EVENTS_IN_FIRST_CHUNK = 64;
 
-struct Orders {
+struct Settings {
     uint32_t first_event;      // earlier ones are counted and not kept
     uint32_t checks_sources;   // whether the source of each write is watched for changes
     uint32_t slow_processors;  // a bit for each processor
@@ -64,8 +65,8 @@ struct Orders {
     Event* chunks[][CHUNKS];   // for each processor that runs this kernel; null where there is none
 };
 
-// The orders follow the kernel's own common run-time arguments.
-inline const Orders& orders() { return *reinterpret_cast<const Orders*>(crta_l1_base + WATCH_FIRST_ARGUMENT); }
+// The settings follow the kernel's own common run-time arguments.
+inline const Settings& settings() { return *reinterpret_cast<const Settings*>(crta_l1_base + WATCH_FIRST_ARGUMENT); }
 
 inline bool has_bit(uint32_t mask, uint32_t index) { return (mask >> index) & 1; }
 
@@ -74,7 +75,7 @@ inline Event* next_slot;
 inline uint32_t slots_left;  // in the open chunk
 inline uint32_t chunks_opened;
 
-inline Event* chunk(uint32_t index) { return index < CHUNKS ? orders().chunks[OWN_LOG][index] : nullptr; }
+inline Event* chunk(uint32_t index) { return index < CHUNKS ? settings().chunks[OWN_LOG][index] : nullptr; }
 
 // Keeps an event, unless the log is full.
 WATCH_HOOK void keep(const Event& event) {
@@ -90,7 +91,7 @@ WATCH_HOOK void keep(const Event& event) {
 }
 
 WATCH_HOOK void record(const Event& event) {
-    if (event_count++ >= orders().first_event) {
+    if (event_count++ >= settings().first_event) {
         keep(event);
     }
 }
@@ -107,16 +108,20 @@ inline void close_log(uint32_t first_semaphore) {
     }
 }
 
-// Marks a statement that synchronises by a way that no hook sees, such as a loop that polls a word.
-struct AtUnseen : At {
-    AtUnseen(uint32_t site) : At(site) {
+// Marks a statement of which only the first of its kind is recorded.
+template <Kind kind>
+struct AtFirst : At {
+    AtFirst(uint32_t site) : At(site) {
         static bool is_recorded;
         if (!is_recorded) {
             is_recorded = true;
-            record({UNSEEN, 0, 0, site});
+            record({kind, 0, 0, site});
         }
     }
 };
+
+using AtUnseen = AtFirst<UNSEEN>;  // it synchronises by a way that no hook sees, such as a loop that polls a word
+using AtLook = AtFirst<LOOK>;      // it looks at a word that another processor may change
 
 // Spins for a while, the first few times that it is called, if the host wants this processor to be slow.
 WATCH_HOOK void dawdle() {
@@ -125,7 +130,7 @@ WATCH_HOOK void dawdle() {
     static uint32_t pauses;
 
     const uint32_t colour = (my_logical_x_ + my_logical_y_) % 2;
-    const bool is_slow = has_bit(orders().slow_processors, OWN_INDEX) && has_bit(orders().slow_cores, colour);
+    const bool is_slow = has_bit(settings().slow_processors, OWN_INDEX) && has_bit(settings().slow_cores, colour);
     if (!is_slow || pauses >= MAX_PAUSES) {
         return;
     }

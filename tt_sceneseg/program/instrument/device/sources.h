@@ -34,7 +34,7 @@ WATCH_HOOK uint32_t checksum(uint32_t start, uint32_t bytes) {
 
 // Starts to watch the source of the write that is recorded next. Returns its checksum.
 inline uint32_t watch_source(uint32_t start, uint32_t bytes) {
-    if (!orders().checks_sources) {
+    if (!settings().checks_sources) {
         return 0;
     }
     const uint32_t sum = checksum(start, bytes);

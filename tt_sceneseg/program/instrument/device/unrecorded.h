@@ -6,6 +6,7 @@ namespace watch {
 
 using AtWait = At;
 using AtUnseen = At;
+using AtLook = At;
 
 inline void start() { enter(NO_SITE); }
 inline void finish() {}

@@ -1,4 +1,4 @@
-"""What the host tells the processors of an inspected launch. `Orders` in device/log.h has the same layout."""
+"""What the host tells the processors of an inspected launch. `Settings` in device/log.h has the same layout."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
@@ -29,8 +29,8 @@ class Delays(NamedTuple):
         return " and ".join(clauses)
 
 
-class Orders(NamedTuple):
-    """The orders for one run. By default nothing is kept, and nothing is held up."""
+class Settings(NamedTuple):
+    """The settings for one run. By default nothing is kept, and nothing is held up."""
 
     chunks: Mapping[str, Sequence[int]] = {}  # the addresses of each processor's log
     first_event: int = 0  # earlier ones are not kept
