@@ -30,6 +30,7 @@ inline void watched_acquire() {
 template <auto... options>
 void watched_commit() {
     watch::note(watch::HAND_OVER_REGISTERS);
+    llk_math_wait_for_dest_available();  // in case the kernel has not: ttsim would stop, and the record be lost
     llk_math_dest_section_done<options...>();
 }
 
@@ -192,6 +193,7 @@ inline void watched_wait_for_math() {
 template <auto... options>
 void watched_release() {
     watch::note(watch::HAND_OVER_REGISTERS);
+    llk_packer_wait_for_math_done();  // in case the kernel has not: ttsim would stop, and the record be lost
     llk_pack_dest_section_done<options...>();
 }
 
