@@ -44,6 +44,7 @@ REGISTER_HOOKS = {
 BEFORE_KERNEL = "#define kernel_main watched_kernel_main"
 AFTER_KERNEL = """#undef kernel_main
 void kernel_main() {
+    watch::count_in_this_part_too();
     watch::start();
     watched_kernel_main();
     watch::finish();
@@ -54,9 +55,10 @@ void kernel_main() {
 class RecordingBuild:
     """The build of a launch whose processors record what they do, and hold it up if they are told to."""
 
-    def __init__(self, launch: Launch, only_counts: bool = False) -> None:
-        """With `only_counts`, the vector unit's functions are left out. That is quicker, and the results are wrong."""
+    def __init__(self, launch: Launch, counts_cycles: bool = True) -> None:
+        """Counting cycles makes the kernels about twice as long and as slow. Without it, their clocks mean more."""
         self.launch = launch
+        self.counts_cycles = counts_cycles
         self.has_run = False
         self.program = program_of(launch)
         self.kernels = [kernel_of(descriptor) for descriptor in self.program.kernels]
@@ -66,9 +68,7 @@ class RecordingBuild:
             defines = {"WATCH_FIRST_ARGUMENT": str(len(own)), "FORCE_DPRINT_OFF": "1"}
             if kernel.role != "compute":
                 defines |= REGISTER_HOOKS
-            if only_counts:
-                defines["WATCH_ONLY_COUNTS"] = "1"
-            _rewrite(descriptor, kernel, _recording_headers(kernel), defines)
+            _rewrite(descriptor, kernel, _recording_headers(kernel), defines, counts_cycles)
 
     @cached_property
     def core_set(self) -> Any:
@@ -141,10 +141,11 @@ def _recording_headers(kernel: Kernel) -> list[str]:
     return ["dataflow_calls.h"]
 
 
-def _rewrite(descriptor: Any, kernel: Kernel, headers: list[str], defines: dict[str, str]) -> None:
+def _rewrite(descriptor: Any, kernel: Kernel, headers: list[str], defines: dict[str, str], counts_cycles: bool = False) -> None:
     """Give a KernelDescriptor the kernel's marked text, behind these headers."""
     ours = _without_defines("\n".join(map(_header, headers)), [name for name, _value in descriptor.defines])
-    pieces = [ours, BEFORE_KERNEL, sites.marked(kernel.text).text, AFTER_KERNEL]
+    assembly = (DEVICE_CODE / "cycles.s").read_text() if counts_cycles else ""
+    pieces = [f"#define WATCH_CYCLES {json.dumps(assembly)}", ours, BEFORE_KERNEL, sites.marked(kernel.text).text, AFTER_KERNEL]
     descriptor.kernel_source = "\n".join(pieces)
     descriptor.source_type = descriptor.SourceType.SOURCE_CODE
     descriptor.defines = [*descriptor.defines, MARKED, *defines.items()]

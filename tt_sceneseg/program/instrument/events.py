@@ -12,7 +12,11 @@ from tt_sceneseg.program.instrument.sites import Site
 PROCESSORS_OF_ROLE = {"reader": ("reader",), "writer": ("writer",), "compute": ("unpacker", "math", "packer")}
 PROCESSORS = [processor for processors in PROCESSORS_OF_ROLE.values() for processor in processors]
 EVENT = np.dtype(
-    [("kind", "u1"), ("unit", "u1"), ("transaction", "u2"), ("site", "u4"), *((f"word{n}", "u4") for n in range(6))]
+    [
+        *[("kind", "u1"), ("unit", "u1"), ("transaction", "u2"), ("site", "u4")],
+        *((f"word{n}", "u4") for n in range(6)),
+        *[("cycles", "u4"), ("began", "u4"), ("ended", "u4")],
+    ]
 )
 DRAM_BANK = 1 << 31  # with a bank's number, it takes the place of a core's coordinates
 COORDINATE_BITS = 6
@@ -40,6 +44,9 @@ class Kind(IntEnum):
     TAKE_REGISTERS = 16  # tile_regs_acquire on the math processor, and tile_regs_wait on the packer
     HAND_OVER_REGISTERS = 17  # tile_regs_commit, and tile_regs_release
     LOOK = 18  # a statement has run that looks at a word which another processor may change
+    TILES = 19
+    VECTOR = 20
+    END = 21  # of the kernel
 
 
 SEMAPHORE_WAITS = (Kind.SEMAPHORE_WAIT, Kind.SEMAPHORE_WAIT_MIN)
@@ -55,6 +62,22 @@ class Awaited(IntEnum):
     ATOMICS_LANDED = 4
     TRANSACTION_LANDED = 5
     TRANSACTION_LEFT = 6
+
+
+class Operation(IntEnum):
+    """What a compute kernel's processor has done to some tiles."""
+
+    UNPACK = 0
+    UNPACK_TO_DEST = 1
+    COPY = 2
+    ADD = 3
+    MULTIPLY = 4
+    MATRIX_PRODUCT = 5
+    REDUCE_COLUMNS = 6
+    REDUCE_ROWS = 7
+    TRANSPOSE = 8  # within the destination registers, so it needs nothing of the unpacker
+    PACK = 9
+    PACK_AND_ADD = 10  # to what the page holds
 
 
 class Flag:
@@ -144,8 +167,27 @@ class OnPages(NamedTuple):
     start: int  # of the pages' bytes in L1
     end: int
     pages: int  # from the buffer's pointer to the last of them
-    passes: int = 0  # of tiles through the unpacker
-    products: int = 0  # of tiles
+
+
+class Tiles(NamedTuple):
+    """The work of the unpacker, the matrix unit or the packer, in some calls on one line."""
+
+    kind: Kind
+    site: Site | None
+    operation: Operation
+    passes: int  # of the matrix unit's fidelity
+    tiles: int  # that the matrix unit takes in or gives out. A product of two tiles counts as one
+    bytes_a: int = 0  # that are moved for them
+    bytes_b: int = 0  # of a second operand
+
+
+class Vector(NamedTuple):
+    """Code that uses the vector unit."""
+
+    kind: Kind
+    site: Site | None
+    is_before_site: bool  # its own line has no mark, so the site is the next one that has
+    cycles: int
 
 
 class OnSemaphore(NamedTuple):
@@ -165,7 +207,7 @@ class Note(NamedTuple):
     write: int = 0  # the index of the event whose source has changed
 
 
-Event = NocRequest | Barrier | OnPages | OnSemaphore | Note
+Event = NocRequest | Barrier | OnPages | OnSemaphore | Tiles | Vector | Note
 
 
 @dataclass(frozen=True)
@@ -175,6 +217,8 @@ class Log:
     core: Core
     processor: str  # one of PROCESSORS
     events: Sequence[Event]
+    cycles: Sequence[int] = ()  # of the processor's own instructions before each event
+    clocks: Sequence[tuple[int, int]] = ()  # at which each event began and ended, from the start of the kernel
 
     @property
     def role(self) -> str:
@@ -196,7 +240,7 @@ class CoreSetUp:
     coordinates: int  # on the NoC, as a request has them
     buffers: dict[int, BufferForm] = field(default_factory=dict)  # by index
     semaphores: dict[int, int] = field(default_factory=dict)  # the value of each, by its address
-    fidelity: str | None = None  # of its compute kernel
+    register_sections: int = 2  # how many times the math processor can fill the destination registers before a pack
 
 
 @dataclass(frozen=True)
@@ -208,6 +252,10 @@ class LaunchRecord:
     start_of_buffers: int  # in L1
     end_of_buffers: int  # of those that are no tensor's
     buffer_names: Mapping[int, str] = field(default_factory=dict)  # by index, where the source has names for them
+    has_cycles: bool = True  # its build has counted them
+
+    def buffer_name(self, index: int) -> str:
+        return self.buffer_names.get(index, f"circular buffer {index}")
 
     def requests(self) -> Iterator[tuple[Log, NocRequest]]:
         for log in self.logs:
@@ -227,7 +275,7 @@ def x_and_y(coordinates: int) -> tuple[int, int]:
 def decoded(events: np.ndarray, sites: Mapping[int, Site]) -> Iterator[Event]:
     """Read an array of type EVENT. `sites` has the site of each number."""
     kinds = list(Kind)
-    for number_of_kind, unit, transaction, number_of_site, *words in events.tolist():
+    for number_of_kind, unit, transaction, number_of_site, *words, _cycles, _began, _ended in events.tolist():
         kind = kinds[number_of_kind]
         site = sites.get(number_of_site)
         if kind is Kind.REQUEST:
@@ -235,8 +283,12 @@ def decoded(events: np.ndarray, sites: Mapping[int, Site]) -> Iterator[Event]:
         elif kind is Kind.BARRIER:
             yield Barrier(kind, site, unit, transaction, Awaited(words[0]))
         elif Kind.RESERVE <= kind <= Kind.PACK:
-            yield OnPages(kind, site, unit, *words[:5])
+            yield OnPages(kind, site, unit, *words[:3])
         elif Kind.SEMAPHORE_WAIT <= kind <= Kind.SEMAPHORE_ADD:
             yield OnSemaphore(kind, site, *words[:2])
+        elif kind is Kind.TILES:
+            yield Tiles(kind, site, Operation(unit), transaction, *words[:3])
+        elif kind is Kind.VECTOR:
+            yield Vector(kind, site, bool(unit), words[0])
         else:
             yield Note(kind, site, words[0])

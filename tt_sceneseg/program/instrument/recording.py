@@ -40,6 +40,7 @@ class Excerpt(NamedTuple):
     events: np.ndarray
     total: int  # of all its events, kept or not
     first_semaphore: int  # its address
+    start: int  # of its kernel, by its core's clock
 
 
 class Recorder:
@@ -80,13 +81,13 @@ class Recorder:
         logs = []
         for (core, processor), excerpts in self._excerpts.items():
             events = np.concatenate([excerpt.events for excerpt in excerpts])
-            logs.append(Log(core, processor, list(decoded(events, known_sites))))
+            logs.append(Log(core, processor, list(decoded(events, known_sites)), events["cycles"].tolist(), _clocks(excerpts)))
         names = {
             int(index): f"cb::{name}" for kernel in build.kernels for name, index in BUFFER_NAME.findall(kernel.text)
         }
         first_semaphore = max((excerpts[0].first_semaphore for excerpts in self._excerpts.values()), default=0)
         start = ttnn.get_allocator_base_address(build.launch.device, ttnn.BufferType.L1)
-        return LaunchRecord(logs, _set_ups(build, first_semaphore), start, start + buffer_bytes(build.program), names)
+        return LaunchRecord(logs, _set_ups(build, first_semaphore), start, start + buffer_bytes(build.program), names, build.counts_cycles)
 
 
 class _Logs:
@@ -125,7 +126,7 @@ class _Logs:
             for (core, row), summary in zip(rows.items(), summaries, strict=True):
                 total = int(summary["word0"])
                 kept = max(total - first_event, 0)
-                yield (core, processor), Excerpt(slots[row, 1:][:kept], total, int(summary["word1"]))
+                yield (core, processor), Excerpt(slots[row, 1:][:kept], total, int(summary["word1"]), int(summary["word2"]))
 
     def _allocate(self, device: Any, events: int) -> Tensor:
         import ttnn
@@ -157,6 +158,13 @@ def free_l1(build: RecordingBuild) -> int:
     view = ttnn.get_memory_view(build.launch.device, ttnn.BufferType.L1)
     taken = [int(block["address"]) for block in view.block_table if block["allocated"] == "yes"]
     return max(min(taken, default=view.total_bytes_per_bank) - buffer_bytes(build.program), 0)
+
+
+def _clocks(excerpts: list[Excerpt]) -> list[tuple[int, int]]:
+    """Return when each event began and ended, from its kernel's start. The clock has 32 bits, and may wrap."""
+    began = np.concatenate([excerpt.events["began"] - np.uint32(excerpt.start) for excerpt in excerpts])
+    ended = np.concatenate([excerpt.events["ended"] - np.uint32(excerpt.start) for excerpt in excerpts])
+    return list(zip(began.tolist(), ended.tolist(), strict=True))
 
 
 def _events_in(chunk: Tensor) -> np.ndarray:
@@ -200,5 +208,5 @@ def _set_ups(build: RecordingBuild, first_semaphore: int) -> dict[Core, CoreSetU
     for descriptor, kernel in zip(build.program.kernels, build.kernels, strict=True):
         if kernel.role == "compute":
             for set_up in set_ups_for(descriptor):
-                set_up.fidelity = descriptor.config.math_fidelity.name
+                set_up.register_sections = 1 if descriptor.config.dst_full_sync_en else 2
     return set_ups

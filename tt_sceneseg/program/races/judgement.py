@@ -129,7 +129,7 @@ def _kernel(moment: Moment, record: LaunchRecord) -> str:
 
 
 def _buffer_name(index: int | None, record: LaunchRecord) -> str:
-    return "" if index is None else record.buffer_names.get(index, f"circular buffer {index}")
+    return "" if index is None else record.buffer_name(index)
 
 
 def _at(site: Site | None) -> str:

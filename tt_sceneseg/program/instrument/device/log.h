@@ -41,6 +41,9 @@ enum Kind : uint8_t {
     TAKE_REGISTERS,
     HAND_OVER_REGISTERS,
     LOOK,
+    TILES,
+    VECTOR,
+    END,
 };
 
 struct Event {
@@ -49,6 +52,9 @@ struct Event {
     uint16_t transaction;  // the id of a request, or the one that a barrier waits for
     uint32_t site;
     uint32_t words[6];  // their meaning depends on the kind
+    uint32_t cycles;    // of the kernel's own instructions since the event before
+    uint32_t began;     // by the core's clock
+    uint32_t ended;
 };
 
 // The log lies in chunks of L1, each twice as long as the one before, so that the host reads little more than is used.
@@ -74,8 +80,12 @@ inline uint32_t event_count;  // of all its events, kept or not
 inline Event* next_slot;
 inline uint32_t slots_left;  // in the open chunk
 inline uint32_t chunks_opened;
+inline uint32_t start_of_kernel;  // by the core's clock
+inline Event* last_event;  // null if it was not kept
 
 inline Event* chunk(uint32_t index) { return index < CHUNKS ? settings().chunks[OWN_LOG][index] : nullptr; }
+
+inline uint32_t clock() { return *reinterpret_cast<volatile uint32_t*>(RISCV_DEBUG_REG_WALL_CLOCK_L); }
 
 // Keeps an event, unless the log is full.
 WATCH_HOOK void keep(const Event& event) {
@@ -86,25 +96,44 @@ WATCH_HOOK void keep(const Event& event) {
         }
         slots_left = EVENTS_IN_FIRST_CHUNK << chunks_opened++;
     }
-    *next_slot++ = event;
+    last_event = next_slot++;
+    *last_event = event;
     --slots_left;
 }
 
+// Records an event that ends now. Unless it says when it began, it takes no time.
 WATCH_HOOK void record(const Event& event) {
+    last_event = nullptr;
     if (event_count++ >= settings().first_event) {
         keep(event);
     }
+    if (last_event) {
+        const uint32_t now = clock();
+        last_event->cycles = own_cycles;
+        last_event->began = event.began ? event.began : now;
+        last_event->ended = now;
+    }
+    own_cycles = 0;
+}
+
+inline Event since(uint32_t began, Event event) {
+    event.began = began;
+    return event;
 }
 
 // The log's first slot is for its summary.
 inline void open_log() {
     enter(NO_SITE);
     keep({});
+    start_of_kernel = clock();
+    own_cycles = 0;
+    clear_count();
 }
 
 inline void close_log(uint32_t first_semaphore) {
+    record({END});
     if (chunk(0)) {
-        *chunk(0) = {SUMMARY, 0, 0, NO_SITE, {event_count, first_semaphore}};
+        *chunk(0) = {SUMMARY, 0, 0, NO_SITE, {event_count, first_semaphore, start_of_kernel}};
     }
 }
 
@@ -112,6 +141,7 @@ inline void close_log(uint32_t first_semaphore) {
 template <Kind kind>
 struct AtFirst : At {
     AtFirst(uint32_t site) : At(site) {
+        Pause pause;
         static bool is_recorded;
         if (!is_recorded) {
             is_recorded = true;

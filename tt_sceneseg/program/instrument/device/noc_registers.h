@@ -88,7 +88,14 @@ WATCH_HOOK void requesting(uint32_t noc, uint32_t command_buffer) {
 WATCH_HOOK void awaiting(Awaited awaited, uint32_t noc, uint32_t transaction = 0) {
     const uint32_t barrier = 1 | awaited << 8 | noc << 16 | transaction << 24;
     const bool is_next_poll = barrier == last_barrier && event_count == count_after_last_barrier;
-    if (!is_in_kernel || is_next_poll) {
+    if (!is_in_kernel) {
+        return;
+    }
+    if (is_next_poll) {
+        own_cycles = 0;
+        if (last_event) {
+            last_event->ended = clock();
+        }
         return;
     }
     if (awaited == READS_LANDED) {
@@ -110,7 +117,7 @@ WATCH_HOOK void awaiting(Awaited awaited, uint32_t noc, uint32_t transaction = 0
 inline __attribute__((always_inline)) void watched_write_noc_register(
     uint32_t noc, uint32_t command_buffer, uint32_t address, uint32_t value) {
     if (address == NOC_CMD_CTRL) {
-        watch::requesting(noc, command_buffer);
+        watch::Pause(), watch::requesting(noc, command_buffer);
     } else {
         write_noc_register(noc, command_buffer, address, value);
     }
@@ -120,19 +127,19 @@ inline __attribute__((always_inline)) uint32_t watched_read_noc_counter(uint32_t
     const uint32_t outstanding_id = counter - NIU_MST_REQS_OUTSTANDING_ID(0);
     const uint32_t outgoing_id = counter - NIU_MST_WRITE_REQS_OUTGOING_ID(0);
     if (counter == NIU_MST_RD_RESP_RECEIVED) {
-        watch::awaiting(watch::READS_LANDED, noc);
+        watch::Pause(), watch::awaiting(watch::READS_LANDED, noc);
     } else if (counter == NIU_MST_WR_ACK_RECEIVED) {
-        watch::awaiting(watch::WRITES_LANDED, noc);
+        watch::Pause(), watch::awaiting(watch::WRITES_LANDED, noc);
     } else if (counter == NIU_MST_NONPOSTED_WR_REQ_SENT) {
-        watch::awaiting(watch::WRITES_LEFT, noc);
+        watch::Pause(), watch::awaiting(watch::WRITES_LEFT, noc);
     } else if (counter == NIU_MST_POSTED_WR_REQ_SENT) {
-        watch::awaiting(watch::POSTED_WRITES_LEFT, noc);
+        watch::Pause(), watch::awaiting(watch::POSTED_WRITES_LEFT, noc);
     } else if (counter == NIU_MST_ATOMIC_RESP_RECEIVED) {
-        watch::awaiting(watch::ATOMICS_LANDED, noc);
+        watch::Pause(), watch::awaiting(watch::ATOMICS_LANDED, noc);
     } else if (outstanding_id <= NOC_MAX_TRANSACTION_ID) {
-        watch::awaiting(watch::TRANSACTION_LANDED, noc, outstanding_id);
+        watch::Pause(), watch::awaiting(watch::TRANSACTION_LANDED, noc, outstanding_id);
     } else if (outgoing_id <= NOC_MAX_TRANSACTION_ID) {
-        watch::awaiting(watch::TRANSACTION_LEFT, noc, outgoing_id);
+        watch::Pause(), watch::awaiting(watch::TRANSACTION_LEFT, noc, outgoing_id);
     }
     return read_noc_counter(noc, counter);
 }

@@ -12,13 +12,13 @@ public:
     using Semaphore<core_type>::up;  // that of another core
 
     void up(uint32_t value) {
-        watch::note_semaphore(watch::SEMAPHORE_ADD, word_, value);
+        watch::Pause(), watch::note_semaphore(watch::SEMAPHORE_ADD, word_, value);
         Semaphore<core_type>::up(value);
     }
 
     void down(uint32_t value) {
-        watch::note_semaphore(watch::SEMAPHORE_WAIT_MIN, word_, value);
-        watch::note_semaphore(watch::SEMAPHORE_ADD, word_, -value);
+        watch::Pause(), watch::wait_on_semaphore(watch::SEMAPHORE_WAIT_MIN, word_, value);
+        watch::Pause(), watch::note_semaphore(watch::SEMAPHORE_ADD, word_, -value);
         Semaphore<core_type>::down(value);
     }
 

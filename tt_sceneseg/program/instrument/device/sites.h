@@ -4,7 +4,7 @@
 
 #pragma once
 
-#include <stdint.h>
+#include "cycles.h"
 
 // Only the plain build should give these warnings.
 #pragma GCC diagnostic ignored "-Wdeprecated-declarations"
@@ -36,10 +36,18 @@ inline void enter(uint32_t site) {
 }
 
 struct At {
-    const uint32_t outer_site = current_site;
+    uint32_t outer_site;
 
-    At(uint32_t site) { enter(site); }
-    ~At() { enter(outer_site); }
+    __attribute__((always_inline)) At(uint32_t site) {
+        Pause pause(/*next_site=*/site);
+        outer_site = current_site;
+        enter(site);
+    }
+
+    __attribute__((always_inline)) ~At() {
+        Pause pause;
+        enter(outer_site);
+    }
 };
 
 }  // namespace watch

@@ -1,9 +1,10 @@
-// Records what the unpacker and the packer do. Their tiles are many, so those between two calls on buffers are
+// Records which pages the unpacker and the packer touch. Their tiles are many, so those between two calls on buffers are
 // gathered into one event for each buffer.
 
 #pragma once
 
 #include "pages.h"
+#include "work.h"
 
 namespace watch {
 
@@ -13,15 +14,15 @@ inline Event gathered[MAX_GATHERED];
 inline uint32_t gathered_count;
 
 WATCH_HOOK void record_gathered() {
+    close_work();
     for (uint32_t index = 0; index < gathered_count; ++index) {
         record(gathered[index]);
     }
     gathered_count = 0;
 }
 
-// So many tiles are about to be unpacked or packed, from page `first` on. `passes` and `products` are the work.
-WATCH_HOOK void note_tiles(
-    Kind kind, uint32_t buffer, uint32_t first, uint32_t tiles, uint32_t passes = 0, uint32_t products = 0) {
+// So many tiles are about to be unpacked or packed, from page `first` on.
+WATCH_HOOK void note_tiles(Kind kind, uint32_t buffer, uint32_t first, uint32_t tiles) {
     const Event latest = on_pages(kind, buffer, tiles, first);
     Event* event = gathered;
     while (event < gathered + gathered_count && event->unit != buffer) {
@@ -36,21 +37,19 @@ WATCH_HOOK void note_tiles(
         ++gathered_count;
     }
 
-    auto& [start, end, pages, all_passes, all_products, unused] = event->words;
-    const auto& [latest_start, latest_end, latest_pages, no_passes, no_products, none] = latest.words;
+    uint32_t &start = event->words[0], &end = event->words[1], &pages = event->words[2];
+    const uint32_t latest_start = latest.words[0], latest_end = latest.words[1], latest_pages = latest.words[2];
     start = latest_start < start ? latest_start : start;
     end = latest_end > end ? latest_end : end;
     if (latest_pages > pages) {  // the call that reaches furthest is the one to be named
         pages = latest_pages;
         event->site = latest.site;
     }
-    all_passes += passes;
-    all_products += products;
 }
 
-WATCH_HOOK void note_pages(Kind kind, uint32_t buffer, uint32_t pages) {
+WATCH_HOOK void note_pages(Kind kind, uint32_t buffer, uint32_t pages, uint32_t began = 0) {
     record_gathered();
-    record(on_pages(kind, buffer, pages));
+    record(since(began, on_pages(kind, buffer, pages)));
     if (kind == WAIT || kind == PUSH) {
         dawdle();
     }
@@ -64,6 +63,7 @@ WATCH_HOOK void note(Kind kind) {
 inline void start() { open_log(); }
 
 inline void finish() {
+    Pause pause;
     record_gathered();
     close_log(0);
 }

@@ -8,6 +8,7 @@ using AtWait = At;
 using AtUnseen = At;
 using AtLook = At;
 
+inline void settle(uint32_t, uint32_t) {}
 inline void start() { enter(NO_SITE); }
 inline void finish() {}
 
