@@ -141,11 +141,19 @@ def _recording_headers(kernel: Kernel) -> list[str]:
     return ["dataflow_calls.h"]
 
 
-def _rewrite(descriptor: Any, kernel: Kernel, headers: list[str], defines: dict[str, str], counts_cycles: bool = False) -> None:
+def _rewrite(
+    descriptor: Any, kernel: Kernel, headers: list[str], defines: dict[str, str], counts_cycles: bool = False
+) -> None:
     """Give a KernelDescriptor the kernel's marked text, behind these headers."""
     ours = _without_defines("\n".join(map(_header, headers)), [name for name, _value in descriptor.defines])
     assembly = (DEVICE_CODE / "cycles.s").read_text() if counts_cycles else ""
-    pieces = [f"#define WATCH_CYCLES {json.dumps(assembly)}", ours, BEFORE_KERNEL, sites.marked(kernel.text).text, AFTER_KERNEL]
+    pieces = [
+        f"#define WATCH_CYCLES {json.dumps(assembly)}",
+        ours,
+        BEFORE_KERNEL,
+        sites.marked(kernel.text).text,
+        AFTER_KERNEL,
+    ]
     descriptor.kernel_source = "\n".join(pieces)
     descriptor.source_type = descriptor.SourceType.SOURCE_CODE
     descriptor.defines = [*descriptor.defines, MARKED, *defines.items()]

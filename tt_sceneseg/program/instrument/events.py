@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -135,6 +136,13 @@ class NocRequest(NamedTuple):
         return bool(self.remote_core & DRAM_BANK)
 
     @property
+    def corners(self) -> tuple[int, ...]:
+        """The coordinates of a multicast's two corners, or else those of the one other core."""
+        return (
+            divmod(self.remote_core, 1 << 2 * COORDINATE_BITS) if self.flags & Flag.MULTICAST else (self.remote_core,)
+        )
+
+    @property
     def may_signal(self) -> bool:
         """Whether it could be meant for a semaphore."""
         return not (self.is_read or self.in_dram) and self.bytes <= SIGNAL_BYTES
@@ -156,6 +164,28 @@ class Barrier(NamedTuple):
     noc: int
     transaction: int
     awaited: Awaited
+
+    @property
+    def is_flush(self) -> bool:
+        """Whether it waits only for writes to have left."""
+        return self.awaited in (Awaited.WRITES_LEFT, Awaited.POSTED_WRITES_LEFT, Awaited.TRANSACTION_LEFT)
+
+    def awaits(self, request: NocRequest) -> bool:
+        if request.noc != self.noc:
+            return False
+        match self.awaited:
+            case Awaited.READS_LANDED:
+                return request.is_read
+            case Awaited.WRITES_LANDED | Awaited.WRITES_LEFT:
+                return request.is_write and not request.is_posted
+            case Awaited.POSTED_WRITES_LEFT:
+                return request.is_write and request.is_posted
+            case Awaited.ATOMICS_LANDED:
+                return bool(request.flags & Flag.ATOMIC)
+            case Awaited.TRANSACTION_LANDED:
+                return request.transaction == self.transaction and not request.is_posted
+            case Awaited.TRANSACTION_LEFT:
+                return request.transaction == self.transaction and request.is_write
 
 
 class OnPages(NamedTuple):
@@ -197,6 +227,10 @@ class OnSemaphore(NamedTuple):
     site: Site | None
     address: int
     value: int
+
+    def is_over_at(self, value: int) -> bool:
+        """Whether this wait ends when the semaphore has that value."""
+        return value == self.value if self.kind is Kind.SEMAPHORE_WAIT else value >= self.value
 
 
 class Note(NamedTuple):
@@ -256,6 +290,18 @@ class LaunchRecord:
 
     def buffer_name(self, index: int) -> str:
         return self.buffer_names.get(index, f"circular buffer {index}")
+
+    def reached_by(self, request: NocRequest, sender: int) -> list[int]:
+        """Return the coordinates that a request goes to. Of a multicast's, only the launch's own cores matter."""
+        if not request.flags & Flag.MULTICAST:
+            return [request.remote_core]
+        (left, right), (top, bottom) = map(sorted, zip(*map(x_and_y, request.corners), strict=True))
+        cores = [there for there, (x, y) in self._places.items() if left <= x <= right and top <= y <= bottom]
+        return cores if request.flags & Flag.TO_ITSELF else [there for there in cores if there != sender]
+
+    @cached_property
+    def _places(self) -> dict[int, tuple[int, int]]:
+        return {set_up.coordinates: x_and_y(set_up.coordinates) for set_up in self.cores.values()}
 
     def requests(self) -> Iterator[tuple[Log, NocRequest]]:
         for log in self.logs:

@@ -81,13 +81,22 @@ class Recorder:
         logs = []
         for (core, processor), excerpts in self._excerpts.items():
             events = np.concatenate([excerpt.events for excerpt in excerpts])
-            logs.append(Log(core, processor, list(decoded(events, known_sites)), events["cycles"].tolist(), _clocks(excerpts)))
+            logs.append(
+                Log(core, processor, list(decoded(events, known_sites)), events["cycles"].tolist(), _clocks(excerpts))
+            )
         names = {
             int(index): f"cb::{name}" for kernel in build.kernels for name, index in BUFFER_NAME.findall(kernel.text)
         }
         first_semaphore = max((excerpts[0].first_semaphore for excerpts in self._excerpts.values()), default=0)
         start = ttnn.get_allocator_base_address(build.launch.device, ttnn.BufferType.L1)
-        return LaunchRecord(logs, _set_ups(build, first_semaphore), start, start + buffer_bytes(build.program), names, build.counts_cycles)
+        return LaunchRecord(
+            logs,
+            _set_ups(build, first_semaphore),
+            start,
+            start + buffer_bytes(build.program),
+            names,
+            build.counts_cycles,
+        )
 
 
 class _Logs:
@@ -126,7 +135,10 @@ class _Logs:
             for (core, row), summary in zip(rows.items(), summaries, strict=True):
                 total = int(summary["word0"])
                 kept = max(total - first_event, 0)
-                yield (core, processor), Excerpt(slots[row, 1:][:kept], total, int(summary["word1"]), int(summary["word2"]))
+                yield (
+                    (core, processor),
+                    Excerpt(slots[row, 1:][:kept], total, int(summary["word1"]), int(summary["word2"])),
+                )
 
     def _allocate(self, device: Any, events: int) -> Tensor:
         import ttnn

@@ -6,21 +6,17 @@ from tt_sceneseg.program.instrument.events import (
     SEMAPHORE_WAITS,
     BufferForm,
     Core,
-    Flag,
     Kind,
     LaunchRecord,
     NocRequest,
     OnPages,
     OnSemaphore,
-    x_and_y,
 )
 from tt_sceneseg.program.instrument.sites import Site
 from tt_sceneseg.program.races.buffers import CircularBuffer
 from tt_sceneseg.program.races.memory import Memory
 from tt_sceneseg.program.races.processors import Knowledge, Processor
 from tt_sceneseg.program.races.semaphores import Semaphore
-
-CORNER_BITS = 12  # a multicast's coordinates are those of two corners
 
 
 class UnpackerWaits:
@@ -66,7 +62,6 @@ class Chip:
         self._buffers: dict[tuple[Core, int], CircularBuffer] = {}
         self._pages: dict[int, set[tuple[int, int, int]]] = defaultdict(set)  # the start, end and buffer of each call
         self._unpacker_waits: dict[Core, UnpackerWaits] = defaultdict(UnpackerWaits)
-        self._rectangles: dict[int, list[int]] = {}
         for processor in self.processors:
             self.processors_at[self.coordinates(processor.core)].append(processor)
             self._read_ahead(processor)
@@ -86,15 +81,6 @@ class Chip:
     def unpacker_waits(self, core: Core) -> UnpackerWaits:
         return self._unpacker_waits[core]
 
-    def reached_by(self, request: NocRequest, sender: int) -> list[int]:
-        """Return the coordinates that a request goes to. Of a multicast's, only the launch's own cores matter."""
-        if not request.flags & Flag.MULTICAST:
-            return [request.remote_core]
-        if request.remote_core not in self._rectangles:
-            self._rectangles[request.remote_core] = self._cores_between(*divmod(request.remote_core, 1 << CORNER_BITS))
-        cores = self._rectangles[request.remote_core]
-        return cores if request.flags & Flag.TO_ITSELF else [core for core in cores if core != sender]
-
     def signalled_by(self, sender: Processor) -> set[int]:
         """Return the coordinates of the sender's own core, and of each core that waits for a signal of its."""
         signalled = {word[0] for word in self.words_signalled_by(sender) if word in self.semaphores}
@@ -104,12 +90,7 @@ class Chip:
         """Return the coordinates and the address of each word that the sender may mean as a semaphore."""
         here = self.coordinates(sender.core)
         signals = (event for event in sender.log.events if isinstance(event, NocRequest) and event.may_signal)
-        return {(there, signal.remote_address) for signal in signals for there in self.reached_by(signal, here)}
-
-    def _cores_between(self, corner: int, other_corner: int) -> list[int]:
-        (left, right), (top, bottom) = map(sorted, zip(x_and_y(corner), x_and_y(other_corner), strict=True))
-        places = {set_up.coordinates: x_and_y(set_up.coordinates) for set_up in self.record.cores.values()}
-        return [coordinates for coordinates, (x, y) in places.items() if left <= x <= right and top <= y <= bottom]
+        return {(there, signal.remote_address) for signal in signals for there in self.record.reached_by(signal, here)}
 
     def _read_ahead(self, processor: Processor) -> None:
         core = processor.core

@@ -191,7 +191,7 @@ class Replay:
         if linked := sender.broken_link(request):
             self._note(Breach(Rule.BREAKS_LINK, processor.now, linked.moment))
         here = self.chip.coordinates(processor.core)
-        transfer = _transfer(processor.now, self.chip.reached_by(request, here))
+        transfer = _transfer(processor.now, self.chip.record.reached_by(request, here))
         sender.send(transfer)
         self._enter(here, transfer.local)
 

@@ -84,7 +84,7 @@ class Semaphore:
         """Increments of different senders arrive in any order, so a wait may not tell which of them it has seen."""
         missing = call.value - self._value
         if missing <= 0:
-            return self._satisfies(call)
+            return call.is_over_at(self._value)
         candidates = _first_of_each_sender(self.on_their_way, missing)
         if sum(signal.value for signal in candidates) < missing:
             return False
@@ -101,14 +101,11 @@ class Semaphore:
         def is_past(signal: Signal) -> bool:
             return not signal.proof and processor.knows(signal.moment)  # a store on this core takes effect at once
 
-        while not self._satisfies(call) or any(map(is_past, self.on_their_way)):
+        while not call.is_over_at(self._value) or any(map(is_past, self.on_their_way)):
             if not self.on_their_way:
                 return False
             self.arrive(self.on_their_way.popleft())
         return True
-
-    def _satisfies(self, call: OnSemaphore) -> bool:
-        return self._value == call.value if call.kind is Kind.SEMAPHORE_WAIT else self._value >= call.value
 
 
 def _first_of_each_sender(increments: deque[Signal], amount: int) -> list[Signal]:

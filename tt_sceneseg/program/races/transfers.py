@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from tt_sceneseg.program.instrument.events import Awaited, Barrier, Flag, NocRequest
+from tt_sceneseg.program.instrument.events import Barrier, Flag, NocRequest
 from tt_sceneseg.program.races.memory import Access
 from tt_sceneseg.program.races.processors import Moment, Processor
 
@@ -120,7 +120,7 @@ class Sender:
     def pass_barrier(self, barrier: Barrier, moment: Moment) -> None:
         for transfer in _take_awaited(self._unflushed, barrier):
             transfer.has_left(moment)
-        if barrier.awaited not in (Awaited.WRITES_LEFT, Awaited.POSTED_WRITES_LEFT, Awaited.TRANSACTION_LEFT):
+        if not barrier.is_flush:
             for transfer in _take_awaited(self.unacknowledged, barrier):
                 transfer.has_landed(moment)
 
@@ -133,28 +133,10 @@ class Sender:
 
 def _take_awaited(transfers: list[Transfer], barrier: Barrier) -> list[Transfer]:
     """Remove the transfers that the barrier waits for, and return them."""
-    awaited = [transfer for transfer in transfers if _awaits(barrier, transfer.request)]
+    awaited = [transfer for transfer in transfers if barrier.awaits(transfer.request)]
     if awaited:
-        transfers[:] = [transfer for transfer in transfers if not _awaits(barrier, transfer.request)]
+        transfers[:] = [transfer for transfer in transfers if not barrier.awaits(transfer.request)]
     return awaited
-
-
-def _awaits(barrier: Barrier, request: NocRequest) -> bool:
-    if request.noc != barrier.noc:
-        return False
-    match barrier.awaited:
-        case Awaited.READS_LANDED:
-            return request.is_read
-        case Awaited.WRITES_LANDED | Awaited.WRITES_LEFT:
-            return request.is_write and not request.is_posted
-        case Awaited.POSTED_WRITES_LEFT:
-            return request.is_write and request.is_posted
-        case Awaited.ATOMICS_LANDED:
-            return bool(request.flags & Flag.ATOMIC)
-        case Awaited.TRANSACTION_LANDED:
-            return request.transaction == barrier.transaction and not request.is_posted
-        case Awaited.TRANSACTION_LEFT:
-            return request.transaction == barrier.transaction and request.is_write
 
 
 def _is_over_without_a_barrier(transfer: Transfer, sender: Processor) -> bool:
