@@ -8,8 +8,6 @@ from pathlib import Path
 
 sys.path.append(str(Path(__file__).parent.parent / "tests"))  # for the package `support`
 
-GRID_VARIABLE = "TT_METAL_CORE_GRID_OVERRIDE_TODEPRECATE"
-
 # The arguments of TtSceneSeg that turn on the graph rewrites, by their labels in a table.
 KNOBS = {
     "none": {},
@@ -69,7 +67,9 @@ def use_cost_model() -> None:
 
 def use_grid(width: int, height: int) -> None:
     """Make the next device that is opened use only this many of its cores."""
-    os.environ[GRID_VARIABLE] = f"{width - 1},{height - 1}"
+    from tt_sceneseg.hardware.target.with_ttnn import GRID
+
+    os.environ[GRID] = f"{width - 1},{height - 1}"
 
 
 def l1_bytes(backend) -> int:

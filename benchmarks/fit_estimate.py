@@ -15,17 +15,22 @@ from common import print_heading, print_row
 from scipy.optimize import nnls
 
 from tt_sceneseg.cost import timing
-from tt_sceneseg.cost.work import PRODUCT_KINDS, Operand, stock_work
+from tt_sceneseg.cost.work import PRODUCT_KINDS, Operand, Work, stock_work
 
 NETWORK_BY_FILE = {
     "bh_p100_dlv3": "DeepLabV3",
     "bh20_oft": "OFT",
     "ops_perf_results_2025_09_18_11_39_20": "OFT",
     "bh_8xp150_deepseek_v3_d_p": "DeepSeek layer",
+    "bh_64_clip_encoder_1": "CLIP encoder",
 }
+ONLY_FOR_TESTING = "CLIP encoder"  # no weight is fitted to it
 SOURCE = "tests/data of github.com/tenstorrent/tt-perf-report at 00b7324, Apache-2.0"
 DURATION = "DEVICE KERNEL DURATION [ns]"
 REWEIGHTINGS = 10
+# No network of the data runs one matmul at two fidelities, and a free fit gives the fidelity no cost at all. So it must
+# cost at least this much. With more, the networks that are left out are estimated worse.
+LEAST_WEIGHTS = {"compute_ns": 0.25}
 
 
 def operands(row: pd.Series, side: str) -> list[Operand]:
@@ -51,33 +56,42 @@ def programs(folder: Path) -> pd.DataFrame:
         for _, row in table[table[DURATION] > 0].iterrows():
             inputs = operands(row, "INPUT")
             outputs = operands(row, "OUTPUT")
-            work = stock_work(row["OP CODE"], inputs, outputs, row["MATH FIDELITY"], int(row["CORE COUNT"]))
+            cores = int(row["CORE COUNT"])
+            work = stock_work(row["OP CODE"], inputs, outputs, row["MATH FIDELITY"], cores, str(row["ATTRIBUTES"]))
             records.append({"network": network, "file": file, "kind": work.kind, "work": work, "ns": row[DURATION]})
     return pd.DataFrame(records)
 
 
 def fit(measured: pd.DataFrame) -> dict[str, dict[str, float]]:
     """Return the weights of the terms for each kind of op."""
-    return {kind: fit_kind(rows) for kind, rows in measured.groupby("kind")}
+    fitted_to = measured[measured["network"] != ONLY_FOR_TESTING]
+    return {kind: fit_kind(rows) for kind, rows in fitted_to.groupby("kind")}
 
 
 def fit_kind(measured: pd.DataFrame) -> dict[str, float]:
-    """Find the non-negative weights that make the relative error least.
+    """Find the weights that make the relative error least. None is negative, or below its LEAST_WEIGHTS.
 
     Each file counts the same, and in a file each shape counts once.
     """
     shapes = measured.groupby(["file", "work"], sort=False, as_index=False)["ns"].median()
     terms = pd.DataFrame(map(timing.terms, shapes["work"]))
+    least_weights = np.array([LEAST_WEIGHTS.get(name, 0.0) for name in terms])
+    known_ns = terms @ least_weights + shapes["work"].map(timing.vector_ns)
     importance = shapes.groupby("file")["ns"].transform("size") ** -0.5
     # Each error is divided by the geometric mean of the measured and the estimated time, so that too high and too low
     # cost alike. That depends on the weights, so the fit is repeated.
     scale = shapes["ns"]
     for _ in range(REWEIGHTINGS):
         scaled_terms = terms.mul(importance / scale, axis=0)
-        weights, _residual = nnls(scaled_terms, shapes["ns"] * importance / scale, maxiter=1000)
-        estimated_ns = (terms @ weights).clip(lower=1)
+        further_weights, _residual = nnls(scaled_terms, (shapes["ns"] - known_ns) * importance / scale, maxiter=1000)
+        estimated_ns = (known_ns + terms @ further_weights).clip(lower=1)
         scale = np.sqrt(shapes["ns"] * estimated_ns)
+    weights = least_weights + further_weights
     return {name: float(f"{weight:.4g}") for name, weight in zip(terms, weights, strict=True)}
+
+
+def kernel_ns(work: Work, weights: dict[str, dict[str, float]]) -> float:
+    return sum(timing.kernel_costs(work, weights[work.kind]).values())
 
 
 def print_errors_when_left_out(measured: pd.DataFrame) -> None:
@@ -86,7 +100,7 @@ def print_errors_when_left_out(measured: pd.DataFrame) -> None:
     for network, rows in measured.groupby("network"):
         weights = fit(measured[measured["network"] != network])
         covered = rows[rows["kind"].isin(list(weights))]
-        estimated = pd.Series([timing.kernel_ns(work, weights[work.kind]) for work in covered["work"]], covered.index)
+        estimated = pd.Series([kernel_ns(work, weights) for work in covered["work"]], covered.index)
         factors = np.exp(np.abs(np.log(estimated / covered["ns"])))  # 2 for twice the time, and for half of it
         median_factors = factors.groupby(covered["kind"]).median()
         print_row(
@@ -100,7 +114,7 @@ def print_errors_when_left_out(measured: pd.DataFrame) -> None:
 def print_programs_below_their_floor(measured: pd.DataFrame) -> None:
     """Print the programs that took less time than their work allows, with the times of all rows of the same shapes."""
     too_fast = measured[measured["ns"] < measured["work"].map(timing.kernel_floor_ns)]
-    print(f"{len(too_fast)} of {len(measured)} programs are faster than their compute or DRAM floor:")
+    print(f"{len(too_fast)} of {len(measured)} programs are faster than their floor:")
     for (file, work), rows in too_fast.groupby(["file", "work"], sort=False):
         alike_ns = measured.loc[(measured["file"] == file) & (measured["work"] == work), "ns"]
         spread = f"rows of these shapes take {alike_ns.min():.0f} to {alike_ns.max():.0f}"
@@ -116,7 +130,8 @@ def main() -> None:
     print_errors_when_left_out(measured)
     print_programs_below_their_floor(measured)
     if arguments.write:
-        fitted = {"source": SOURCE, "files": list(NETWORK_BY_FILE), "kinds": fit(measured)}
+        files = [file for file, network in NETWORK_BY_FILE.items() if network != ONLY_FOR_TESTING]
+        fitted = {"source": SOURCE, "files": files, "kinds": fit(measured)}
         timing.FITTED.write_text(json.dumps(fitted, indent=1) + "\n")
 
 

@@ -64,7 +64,7 @@ def print_estimates(figures_by_label):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--grid", metavar="WxH", help="use only this much of the core grid, such as 11x10")
+    parser.add_argument("--grid", metavar="WxH", help="the grid of cores, such as 13x10; by default 11x10")
     grid = parser.parse_args().grid
     if grid:
         width, height = grid.split("x")

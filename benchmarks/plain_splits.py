@@ -1,4 +1,4 @@
-"""Finds the stock depthwise convolution's best split and sharding for each full-size shape, by the estimate."""
+"""Finds which splits and shardings of the stock depthwise convolution may be the best, for each full-size shape."""
 
 import math
 from functools import partial
@@ -12,15 +12,15 @@ from tt_sceneseg.cost import timing
 from tt_sceneseg.hardware.formats import TILE
 from tt_sceneseg.hardware.target import choose_target
 from tt_sceneseg.probes import depthwise
+from tt_sceneseg.results.analysis.sweeps import estimate_resolves
 from tt_sceneseg.tt.stock.plain import PlainDepthwise
 
 MAX_PARTS = 6
 SHARDINGS = ["height", "block", "width"]
-SHOWN = 4  # splits for each shape
 
 
 def estimates_by_split(backend, case):
-    """Give the estimated microseconds of each split that ttnn accepts and that fits L1."""
+    """Give the estimated nanoseconds and the programs of each split that ttnn accepts and that fits L1."""
     layer = case.layer
     zeros = np.zeros((1, 1, math.prod(case.hw), layer.outputs), np.float32)
     x = backend.upload(zeros, "bfloat16", memory="l1")
@@ -34,20 +34,26 @@ def estimates_by_split(backend, case):
             continue
         if captured.peak_l1_bytes < l1_bytes(backend):
             estimated_ns = timing.columns(captured.work([]), backend.cores)["estimated_ns"]
-            estimates[split] = round(estimated_ns / 1e3)
+            estimates[split] = (estimated_ns, len(captured.launches))
     return estimates
 
 
 def main():
     context = seeded_context("cpu")  # a simulator's context would give the reduced sizes
     with opened(choose_target().name) as backend:
-        print_heading(["case", "the best that fit L1: parts, sharding and estimated µs"])
+        print_heading(
+            [
+                "case",
+                "those that fit L1 and may be the best: parts, sharding and estimated µs",
+            ]
+        )
         for case in depthwise.cases(context):
             if case.smallest:
                 continue
             estimates = estimates_by_split(backend, case)
-            best = sorted(estimates, key=estimates.get)[:SHOWN]
-            print_row(case.id, [(split, estimates[split]) for split in best])
+            least_ns, _programs = min(estimates.values())
+            contenders = [split for split in estimates if not estimate_resolves(least_ns, *estimates[split])]
+            print_row(case.id, [(split, round(estimates[split][0] / 1e3)) for split in contenders])
 
 
 if __name__ == "__main__":

@@ -1,7 +1,8 @@
 import os
 
 import pytest
-from support.simulators import GRID
+
+from tt_sceneseg.hardware.target.with_ttnn import GRID
 
 
 @pytest.fixture

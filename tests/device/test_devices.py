@@ -12,12 +12,11 @@ from support import EXAMPLES, PROBES, ROOT
 from support.manual import snippets
 from support.processes import COMMAND
 from support.repositories import commit, git
-from support.simulators import BOTH, GRID, python
+from support.simulators import BOTH, python
 from typer.testing import CliRunner
 
 from flows.cli import app
-from tt_sceneseg.harness.agenda import Agenda
-from tt_sceneseg.harness.selection import find_probe
+from tt_sceneseg.hardware.target.with_ttnn import GRID
 from tt_sceneseg.reference.config import INPUT_HW, LAYERS
 from tt_sceneseg.results import find_changes, load
 from tt_sceneseg.runtime.tuning import FINEST
@@ -110,6 +109,7 @@ def test_the_guides_example_passes_a_whole_run(simulator, night):
     kernel = rows.loc["7x40", "kernel"]
     assert (
         status == 0
+        and kernel["grid"] == "11x10"
         and kernel["programs"] == 1
         and kernel["check_padding"]
         and kernel["check_neighbours"]
@@ -149,7 +149,9 @@ def test_the_forms_that_ttnn_users_write(simulator, night):
 @pytest.mark.ttsim
 def test_the_second_example_sweeps_and_fills_its_slot(simulator, night):
     status, rows, _attempts = night(EXAMPLES / "scale.py", backend="sim", case=["200x40", "blocks_mbconv00"])
-    assert status == 0 and rows["best_setting"].sum() == 1 and rows["sites_filled"].max() == 1
+    assert status == 0 and rows["sites_filled"].max() == 1
+    settings = rows.loc["200x40"].filter(like="[", axis=0)
+    assert settings["best_setting"].fillna(True)[settings["estimated_ns"].idxmin()]
 
 
 @pytest.mark.ttsim
@@ -179,7 +181,7 @@ def test_the_profile_counts_the_architectures_multiply_adds(simulator, context, 
     assert "\n5. " in output
 
     stem = programs.iloc[0]
-    stem_bytes = 479 * 2496 + 130 * 4 * 2048 + 51200 * 128  # its rows, its weights and its output
+    stem_bytes = 479 * 2496 + 110 * 4 * 2048 + 51200 * 128  # its rows, its weights and its output
     assert stem["dram_bytes"] == stem_bytes
     assert stem["floor_ns"] == pytest.approx(stem_bytes / 512)
 
@@ -188,9 +190,10 @@ def test_the_profile_counts_the_architectures_multiply_adds(simulator, context, 
 
 
 @pytest.mark.ttsim
-def test_a_night_keeps_its_profile_and_draws_it(simulator, night, tmp_path, monkeypatch):
-    monkeypatch.setattr(Agenda, "profiled", find_probe("network"))  # the `network` probe would take half an hour
-    assert night(EXAMPLE, backend="sim", case=["64x96"], variant=["stock"])[0] == 0
+def test_a_night_keeps_its_profile_and_draws_it(simulator, night, tmp_path):
+    status, rows, _attempts = night("network", backend="sim", case=["profile"])
+    (file,) = (tmp_path / "results" / "runs").glob("*/profile.parquet")
+    assert status == 0 and rows.loc[("profile", "frame"), "macs"] == pd.read_parquet(file)["macs"].sum()
     assert "The full-size frame by block" in (tmp_path / "results" / "report.html").read_text()
 
 

@@ -6,7 +6,6 @@ import pytest
 
 from tt_sceneseg.system.guard import Guarded
 
-GRID = "TT_METAL_CORE_GRID_OVERRIDE_TODEPRECATE"
 BOTH = [pytest.param("wolfpine", marks=pytest.mark.wolfpine), pytest.param("ttsim", marks=pytest.mark.ttsim)]
 
 

@@ -74,7 +74,7 @@ def test_accept_and_exclude(times, tmp_path):
         ([6, 5, 6, 7], [("worse", 2, 5, 7)]),
     ],
 )
-@pytest.mark.parametrize("count", ["macs", "dram_bytes", "programs"])
+@pytest.mark.parametrize("count", ["macs", "dram_bytes", "programs", "vector_cycles", "transfers"])
 def test_work_is_judged_exactly_and_with_no_history(count, counts, wanted):
     changes = find_changes(history(np.ones((len(counts), 1))).assign(**{count: counts}))
     assert [(row.direction, night_of(row.first_run), row.before, row.after) for row in changes.itertuples()] == wanted

@@ -180,24 +180,22 @@ def test_stock_runs_beside_a_chosen_variant_only_where_it_is_needed():
     ]
 
 
-def test_the_best_setting_is_the_fastest_that_passes_and_a_coarse_one_holds_nothing_back():
+def test_a_coarse_setting_holds_nothing_back():
     settings = Promise(1, sweep={"cores": [1, 2, 4]}).settings("kernel")
     job = replace(JOB, promises=settings)
     one, two, four = settings
     rows = play(checked(), checked(), checked(problem="off"), timed(**{one: 5, two: 3}), job=job)
-    assert four == "kernel[cores=4]" and [row.best_setting for row in rows] == [False, True, False]
+    assert four == "kernel[cores=4]" and [row.status for row in rows] == ["passed", "passed", "failed"]
     assert holds_back(rows) is None
     for wanted, chosen in {"kernel": [one, two, four], two: [two], "*=4]": [four]}.items():
         assert list(selection.select([job], Options(variant=[wanted]))[0].promises) == chosen
 
 
-@pytest.mark.parametrize(("launch", "best"), [(900, [False, True]), (100, [True, False])])
-def test_settings_at_the_cost_of_a_launch_are_ranked_by_their_estimate(launch, best):
-    job = replace(JOB, promises=Promise(1, sweep={"cores": [1, 16]}).settings("kernel"))
-    counted = (checked() + Measurement(columns={"programs": 1, "estimated_ns": ns}) for ns in (9e3, 4e3))
-    timing = timed(**dict(zip(job.promises, (944, 985), strict=True))) + Measurement(columns={"launch_time": launch})
-    rows = play(*counted, timing, job=job)
-    assert [row.best_setting for row in rows] == best and {row.at_launch_cost for row in rows} == {launch == 900}
+@pytest.mark.parametrize(("launch", "is_at_its_cost"), [(900, True), (100, False)])
+def test_a_time_near_that_of_an_empty_program_is_marked(launch, is_at_its_cost):
+    job = replace(JOB, promises={"kernel": Promise(1)})
+    (row,) = play(checked(), timed(kernel=944) + Measurement(columns={"launch_time": launch}), job=job)
+    assert row.at_launch_cost is is_at_its_cost
 
 
 def against_plain(faster):

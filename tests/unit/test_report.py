@@ -16,6 +16,7 @@ from tt_sceneseg.results.store import tables
 from tt_sceneseg.results.store.schema import PROFILE_FILE
 
 WORK = {"macs": 10**6, "dram_bytes": 10**4, "floor_ns": 2e3, "estimated_ns": 6e3, "bound": "launch"}
+WORK |= {"vector_cycles": 0, "transfers": 5}
 
 
 def page_of(review):

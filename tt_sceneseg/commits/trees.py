@@ -70,7 +70,9 @@ class Trees:
     """Exports the commits of one repository, and runs them."""
 
     def __init__(self, options: Options, repository: Repository, scratch: Scratch, deadline: float = math.inf) -> None:
-        self.options = pinned(options, first_target(options))
+        target = first_target(options)
+        self.options = pinned(options, target)
+        self._default_grid = target.default_grid()  # for every commit, since an older one has another default
         self.repository = repository
         self.scratch = scratch.folder
         self._lock = scratch.lock
@@ -150,7 +152,7 @@ class Trees:
     def _environment(self, run: "_Run", steps: str) -> dict[str, str]:
         tree = run.tree
         own_harness = [tree.folder] if (tree.folder / PACKAGE_FILE).exists() else []
-        environment = {
+        environment = self._default_grid | {
             name: value
             for name, value in os.environ.items()
             if not name.startswith("PREFECT_") and name not in HOOK_VARIABLES

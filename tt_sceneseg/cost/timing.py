@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from tt_sceneseg.cost.work import CUSTOM, PRODUCT_KINDS, Work
 from tt_sceneseg.hardware.formats import TILE
@@ -17,12 +17,26 @@ MACS_PER_TILE_PRODUCT = TILE**3
 CYCLES_PER_TILE_PRODUCT = 16  # on one core, in each pass of the fidelity
 MACS_PER_CYCLE = MACS_PER_TILE_PRODUCT / CYCLES_PER_TILE_PRODUCT
 LAUNCH_NS = 1900  # the least that a program in a trace takes
+BOUND_OF_TERM = {
+    "constant": "launch",
+    **dict.fromkeys(("compute_ns", "products_a_core", "outputs_a_core"), "compute"),
+    **dict.fromkeys(("dram_ns", "dram_bytes_a_core"), "dram"),
+    **dict.fromkeys(("fed_bytes", "bytes_a_core", "pages_a_core"), "transfers"),
+}
+
+
+class Estimate(NamedTuple):
+    """How long one program will probably take, and what most of that time goes to."""
+
+    ns: float
+    bound: str  # compute, vector, dram, transfers or launch
 
 
 def limits(work: Work, cores: int) -> dict[str, float]:
     """Return the nanoseconds that each resource needs on its own, if the arithmetic is spread over so many cores."""
     return {
         "compute": work.macs * work.passes / (MACS_PER_CYCLE * cores * CLOCK_GHZ),
+        "vector": work.vector_cycles / (cores * CLOCK_GHZ),
         "dram": work.dram_bytes / DRAM_BYTES_PER_NS,
         "launch": LAUNCH_NS,
     }
@@ -48,14 +62,29 @@ def terms(work: Work) -> dict[str, float]:
 
 def kernel_floor_ns(work: Work) -> float:
     """Return the least time of a program's kernels: on its own cores, and without its launch."""
-    own_limits = limits(work, work.cores)
-    return max(own_limits["compute"], own_limits["dram"])
+    return max(_kernel_limits(work).values())
 
 
-def kernel_ns(work: Work, weights: dict[str, float]) -> float:
-    """Estimate the time of a program's kernels with these weights of its terms. It is never below their floor."""
-    weighted_sum = sum(weights[name] * value for name, value in terms(work).items())
-    return max(weighted_sum, kernel_floor_ns(work))
+def vector_ns(work: Work) -> float:
+    """Return the time of a program's vector work on its own cores. It is counted, so it has no fitted weight."""
+    return limits(work, work.cores)["vector"]
+
+
+def kernel_costs(work: Work, weights: dict[str, float]) -> dict[str, float]:
+    """Estimate the time of a program's kernels with these weights of its terms, by what that time goes to.
+
+    If the sum is below their floor, the resource that sets the floor gets the rest.
+    """
+    costs: dict[str, float] = defaultdict(float, vector=vector_ns(work))
+    for name, value in terms(work).items():
+        costs[BOUND_OF_TERM[name]] += weights[name] * value
+    shortfall = kernel_floor_ns(work) - sum(costs.values())
+    costs[_key_of_largest(_kernel_limits(work))] += max(shortfall, 0)
+    return costs
+
+
+def _kernel_limits(work: Work) -> dict[str, float]:
+    return {resource: ns for resource, ns in limits(work, work.cores).items() if resource != "launch"}
 
 
 @cache
@@ -69,28 +98,30 @@ def _weights_by_kind() -> dict[str, dict[str, float]]:
     return weights
 
 
-def _estimated_ns(work: Work) -> float:
+def estimate(work: Work) -> Estimate:
     """Estimate one program's time with its launch. An op of no known kind is estimated as an elementwise one."""
     weights = _weights_by_kind()[work.kind or "elementwise"]
-    return LAUNCH_NS + kernel_ns(work, weights)
+    costs = kernel_costs(work, weights)
+    costs["launch"] += LAUNCH_NS
+    return Estimate(sum(costs.values()), _key_of_largest(costs))
 
 
 def columns(programs: Sequence[Work], grid_cores: int) -> dict[str, Any]:
     """Return the result columns of work, floor and estimate for programs that run one after another.
 
-    Each program's floor is set by its slowest resource. `bound` names the resource that sets most of their sum.
+    Each program's floor is set by its slowest resource. `bound` is that of the programs with most of the estimate.
     """
-    floor_by_bound: dict[str, float] = defaultdict(int)
-    for work in programs:
-        resource_ns = limits(work, grid_cores)
-        slowest = _key_of_largest(resource_ns)
-        floor_by_bound[slowest] += resource_ns[slowest]
+    estimated_by_bound: dict[str, float] = defaultdict(float)
+    for estimated in map(estimate, programs):
+        estimated_by_bound[estimated.bound] += estimated.ns
     return {
         "macs": sum(work.macs for work in programs),
         "dram_bytes": sum(work.dram_bytes for work in programs),
-        "floor_ns": sum(floor_by_bound.values()),
-        "estimated_ns": sum(_estimated_ns(work) for work in programs),
-        "bound": _key_of_largest(floor_by_bound) if programs else None,
+        "vector_cycles": sum(work.vector_cycles for work in programs),
+        "transfers": sum(work.transfers for work in programs),
+        "floor_ns": sum(max(limits(work, grid_cores).values()) for work in programs),
+        "estimated_ns": sum(estimated_by_bound.values()),
+        "bound": _key_of_largest(estimated_by_bound) if programs else None,
     }
 
 

@@ -1,6 +1,6 @@
 """Counts what one program does.
 
-A stock op is counted from its tensors alone, by the same rules for a graph capture and for published timings.
+A stock op is counted from its tensors and its activation, by the same rules for a capture and for published timings.
 """
 
 import math
@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+from tt_sceneseg.cost import activations
 from tt_sceneseg.hardware.formats import TILE
 from tt_sceneseg.hardware.tensix import PASSES
 
@@ -26,7 +27,7 @@ ITEM_BYTES = {
 # ttnn's ops by their kind. The estimate has one set of weights for each kind.
 KINDS = {
     "conv": ("Conv2d", "OptimizedConvNew"),
-    "matmul": ("Matmul",),
+    "matmul": ("Matmul", "MinimalMatmulOp"),
     "elementwise": (
         "Binary",
         "BinaryNg",
@@ -49,6 +50,7 @@ KINDS = {
         "Slice",
         "FillPad",
         "Pad",
+        "Embeddings",
     ),
     "slice": ("PaddedSlice", "SliceWrite"),
     "tilize": ("Tilize", "TilizeWithValPadding", "Untilize", "UntilizeWithUnpadding"),
@@ -59,6 +61,8 @@ KIND_OF_OP = {op: kind for kind, ops in KINDS.items() for op in ops}
 PRODUCT_KINDS = ("conv", "matmul")
 CUSTOM = "custom"  # the kind of a `Program`
 SLICING_OPS = ("Slice", "PaddedSlice", "SliceWrite")
+UNARY_OPS = ("Unary", "UnaryNg")
+FLOAT32_REGISTERS = re.compile(r"fp32_dest_acc_en\W+(\w+)")
 
 
 @dataclass(frozen=True)
@@ -88,6 +92,11 @@ class Operand:
         return math.prod(self.padded)
 
     @property
+    def rows(self) -> int:
+        """The number of stored rows, padding included."""
+        return math.prod(self.padded[:-1])
+
+    @property
     def item_bytes(self) -> float:
         return ITEM_BYTES[self.dtype]
 
@@ -114,6 +123,9 @@ class Work:
     useful_macs: int = 0  # without the zeros
     fed_bytes: float = 0  # what one core takes in of the two matrices
     output_tiles: float = 0
+    # These two are totals over all its cores.
+    vector_cycles: int = 0  # for which the vector unit is busy
+    transfers: int = 0  # requests to the NoC; of a stock op, its pages
 
 
 class Touched(NamedTuple):
@@ -132,14 +144,22 @@ class Touched(NamedTuple):
 
 
 def stock_work(
-    op: str, inputs: Sequence[Operand], outputs: Sequence[Operand], fidelity: str | None, cores: int
+    op: str,
+    inputs: Sequence[Operand],
+    outputs: Sequence[Operand],
+    fidelity: str | None,
+    cores: int,
+    attributes: str = "",
+    functions: Sequence[str] = (),
 ) -> Work:
     """Count the work of one of ttnn's own programs.
 
     Each tensor counts once, so the bytes are a lower bound: an op that reads a tensor twice moves more.
+    `attributes` is the text that ttnn prints of them. `functions` are the op's activations, if that does not name them.
     """
-    op = re.sub("(Device)?Operation$", "", op)
+    op = short_name(op)
     touched = _touched(op, inputs, outputs)
+    pages = sum(part.pages for part in touched)
     work = Work(
         op=op,
         kind=KIND_OF_OP.get(op),
@@ -148,15 +168,41 @@ def stock_work(
         passes=PASSES.get(fidelity or "", 1),
         dram_bytes=round(sum(part.bytes for part in touched if part.operand.in_dram)),
         bytes=round(sum(part.bytes for part in touched)),
-        pages=sum(part.pages for part in touched),
+        pages=pages,
+        vector_cycles=_vector_cycles(op, outputs, attributes, activations.printed_in(attributes) or functions),
+        transfers=round(pages),
     )
     if work.kind in PRODUCT_KINDS:
         return _with_product(work, x=inputs[0], weights=inputs[1], y=outputs[0])
     return work
 
 
+def short_name(op: str) -> str:
+    """Return the name of one of ttnn's programs as KINDS has it."""
+    return re.sub("(Device)?Operation$", "", op)
+
+
+def _vector_cycles(op: str, outputs: Sequence[Operand], attributes: str, functions: Sequence[str]) -> int:
+    """Return the cycles that it takes to apply these functions to each tile of the output."""
+    is_left_to_the_packer = op not in UNARY_OPS and set(functions) == {"RELU"}
+    if not functions or is_left_to_the_packer:
+        return 0
+    output = outputs[0]
+    setting = FLOAT32_REGISTERS.search(attributes)
+    in_float32 = setting[1] in ("1", "true") if setting else output.dtype == "FLOAT32"
+    return math.ceil(output.size / TILE**2) * activations.tile_cycles(functions, in_float32)
+
+
 def _touched(op: str, inputs: Sequence[Operand], outputs: Sequence[Operand]) -> list[Touched]:
-    """Return how much of each tensor an op touches. That is all of it, unless the op slices it or fills its padding."""
+    """Return how much of each tensor an op touches. That is all of it, but for a slice, padding or a lookup."""
+    if op == "Embeddings":  # reads one row of the table for each row that it writes
+        indices, table = inputs[:2]
+        rows_read = Touched(table, math.prod(outputs[0].shape) / table.size)
+        return [Touched(indices, 1.0), rows_read, Touched(outputs[0], 1.0)]
+    if op == "Gather":  # picks along the last axis, and reads the whole of each row in which it picks
+        table, indices = inputs[:2]
+        rows_read = Touched(table, min(indices.rows / table.rows, 1.0))
+        return [rows_read, Touched(indices, 1.0), Touched(outputs[0], 1.0)]
     if op in SLICING_OPS or op.endswith("Partial"):
         ends = (inputs[0], outputs[0])
         slice_size = min(operand.size for operand in ends)
@@ -173,7 +219,7 @@ def _with_product(work: Work, x: Operand, weights: Operand, y: Operand) -> Work:
 
     That serves a convolution too: its prepared weights are a matrix of taps by channels, zeros and all.
     """
-    rows = _in_whole_tiles(y.size / y.padded[-1])
+    rows = _in_whole_tiles(y.rows)
     depth, columns = weights.padded[-2:]
     left_bytes = rows * depth * x.item_bytes
     right_bytes = depth * columns * weights.item_bytes

@@ -16,7 +16,7 @@ _lock_files: dict[int, IO[str]] = {}  # by the id() of the open device
 
 def open_unlocked(target: Target) -> Any:
     """Opens the target's device without taking its lock. It is for a process that has the lock, or whose parent has."""
-    for name, value in target.ttnn_defaults().items():
+    for name, value in (target.ttnn_defaults() | target.default_grid()).items():
         os.environ.setdefault(name, value)
     os.environ.update(target.selection())
     import ttnn  # It reads the environment as it is imported.

@@ -6,6 +6,7 @@ import numpy as np
 
 from tt_sceneseg.hardware.formats import TILE
 
+P150_GRID = (11, 10)  # the width and height of the cores that its firmware leaves for programs
 PASSES = {"LoFi": 1, "HiFi2": 2, "HiFi3": 3, "HiFi4": 4}
 GROUP = 8  # so many neighbouring products along K are aligned and summed together
 GROUPS_PER_INSTRUCTION = 2

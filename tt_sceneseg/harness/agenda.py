@@ -38,18 +38,6 @@ class Agenda:
     share: Share | None = None  # if it is one card's part of a run
 
     @property
-    def profiled(self) -> Probe | None:
-        """The probe whose `profile` is called at the end. That takes a device, and a run of the whole probe."""
-        probe = next((job.probe for job in self.jobs if job.has_profile), None)
-        if self.share:
-            return probe if self.share.profiles else None
-        options = self.options
-        is_narrowed = options.case or options.smallest or options.variant or options.failed_in
-        if is_narrowed or not (self.target.on_device and self.target.has_traces):
-            return None
-        return probe
-
-    @property
     def manifest(self) -> Manifest:
         """What the run was started with. It has the supplies that have been found so far."""
         options = pinned(self.options, self.target, self.supplies.weights)
@@ -203,6 +191,8 @@ def _scheduled(job: Job, options: Options, target: Target) -> Job:
     job = _labelled(job, reproduce=_command(options, job))
     if job.listing_faults:
         return replace(job, retries=options.retries)
+    if job.is_profile:  # it takes minutes, and runs nothing that a watcher or another try could mend
+        return job
     steps = [Step.EXECUTE]
     if job.smallest or options.watcher:
         steps.insert(0, Step.WATCHER)

@@ -47,7 +47,8 @@ def list_jobs(
                 spare.family = family
                 lister.worker = spare
             of_family = [job for probe in members for job in lister.jobs_of(probe)]
-        jobs += sorted(of_family, key=lambda job: job.is_from_scan)  # last, so that they disturb no other case
+        # Scans and the profile come last, so that they disturb no other case.
+        jobs += sorted(of_family, key=lambda job: (job.is_profile, job.is_from_scan))
     return jobs
 
 

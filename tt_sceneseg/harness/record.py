@@ -17,6 +17,7 @@ from tt_sceneseg.harness.outcome import Outcome
 from tt_sceneseg.harness.reproducing import Rerun
 from tt_sceneseg.harness.selection import narrowed
 from tt_sceneseg.harness.standing import standing_of
+from tt_sceneseg.results.analysis import sweeps
 from tt_sceneseg.results.render import profile
 from tt_sceneseg.results.store import schema, tables
 from tt_sceneseg.results.store.rows import Row, Run, Status
@@ -246,6 +247,7 @@ class Record:
         run = self._run.model_dump()
         of_every_row = run | self._setting.model_dump()
         cases = [of_every_row | flat | self._files.get(key, {}) for key, flat in self._flat.items()]
+        cases = sweeps.with_best_settings(cases)  # only here are a sweep's rows together, even if the run was resumed
         attempts = [attempt | run for group in self._attempts.values() for attempt in group]
         tables.save(self._tables_root, "cases", self.run_id, cases, list(dict.fromkeys(self._extras.values())))
         tables.save(self._tables_root, "attempts", self.run_id, attempts)

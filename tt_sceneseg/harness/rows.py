@@ -34,8 +34,7 @@ def rows_of(job: Job, outcomes: Sequence[Outcome], stopped: str | None = None) -
     `stopped` is why nothing more will be tried. Without it, a variant that is not settled is `not_run` for now.
     """
     timing = _timing_of(outcomes)
-    rows = [_row(job, variant, standing_of(job, variant, outcomes), timing, stopped) for variant in job.promises]
-    return [_with_best_setting(row, rows) for row in rows]
+    return [_row(job, variant, standing_of(job, variant, outcomes), timing, stopped) for variant in job.promises]
 
 
 def settings_beside(row: Row, rows: Sequence[Row]) -> list[Row]:
@@ -182,17 +181,3 @@ def _checks(findings: Iterable[Finding]) -> dict[str, bool]:
         name = "probe" if finding.own else finding.check
         checks[name] = checks.get(name, True) and finding.problem is None
     return checks
-
-
-def _with_best_setting(row: Row, rows: Sequence[Row]) -> Row:
-    candidates = [other for other in settings_beside(row, rows) if other.status == Status.PASSED and other.time]
-    if not candidates:
-        return row
-    return row.model_copy(update={"best_setting": row is min(candidates, key=_rank)})
-
-
-def _rank(row: Row) -> tuple[int, float]:
-    """Sorts the fastest first. Times at the cost of a launch are all alike, so the estimate tells those apart."""
-    if row.at_launch_cost and row.estimated_ns:
-        return 0, row.estimated_ns
-    return 1, row.time or 0

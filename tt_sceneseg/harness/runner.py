@@ -11,6 +11,7 @@ from tt_sceneseg.harness.agenda import Agenda
 from tt_sceneseg.harness.attempts import Attempts
 from tt_sceneseg.harness.holding_back import holds_back
 from tt_sceneseg.harness.outcome import Outcome
+from tt_sceneseg.harness.profiling import profiled
 from tt_sceneseg.harness.record import Record
 from tt_sceneseg.harness.replays import Replays
 from tt_sceneseg.harness.rows import rows_of
@@ -20,7 +21,7 @@ from tt_sceneseg.harness.supervisor import Supervisor
 from tt_sceneseg.harness.trail import Failure
 from tt_sceneseg.harness.worker_process import WorkerProcess
 from tt_sceneseg.results.store.rows import Row
-from tt_sceneseg.worker.messages import Fault, Job, Probe, Request, Step
+from tt_sceneseg.worker.messages import Job, Request, Step
 
 
 def _as_it_is(request: Request, attempt: Callable[[], Outcome]) -> Outcome:
@@ -53,8 +54,6 @@ def run_agenda(agenda: Agenda, hooks: Hooks, spare: WorkerProcess | None = None)
         supervisor = Supervisor(agenda.target, agenda.supplies, record.folder, timeout, hooks.say, spare, while_waiting)
         with supervisor:
             run_jobs(agenda.jobs, supervisor, record, hooks)
-            if agenda.profiled and not supervisor.lost:
-                _profile(agenda.profiled, supervisor, record, hooks)
     return record.run_id
 
 
@@ -80,16 +79,6 @@ def run_share(agenda: Agenda, share: Share, hooks: Hooks) -> None:
 
     with suppress(Revoked):
         run_agenda(agenda.for_share(share), Hooks(say, attempt=hooks.attempt, finish=hooks.finish))
-
-
-def _profile(probe: Probe, supervisor: Supervisor, record: Record, hooks: Hooks) -> None:
-    """Keep the probe's profile with the run. It is an estimate, and so never fails a night."""
-    hooks.say(f"Profiling {probe.name}.")
-    programs = supervisor.call(f"{probe.module}:profile")
-    if isinstance(programs, Fault):
-        hooks.say(f"{probe.name} could not be profiled: {programs}")
-    else:
-        record.keep_profile(programs)
 
 
 class _Family:
@@ -121,6 +110,10 @@ class _Family:
             if job.drawn_jobs and not why_not:
                 scan = Scan(left[str(job)], self._attempts, self._supervisor, self._record, self._hooks.say)
                 self._outcomes[str(job)] = scan.run()
+            elif job.is_profile:
+                if self._record.is_open(job) and not (why_not or self._supervisor.lost):
+                    self._hooks.say(f"Profiling {job.probe.name}.")
+                    self._outcomes[str(job)].append(profiled(job, self._supervisor, self._record))
             elif not why_not:
                 for step in job.steps:
                     self._take_step(left[str(job)], step)

@@ -27,7 +27,6 @@ class Share(BaseModel, frozen=True):
     options: Options
     variants: dict[str, list[str]]  # by job
     fingerprint: dict[str, str]  # what must be the same on the card's host
-    profiles: bool  # this card makes the night's profile
 
     @property
     def device(self) -> int:

@@ -168,7 +168,6 @@ class _Split:
     def _share(self, board: str, jobs: Sequence[Job]) -> Share:
         agenda = self._agenda
         variants = {str(job): list(self._record.left_of(job).promises) for job in jobs}
-        of_profiled_probe = [job for job in agenda.jobs if job.probe == agenda.profiled]
         return Share(
             run_id=self._record.run_id,
             folder=self._record.folder / "shares" / f"{board.replace(':', '-')}-{uuid.uuid4().hex[:6]}",
@@ -176,7 +175,6 @@ class _Split:
             options=agenda.options,
             variants=variants,
             fingerprint=agenda.narrowed(variants).manifest.fingerprint,
-            profiles=bool(of_profiled_probe) and str(of_profiled_probe[-1]) in variants,
         )
 
 

@@ -59,7 +59,7 @@ def scan(context: Context, size: Size) -> Case:
 
 
 def profile(session: Session) -> list[dict[str, Any]]:
-    """Profile the `fast` frame. A night calls this if it runs the whole of this probe on a device."""
+    """Profile the `fast` frame. On a device this is the case `profile`, whose row has the totals."""
     return of_frame(session, "fast")
 
 

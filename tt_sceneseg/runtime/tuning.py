@@ -17,7 +17,7 @@ import torch
 from tt_sceneseg.backends.base import Precision
 from tt_sceneseg.cost import timing
 from tt_sceneseg.hardware.formats import TILE, TILE_BYTES, Dtype, Fidelity
-from tt_sceneseg.hardware.tensix import PASSES
+from tt_sceneseg.hardware.tensix import P150_GRID, PASSES
 from tt_sceneseg.host.preprocess import PreparedImage
 from tt_sceneseg.reference.config import BLOCKS, INPUT_HW, Block, blocks_before, size_after
 from tt_sceneseg.reference.network import SceneSeg, normalise
@@ -40,7 +40,7 @@ ARITHMETIC: list[tuple[Dtype, Fidelity]] = [
     ("bfloat8_b", "HiFi2"),
     ("bfloat8_b", "LoFi"),
 ]
-CORES = 130  # of a p150
+CORES = math.prod(P150_GRID)
 DECODER_CORNER = (6, 12)  # a decoder block's options are measured on this much of its input
 JUST_ABOVE = 1.0001  # a price is this many times a tie, so that the finer option wins there
 RESOLUTION = 100  # the bisection stops when no more than one in this many prices is left

@@ -20,6 +20,7 @@ from tt_sceneseg.contract.context import BaseContext
 from tt_sceneseg.contract.promise import BASELINES, Promise, method_of
 from tt_sceneseg.contract.sizes import SCAN, values_in
 from tt_sceneseg.hardware.target import Target
+from tt_sceneseg.results.store.schema import PROFILE_CASE, PROFILE_VARIANT
 from tt_sceneseg.system import files
 from tt_sceneseg.system.errors import InputError
 from tt_sceneseg.worker import scans
@@ -87,7 +88,6 @@ def _jobs_of(probe: Probe, context: BaseContext, target: Target, sizes: SizesAsk
         promises={},
         labels={"kernel_hash": files.sha256(*sources)},
         prints=uses_dprint(sources),
-        has_profile=bool(probe.module) and hasattr(module, "profile"),
     )
     jobs = [
         replace(
@@ -100,6 +100,9 @@ def _jobs_of(probe: Probe, context: BaseContext, target: Target, sizes: SizesAsk
         )
         for case in cases
     ]
+    if probe.module and hasattr(module, "profile") and target.on_device and target.has_traces:
+        promises = {PROFILE_VARIANT: Promise(timed=False)}
+        jobs.append(replace(of_probe, case=PROFILE_CASE, promises=promises, is_profile=True))
     if not callable(getattr(module, "scan", None)):
         return jobs
     of_scan = _jobs_of_scan(module.scan, of_probe, context, target, sizes)

@@ -115,7 +115,7 @@ class Job:
     prints: bool = False  # its probe's C++ uses DPRINT
     timing_s: float = 0  # samples are taken for at least this long
     case_class: str = ""  # cases of one class have their variants' code in common
-    has_profile: bool = False  # its probe has a function `profile`, which a night calls at its end
+    is_profile: bool = False  # it stands for its probe's function `profile`, which counts a whole frame's work
     listing_faults: tuple[Fault, ...] = ()  # if any, it stands for all the cases of a probe that could not be listed
     presumed_faults: Mapping[str, Fault] = field(default_factory=dict)  # of variants that are not worth a try
     draw: Draw | None = None  # if its probe's scan makes the case

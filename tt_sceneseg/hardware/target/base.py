@@ -75,6 +75,13 @@ class Target:
         """Returns the environment that ttnn needs here. The user's own settings go before these."""
         return {}
 
+    def default_grid(self) -> dict[str, str]:
+        """Returns the environment that sets the grid of a device which we open. The user's own setting goes before it.
+
+        It is no part of `environment`, so a program of the user's that we only watch keeps its grid.
+        """
+        return {}
+
     def selection(self) -> dict[str, str]:
         """Returns the environment that makes ttnn open this device and no other."""
         return {}

@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from tt_sceneseg.hardware.target.base import Pace
-from tt_sceneseg.hardware.target.with_ttnn import SIMULATOR, SLOW_DISPATCH, Tensix
+from tt_sceneseg.hardware.target.with_ttnn import GRID, SIMULATOR, SLOW_DISPATCH, Tensix
+from tt_sceneseg.hardware.tensix import P150_GRID
 from tt_sceneseg.system import files
 from tt_sceneseg.system.errors import InputError
 
@@ -55,6 +56,11 @@ class Simulator(Tensix):
             "TT_METAL_WATCHER_DISABLE_DISPATCH": "1",
             "TT_METAL_WATCHER_DISABLE_SANITIZE_NOC": "1",
         }
+
+    def default_grid(self) -> dict[str, str]:
+        """Left to itself a simulator has 13 x 10 cores, which is more than a p150's firmware leaves."""
+        width, height = P150_GRID
+        return {GRID: f"{width - 1},{height - 1}"}
 
     def environment(self, watcher: bool) -> dict[str, str]:
         env = super().environment(watcher)

@@ -88,7 +88,7 @@ class Watch:
         self._device.begin_round(self._changed)
         if self._jobs:
             self._give_first_verdict()
-        listed = [job for probe in self._probes for job in self._jobs_of(probe)]
+        listed = [job for probe in self._probes for job in self._jobs_of(probe) if not job.is_profile]
         try:
             self._jobs = selection.select(listed, self._options, self._earlier.only)
         except InputError as error:

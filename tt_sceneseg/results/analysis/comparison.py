@@ -131,7 +131,7 @@ def of_runs(base: Rows, head: Rows, threshold: float) -> list[Difference]:
     stock_moves = [abs(math.log(head[key]["time"] / base[key]["time"])) for key in stock_keys]
     ratios = {}
     for key in timed:
-        if _machine(base[key]) != _machine(head[key]):
+        if _machine(base[key]) != _machine(head[key]) or on_other_grids(base[key], head[key]):
             drift = math.inf
         elif base[key]["time_unit"] == "sim_clocks":
             drift = 0
@@ -143,8 +143,15 @@ def of_runs(base: Rows, head: Rows, threshold: float) -> list[Difference]:
 
 def comparable_counts(base: Row, head: Row) -> list[str]:
     """Name the counts of work that both rows have. In a row with no floor, DRAM bytes are a probe's own figure."""
+    if on_other_grids(base, head):
+        return []
     same_source = (base["floor_ns"] is None) == (head["floor_ns"] is None)
     return [name for name in WORK if _both_have(name, base, head) and (same_source or name != "dram_bytes")]
+
+
+def on_other_grids(base: Row, head: Row) -> bool:
+    """Say whether a simulator had another grid on each side. Its errors, bits, work and times then differ anyway."""
+    return head["backend"] == "sim" and _both_have("grid", base, head) and base["grid"] != head["grid"]
 
 
 def checks_that_ran(row: Row) -> set[str]:
@@ -196,7 +203,11 @@ def _differences(base: Rows, head: Rows, ratios: Mapping[Key, Ratio], threshold:
             verdicts["time"] = judge.of_time(ratio.low, ratio.high, threshold)
         objection = _objection_to_head(after, verdicts)
         if before and after and not objection:
-            doubt = _doubt_of_base(before, broken_probes) or _doubt_of_time(before, after, ratio, verdicts, threshold)
+            doubt = (
+                _doubt_of_base(before, broken_probes)
+                or _doubt_of_grid(before, after)
+                or _doubt_of_time(before, after, ratio, verdicts, threshold)
+            )
             objection = Objection(NOT_ALL_MEASURED, doubt) if doubt else None
         differences.append(Difference(key, before, after, ratio, verdicts, objection))
     return sorted(differences, key=lambda row: (row.objection is None, BY_INTEREST.index(row.verdict)))
@@ -209,7 +220,7 @@ def _exact_verdicts(base: Row | None, head: Row | None) -> dict[str, str]:
     verdicts = {"status": judge.of_status(status_before, status_after)}
     if not (base and head):
         return verdicts
-    if had_the_same_inputs(base, head):
+    if had_the_same_inputs(base, head) and not on_other_grids(base, head):
         if _both_have("max_abs_err", base, head):
             verdicts["error"] = judge.of_error(base["max_abs_err"], head["max_abs_err"])
         if _both_have("output_hash", base, head):
@@ -245,6 +256,12 @@ def _doubt_of_base(base: Row, broken_probes: set[str]) -> str | None:
     """Say why there is nothing to hold head to. A base that is broken holds its larger cases back, which is fine."""
     if base["status"] == "not_run" and base["probe"] not in broken_probes:
         return f"it did not run on base: {base['reason']}"
+    return None
+
+
+def _doubt_of_grid(base: Row, head: Row) -> str | None:
+    if on_other_grids(base, head):
+        return f"base was simulated on {base['grid']} cores and head on {head['grid']}, so no figure can be compared"
     return None
 
 

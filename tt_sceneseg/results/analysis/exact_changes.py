@@ -24,18 +24,20 @@ MEASURES = CHECKS_AND_COUNTS | {time: time for time in TIMES}  # all that a row 
 
 def find(history: History, alive: Sequence[Series]) -> Iterator[Change]:
     """Yield the open changes of these series."""
-    yield from _of_words(history, alive, "status", "status", judge.of_status)
+    yield from _of_words(history, alive, "status", "status", judge.of_status, history.ran)
     yield from _of_checks(history, alive)
-    yield from _of_words(history, alive, "output", "output_hash", judge.of_output)
+    yield from _of_words(history, alive, "output", "output_hash", judge.of_output, history.ran & history.on_latest_grid)
     yield from _of_work(history, alive)
     yield from _of_error(history, alive)
 
 
-def _of_words(history: History, alive: Sequence[Series], metric: str, column: str, rule: Rule[str]) -> Iterator[Change]:
-    """Yield the changes in a column of text. Rows that did not run are passed over."""
+def _of_words(
+    history: History, alive: Sequence[Series], metric: str, column: str, rule: Rule[str], is_judged: np.ndarray
+) -> Iterator[Change]:
+    """Yield the changes in a column of text, among the rows that are to be judged."""
     codes, distinct = pd.factorize(history.frame[column])
     words = list(distinct)
-    is_usable = (codes >= 0) & history.ran
+    is_usable = (codes >= 0) & is_judged
     if len(words) < 2:
         return
     for series in alive:
@@ -51,8 +53,9 @@ def _of_words(history: History, alive: Sequence[Series], metric: str, column: st
 def _of_error(history: History, alive: Sequence[Series]) -> Iterator[Change]:
     """Yield the changes in the largest error. One that is not finite fails its row, which is a change of status."""
     errors = history.numbers("max_abs_err")
+    is_usable = np.isfinite(errors) & history.on_latest_grid
     for series in alive:
-        rows = series.rows[np.isfinite(errors[series.rows])]
+        rows = series.rows[is_usable[series.rows]]
         stretches = open_changes.stretches_of(errors[rows])
         for move in open_changes.find(stretches, judge.of_error, history.accepted_among(rows, series, "error")):
             yield history.change(rows, move, "error", ratio=_ratio(move))
@@ -64,6 +67,7 @@ def _of_work(history: History, alive: Sequence[Series]) -> Iterator[Change]:
     has_floor = history.frame["floor_ns"].notna().to_numpy()
     for series in alive:
         passed_rows = _passed_since_accepted(history, series, "work")
+        passed_rows = passed_rows[history.on_latest_grid[passed_rows]]
         changes = []
         for name, values in counts.items():
             rows = passed_rows[~np.isnan(values[passed_rows])]

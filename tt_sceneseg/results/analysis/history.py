@@ -42,6 +42,18 @@ class History:
         """Return a column as floats, with NaN for a null."""
         return self.frame[column].to_numpy(float, na_value=np.nan)
 
+    @cached_property
+    def on_latest_grid(self) -> np.ndarray:
+        """Say which rows ran on the same grid as the latest of their series. Only their figures can be compared.
+
+        A simulator's grid is only a setting. If a card's grid changes, so has the card, and all its rows count.
+        """
+        grids = pd.Series(pd.factorize(self.frame["grid"])[0])
+        if self.backend != "sim" or grids.max() < 1:
+            return np.ones(len(grids), bool)
+        grids = grids.mask(grids < 0)  # a run that never opened its device has no grid
+        return (grids.isna() | (grids == grids.groupby(self.series_of_row).transform("last"))).to_numpy()
+
     def passed_rows(self, series: Series) -> np.ndarray:
         return series.rows[self.passed[series.rows]]
 

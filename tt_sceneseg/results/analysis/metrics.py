@@ -5,7 +5,13 @@ from typing import Any, NamedTuple
 from tt_sceneseg.results.store.schema import CHECKS
 
 TIMES = {"time": "time", "host_time": "host time"}  # columns, and what they are called
-WORK = {"macs": "multiply-adds", "dram_bytes": "DRAM bytes", "programs": "programs"}
+WORK = {
+    "macs": "multiply-adds",
+    "dram_bytes": "DRAM bytes",
+    "programs": "programs",
+    "vector_cycles": "vector cycles",
+    "transfers": "transfers",
+}
 BISECTABLE = ("status", "checks", "error", "work", "time")  # the gravest first
 BASELINES = ("stock", "plain")  # the variants that are made of stock ops
 CHECKS_AND_COUNTS = {check: f"check_{check}" for check in CHECKS} | {count: count for count in WORK}  # their columns

@@ -61,7 +61,7 @@ class Times:
         self._spreads = history.numbers("time_spread")
         self._early_noise = EARLY_NOISE.get(history.backend) if metric == "time" else None
 
-        self._is_usable = self._by_latest_clock()
+        self._is_usable = self._by_latest_clock() & history.on_latest_grid
         self._logs = np.log(np.where(self._is_usable, self._measured, np.nan))
         self._rows = [series.rows[self._is_usable[series.rows]] for series in history.series]
         self._still_timed = [series for series in alive if self._is_still_timed(series)]

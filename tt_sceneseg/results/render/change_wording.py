@@ -11,7 +11,7 @@ from tt_sceneseg.results.analysis.baseline import KEY
 from tt_sceneseg.results.analysis.metrics import MACHINE, TIMES, WORK
 from tt_sceneseg.results.analysis.noise import MIN_HISTORY
 from tt_sceneseg.results.analysis.time_changes import NOISY, SHORT_HISTORY, Unjudged
-from tt_sceneseg.results.render.wording import Table, duration
+from tt_sceneseg.results.render.wording import Table, duration, first_few
 
 HEADINGS = ["direction", "what", "change", "since run", "what else differed"]
 VISIBLE_PART = 0.01  # a smaller move of the machine is not worth its words
@@ -54,7 +54,7 @@ def changes_summary(changes: pd.DataFrame) -> str:
     if short:
         sentences.append(
             f"Too little history to judge the time of {len(short)} series closely: each needs {MIN_HISTORY} earlier"
-            f" runs ({_first_few(short, NAMED_SHORT, ', ')})."
+            f" runs ({first_few(short, NAMED_SHORT, ', ')})."
         )
     return " ".join(sentences)
 
@@ -63,7 +63,7 @@ def _too_noisy(noisy: Mapping[str, Unjudged]) -> str:
     """Name the series whose noise could hide a change, with those first whose last time looks worst."""
     names = sorted(noisy, key=lambda name: noisy[name].last_ratio, reverse=True)
     described = [f"{name} ({_why_too_noisy(noisy[name])})" for name in names]
-    return f"Too noisy to judge the time of {len(noisy)} series: {_first_few(described, NAMED_NOISY, '; ')}."
+    return f"Too noisy to judge the time of {len(noisy)} series: {first_few(described, NAMED_NOISY, '; ')}."
 
 
 def _why_too_noisy(why: Unjudged) -> str:
@@ -71,12 +71,6 @@ def _why_too_noisy(why: Unjudged) -> str:
     if why.reason == NOISY:
         return f"{last}, and only {_percent(why.smallest_ratio)} would show"
     return f"{last}, a second speed that it has often had"
-
-
-def _first_few(items: list[str], most: int, separator: str) -> str:
-    if len(items) > most:
-        items = [*items[:most], f"and {len(items) - most} more"]
-    return separator.join(items)
 
 
 def subject(row: Any) -> str:

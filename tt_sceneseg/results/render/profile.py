@@ -8,10 +8,11 @@ import pyarrow as pa
 
 from tt_sceneseg.results.render import run_tables
 from tt_sceneseg.results.render.wording import Table, amount, duration
+from tt_sceneseg.results.store.rows import Measured
 from tt_sceneseg.results.store.schema import PROFILE_FILE
 from tt_sceneseg.system import files
 
-SUMMED = ["macs", "useful_macs", "dram_bytes", "floor_ns", "estimated_ns"]
+SUMMED = ["macs", "useful_macs", "dram_bytes", "vector_cycles", "transfers", "floor_ns", "estimated_ns"]
 ARITHMETIC_OPS = ("Conv2d", "Matmul", "Program")
 OTHER_OPS = "data-moving and elementwise"
 SUGGESTIONS = 5  # the length of the list of what to do next
@@ -27,17 +28,24 @@ def save(programs: pd.DataFrame, path: Path) -> None:
 def of_run(folder: Path) -> pd.DataFrame | None:
     """Read the profile in a run's folder, or give None if it has none that can be read."""
     try:
-        return pd.read_parquet(folder / PROFILE_FILE)
+        programs = pd.read_parquet(folder / PROFILE_FILE)
     except (OSError, ValueError, pa.ArrowException):
         return None
+    return programs.reindex(columns=programs.columns.union(SUMMED, sort=False))  # an older one lacks some counts
 
 
 def totals(programs: pd.DataFrame, by: str | pd.Series) -> pd.DataFrame:
-    """Add up the work of each group of programs. A group's bound is that of the largest part of its floor."""
+    """Add up the work of each group of programs. A group's bound is that of the largest part of its estimate."""
     groups = programs.groupby(by, sort=False)
-    bounds = {name: rows.groupby("bound")["floor_ns"].sum().idxmax() for name, rows in groups}
+    bounds = {name: rows.groupby("bound")["estimated_ns"].sum().idxmax() for name, rows in groups}
     measured = groups["block_time_ns"].first().astype(float)  # each program holds the time of its whole block
-    return groups[SUMMED].sum().assign(programs=groups.size(), bound=pd.Series(bounds), measured=measured)
+    return groups[SUMMED].sum(min_count=1).assign(programs=groups.size(), bound=pd.Series(bounds), measured=measured)
+
+
+def columns(programs: pd.DataFrame) -> dict[str, Any]:
+    """Give the whole frame's work, floor and estimate as the columns of a result row."""
+    (frame,) = totals(programs, pd.Series("frame", programs.index)).to_dict("records")
+    return {str(name): value for name, value in frame.items() if name in Measured.model_fields}
 
 
 def programs_table(programs: pd.DataFrame) -> Table:
@@ -103,15 +111,18 @@ def _parts(blocks: pd.Series) -> pd.Series:
 
 def _advice(group: Any) -> str:
     """Say what would make a group of programs faster."""
+    if group.bound == "vector":
+        return f"The vector unit bounds them, with {amount(group.vector_cycles)} cycles: use a cheaper function."
     if not group.macs:
         moved = amount(group.dram_bytes, "B")
         return f"They multiply nothing, and move {moved} of DRAM: fuse them, or keep tensors in L1."
     useful = group.useful_macs / group.macs
     if 0 < useful < MOSTLY_PADDING:
         return f"Only {useful:.1%} of their multiply-adds are not padding: write a kernel for them."
-    floor = duration(group.floor_ns, "ns")
     if group.bound == "compute":
-        return f"Compute bounds them at {floor}: lower the fidelity, or multiply less."
+        return "Compute bounds them: lower the fidelity, or multiply less."
     if group.bound == "dram":
-        return f"DRAM bounds them at {floor}: narrow the types, or keep tensors in L1."
+        return "DRAM bounds them: narrow the types, or keep tensors in L1."
+    if group.bound == "transfers":
+        return "Transfers bound them: make fewer and larger ones, or give each core less to take in."
     return "Launches bound them: fuse them."

@@ -3,6 +3,7 @@
 import pandas as pd
 
 from tt_sceneseg.results.render import run_wording, wording
+from tt_sceneseg.results.store.schema import PROFILE_CASE, PROFILE_VARIANT
 
 # How a row ran on each backend, and what that leaves open.
 HOW = {
@@ -25,9 +26,10 @@ def summary(run: pd.DataFrame) -> str:
 
 
 def _proved(run: pd.DataFrame) -> str:
+    how = HOW.get(run_wording.backend(run), "")
+    run = run[(run["case"] != PROFILE_CASE) | (run["variant"] != PROFILE_VARIANT)]  # that row only counts work
     passed = int((run["status"] == "passed").sum())
     failed = int((run["status"] == "failed").sum())
-    how = HOW.get(run_wording.backend(run), "")
     if not passed:
         sentence = "This run proved no row right"
     elif passed == 1:

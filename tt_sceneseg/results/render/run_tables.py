@@ -12,7 +12,7 @@ from tt_sceneseg.results.analysis.verdict import tally
 from tt_sceneseg.results.render import run_wording, wording
 from tt_sceneseg.results.render.wording import Table
 
-WORK_HEADINGS = ["multiply-adds", "DRAM", "floor", "bound", "estimate"]
+WORK_HEADINGS = ["multiply-adds", "vector cycles", "DRAM", "transfers", "floor", "estimate", "bound"]
 MEASURED_HEADINGS = ["measured", "over floor", "over estimate"]
 
 
@@ -28,10 +28,11 @@ def speedups(run: pd.DataFrame) -> pd.Series:
 def leading_speedups(rows: pd.DataFrame) -> pd.Series:
     """Give the speed-ups that stand for a probe.
 
-    They are those of `kernel` and of each sweep's best setting. A probe that has neither gives all that it has.
+    They are those of `kernel` and of each setting that may be its sweep's best. A probe with neither gives all it has.
     """
     shown = speedups(rows)
-    is_leading = (rows["variant"] == "kernel") | rows["best_setting"].fillna(False)
+    contenders = [(row["case"], row["variant"]) for sweep in run_wording.sweeps_of(rows) for row in sweep.contenders]
+    is_leading = (rows["variant"] == "kernel") | pd.MultiIndex.from_frame(rows[["case", "variant"]]).isin(contenders)
     return (shown[is_leading] if is_leading.any() else shown).dropna()
 
 
@@ -97,10 +98,12 @@ def work_cells(row: Any) -> list[str]:
     """Give the cells under WORK_HEADINGS."""
     return [
         wording.amount(row.macs),
+        wording.amount(row.vector_cycles),
         wording.amount(row.dram_bytes, "B"),
+        wording.amount(row.transfers),
         wording.duration(row.floor_ns, "ns"),
-        wording.text(row.bound),
         wording.duration(row.estimated_ns, "ns"),
+        wording.text(row.bound),
     ]
 
 

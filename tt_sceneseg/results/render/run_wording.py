@@ -1,14 +1,18 @@
 """Sentences about one run: what it ran on, why rows did not pass, and what else is worth knowing."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import pandas as pd
 
-from tt_sceneseg.results.analysis import verdict
+from tt_sceneseg.results.analysis import sweeps, verdict
 from tt_sceneseg.results.analysis.review import Review
+from tt_sceneseg.results.analysis.sweeps import Sweep
+from tt_sceneseg.results.analysis.time_ratio import Row
 from tt_sceneseg.results.render import wording
 
 LAUNCH_COST = "A time at launch cost is that of an empty program. Its speed-up counts launches, not arithmetic."
+NO_BEST_ON_CPU = "No setting of a sweep is named the best, since the host's times say nothing about a card."
+NAMED_SETTINGS = 8  # of those that cannot be told apart
 
 
 class Reason(NamedTuple):
@@ -65,8 +69,10 @@ def remarks(run: pd.DataFrame) -> list[str]:
     scans = run[(run["status"] == "passed") & run["sizes_passed"].notna()]
     for how_many, rows in scans.groupby("sizes_passed", sort=False):
         lines.append(f"{first_and_more(rows)}: right at {wording.counted(int(how_many), 'drawn size')}")
-    for row in run[run["best_setting"].fillna(False)].itertuples():
-        lines.append(_best_setting(row))
+    all_sweeps = sweeps_of(run)
+    if all_sweeps and backend(run) == "cpu":
+        lines.append(NO_BEST_ON_CPU)
+    lines += filter(None, map(_ranking, all_sweeps))
     return lines
 
 
@@ -81,13 +87,30 @@ def remarks_on(review: Review) -> list[str]:
     return [aside, *remarks(run)]
 
 
-def _best_setting(row: Any) -> str:
-    best = f"Best of {row.probe} {row.case}: {row.variant}, {wording.timed(row)}"
-    if row.backend == "cpu":
-        return f"{best} of host time"
-    if wording.is_true(row.at_launch_cost) and pd.notna(row.estimated_ns):
-        return f"{best}, by its estimate of {wording.duration(row.estimated_ns, 'ns')} on a p150"
-    return best
+def sweeps_of(run: pd.DataFrame) -> list[Sweep]:
+    """Rank each sweep afresh, since the column `best_setting` of an older run followed another rule."""
+    settings = run[run["variant"].str.contains("[", regex=False)].astype(object)
+    rows = settings.where(settings.notna(), None).to_dict("records")
+    for row in rows:
+        row["time_samples"] = None if row["time_samples"] is None else list(row["time_samples"])
+    return sweeps.sweeps_in(rows)
+
+
+def _ranking(sweep: Sweep) -> str | None:
+    """Name a sweep's best setting, or those that cannot be told apart. Say nothing if none was ranked."""
+    if len(sweep.settings) == 1 or not any(map(sweeps.figure_of, sweep.contenders)):
+        return None
+    first = sweep.contenders[0]
+    case = f"{first['probe']} {first['case']}"
+    figure = "measured time" if first["backend"] == "card" else "estimate for a p150"
+    if sweep.best:
+        return f"Best of {case}, by its {figure}: {_with_figure(sweep.best)}"
+    named = [_with_figure(row) for row in sweep.contenders]
+    return f"No best of {case}: the {figure} cannot tell apart {wording.first_few(named, NAMED_SETTINGS, ', ')}"
+
+
+def _with_figure(setting: Row) -> str:
+    return f"{setting['variant']} ({wording.duration(sweeps.figure_of(setting), 'ns') or 'unknown'})"
 
 
 def first_and_more(rows: pd.DataFrame) -> str:

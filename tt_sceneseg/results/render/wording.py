@@ -36,6 +36,13 @@ def counted(count: int, noun: str, plural: str | None = None) -> str:
     return f"{count} {noun}" if count == 1 else f"{count} {plural or noun + 's'}"
 
 
+def first_few(items: list[str], most: int, separator: str) -> str:
+    """Join the first items, and count the others."""
+    if len(items) > most:
+        items = [*items[:most], f"and {len(items) - most} more"]
+    return separator.join(items)
+
+
 def duration(value: Any, unit: Any) -> str:
     """Write a time that is given in `ns` or in simulated clocks."""
     if pd.isna(value):

@@ -81,6 +81,8 @@ class Measured(Columns):
     peak_l1_bytes: Count | None = None
     macs: Count | None = None
     dram_bytes: Count | None = None
+    vector_cycles: Count | None = None
+    transfers: Count | None = None
     floor_ns: float | None = None
     estimated_ns: float | None = None
     bound: str | None = None
