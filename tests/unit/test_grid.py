@@ -1,8 +1,13 @@
 """A simulator has a p150's grid unless the user sets one, and a change of that setting is no change of a kernel."""
 
+import sys
+
 import pytest
+from support.repositories import repository
 from support.stored_runs import store
 
+from tt_sceneseg.commits import trees
+from tt_sceneseg.commits.repositories import repository_of
 from tt_sceneseg.commits.stored import compare_runs
 from tt_sceneseg.hardware.target.simulators import Ttsim
 from tt_sceneseg.hardware.target.with_ttnn import GRID
@@ -23,6 +28,19 @@ def test_sanitize_leaves_a_programs_grid_alone(tmp_path, monkeypatch):
     monkeypatch.delenv(GRID, raising=False)
     assert Ttsim().default_grid() == {GRID: "10,9"}
     assert GRID not in command._environment(Ttsim(), tmp_path, timeout=None)
+
+
+@pytest.mark.parametrize(("users_own", "wanted"), [({}, "10,9"), ({GRID: "1,1"}, "1,1")])
+def test_every_commit_of_a_comparison_is_started_with_one_grid(users_own, wanted, tmp_path, monkeypatch):
+    monkeypatch.delenv(GRID, raising=False)
+    for name, value in users_own.items():
+        monkeypatch.setenv(name, value)
+    monkeypatch.setattr(trees, "first_target", lambda options: Ttsim())
+    monkeypatch.setattr(trees, "COMMAND", [sys.executable, "-c", f"import os; print('grid', os.environ['{GRID}'])"])
+    options = Options(probe=[str(repository(tmp_path))], results=str(tmp_path / "results"))
+    checkout = repository_of(options)
+    with trees.trees_of(options, checkout) as commits, pytest.raises(trees.CannotRun, match=f"grid {wanted}"):
+        commits.run(commits.at(checkout.resolve("HEAD")), options)
 
 
 def test_a_simulators_new_grid_is_no_change_and_what_follows_it_is(tmp_path):

@@ -17,8 +17,8 @@ APPROXIMATING_PARAMETER = {
     **dict.fromkeys(("ERF", "EXP", "GELU", "LOG", "MISH", "RSQRT", "SQRT", "TANH"), 0),
     "SIGMOID": 1,
 }
-# C++ prints `op_type=UnaryOpType::GELU,param={1}`, and Python `op_type=UnaryOpType::GELU, params=[1]`.
-PRINTED_FUNCTION = re.compile(r"UnaryOpType::(\w+)[,;] ?params?=[{\[]([^}\]]*)")
+# C++ prints `UnaryOpType::GELU,param={1}`. Python prints `UnaryOpType::GELU, params=[1]`, or no parameters at all.
+PRINTED_FUNCTION = re.compile(r"UnaryOpType::(\w+)(?:[,;] ?params?=[{\[]([^}\]]*))?")
 # ttnn's Python functions and modes whose names are not those of what they apply.
 FUNCTIONS_BY_ALIAS = {
     "reciprocal": ["RECIP"],
