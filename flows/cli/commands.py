@@ -96,13 +96,14 @@ def sanitize(
     device: Device = 0,
     timeout: Annotated[float | None, Option(metavar="SECONDS", help="After which a launch counts as hung.")] = None,
     junit: Annotated[str | None, Option(metavar="FILE", help="Also write the findings as JUnit XML.")] = None,
+    timeline: Timeline = None,
 ) -> None:
     """Run a command, and check each ttnn.generic_op that it calls. Exits 1 on a race, and else as the command does."""
     flags = {"backend": backend, "device": device, "timeout": timeout, "junit": junit}
     with one_line_errors(), exporting(flags, typer.Exit):
         from flows.cli.sanitize import sanitize
 
-        raise typer.Exit(sanitize(words, Options.of(**flags)))
+        raise typer.Exit(sanitize(words, Options.of(**flags), timeline))
 
 
 @app.command("list")

@@ -1,5 +1,7 @@
 """`tt-sceneseg sanitize`. What it has to say goes to stderr, after the command's own output."""
 
+import re
+import shutil
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
@@ -12,11 +14,14 @@ from tt_sceneseg.probes.supplier import SCENESEG
 from tt_sceneseg.results.render.exports import Exports
 from tt_sceneseg.sanitize import command
 from tt_sceneseg.sanitize.summary import Summary
+from tt_sceneseg.system import files
 
 
-def sanitize(words: Sequence[str], options: Options) -> int:
+def sanitize(words: Sequence[str], options: Options, timeline: Path | None) -> int:
     """Run the command, tell what its launches showed, and return the exit status."""
     options.require_writable()
+    if timeline:
+        files.writable(timeline / "timeline.json")
     target = command.target_for(options.backend, options.device)
     supplies = Supplies(SCENESEG, target.name, options)
     with (
@@ -24,7 +29,19 @@ def sanitize(words: Sequence[str], options: Options) -> int:
         Supervisor(target, supplies, Path(folder), timeout=None, say=terminal.complain) as supervisor,
     ):
         summary = Summary(command.run(words, target, supervisor, Path(folder), options.timeout))
-    for line in summary.lines():
+        written = _keep_timelines(summary, Path(folder), timeline) if timeline else []
+    for line in [*(f"Timeline: {path}" for path in written), *summary.lines()]:
         terminal.complain(line)
     Exports(options.junit, None).write(summary.tests(), summary="")
     return summary.exit_status
+
+
+def _keep_timelines(summary: Summary, ours: Path, theirs: Path) -> list[Path]:
+    """Copy the timeline of each kind of launch, under the name of its line of Python."""
+    written = []
+    for number, (first, *_others) in enumerate(summary.kinds(), 1):
+        line = re.sub(r"[^\w.]", "-", Path(first.origin.call).name)
+        written.append(theirs / f"{number}-{line}.json")
+        with files.replacing(written[-1]) as draft:
+            shutil.copyfile(ours / str(first.trace_file), draft)
+    return written

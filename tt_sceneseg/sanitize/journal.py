@@ -35,6 +35,12 @@ class Counts:
     cores: int
     macs: int
     dram_bytes: int
+    vector_cycles: int
+    transfers: int
+
+    def __str__(self) -> str:
+        arithmetic = f"{self.macs:,} multiply-adds and {self.vector_cycles:,} cycles of vector code"
+        return f"{arithmetic}, and makes {self.transfers:,} transfers with {self.dram_bytes:,} bytes of DRAM"
 
 
 @dataclass(frozen=True)
@@ -53,6 +59,8 @@ class Checked:
     races: list[FoundRace] = field(default_factory=list)
     gap: str | None = None  # why it was not followed, or not wholly
     work: Counts | None = None
+    sentences: list[str] = field(default_factory=list)  # on its time
+    trace_file: str | None = None  # the name of its timeline's, in our folder
 
 
 Entry = Running | Checked
@@ -73,4 +81,5 @@ def parse(line: str) -> tuple[int, Entry]:
     if fields.pop("kind") == Running.__name__:
         return process, Running(origin, **fields)
     races = [FoundRace(**race) for race in fields["races"]]
-    return process, Checked(origin, races, fields["gap"], fields["work"] and Counts(**fields["work"]))
+    work = fields["work"] and Counts(**fields["work"])
+    return process, Checked(origin, races, fields["gap"], work, fields["sentences"], fields["trace_file"])

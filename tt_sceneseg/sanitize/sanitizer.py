@@ -1,16 +1,19 @@
 """Inspects each launch of the process that it runs in, and then makes the launch as it was asked for."""
 
 import functools
+import json
 import os
 import sys
 import traceback
 from collections import defaultdict
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import ttnn
 
+from tt_sceneseg.cost.accounts import Account
 from tt_sceneseg.program import launches
 from tt_sceneseg.program.inspection.inspector import Depth, Inspection, inspect
 from tt_sceneseg.program.inspection.reach import unlisted_regions
@@ -45,7 +48,9 @@ class Sanitizer:
         self._line_namer = LineNamer(folder)
         self._hidden_entries = HiddenEntries()
         self._first_of_program: dict[str, Inspection] = {}
-        self._last_of_call: dict[str, Inspection] = {}
+        self._last_of_call: dict[str, Checked] = {}
+        self._first_of_kind: dict[tuple[str, Counts], tuple[list[str], str]] = {}  # its sentences and its file
+        self._is_on_a_card = not os.environ.get("TT_METAL_SIMULATOR")
         self._capturing: str | None = None  # the id of a trace
         self._traced: dict[str, list[Traced]] = defaultdict(list)  # by that id
 
@@ -62,26 +67,27 @@ class Sanitizer:
             call = _signature_of(launch)
         except Unfollowed as reason:
             launch.run()
-            self._tell(origin, Inspection(gap=str(reason)))
+            self._tell(Checked(origin, gap=str(reason)))
             return
         if self._capturing:
             self._capture(launch, origin, call)
             return
-        inspection = self._last_of_call[call] = self._inspect(launch, origin)
-        self._tell(origin, inspection)
+        inspection = self._inspect(launch, origin)
+        self._last_of_call[call] = self._checked(origin, inspection)
+        self._tell(self._last_of_call[call])
         if not inspection.has_taken_effect:
             launch.run()
 
     def _capture(self, launch: Launch, origin: Origin, call: str) -> None:
         first = self._first_of_program.get(signatures.of_program(launch))
         if first and first.has_taken_effect:  # only the inspected build is on the device, and a trace can load no other
-            RecordingBuild(launch).run(Settings())
+            RecordingBuild(launch, first.counts_cycles).run(Settings())
         else:
             launch.run()
         if call in self._last_of_call:
-            self._tell(origin, self._last_of_call[call])
+            self._tell(replace(self._last_of_call[call], origin=origin))
         elif first and first.has_taken_effect:
-            self._tell(origin, Inspection(gap=first.gap))
+            self._tell(Checked(origin, gap=first.gap))
         else:
             kept = Launch(launch.tensors, copy_of(program_of(launch)))  # the caller may change its descriptor
             self._traced[str(self._capturing)].append(Traced(kept, origin))
@@ -99,8 +105,9 @@ class Sanitizer:
 
         before_run(Delays())
         with self._hidden_entries.hiding(launch.device):
-            inspection = inspect(launch, Depth.RECORD if first else Depth.ALL_DELAYS, before_run=before_run)
-        self._first_of_program.setdefault(program, inspection)
+            depth = Depth.RECORD if first else Depth.ALL_DELAYS
+            inspection = inspect(launch, depth, before_run=before_run, reads_clocks=self._is_on_a_card and not first)
+        self._first_of_program.setdefault(program, replace(inspection, record=None, clocked=None))
         return inspection
 
     def _on_capture(self, trace_id: Any, *_: Any, **__: Any) -> None:
@@ -113,23 +120,36 @@ class Sanitizer:
         for launch, origin in self._traced.pop(str(trace_id), []):
             ttnn.synchronize_device(mesh_device)
             if not all(tensor.is_allocated() for tensor in launch.tensors):
-                self._tell(origin, Inspection(gap="it is inside a trace, and its tensors have been freed"))
+                self._tell(Checked(origin, gap="it is inside a trace, and its tensors have been freed"))
                 continue
             if unlisted_regions(launch):  # the replay has been its one run
-                self._tell(origin, Inspection(gap="it is inside a trace, and uses memory that it does not list"))
+                self._tell(Checked(origin, gap="it is inside a trace, and uses memory that it does not list"))
                 continue
             with launches.not_intercepting():
-                self._tell(origin, self._inspect(launch, origin))
+                self._tell(self._checked(origin, self._inspect(launch, origin)))
 
     def _on_release(self, _result: None, mesh_device: Any, trace_id: Any) -> None:
         for _launch, origin in self._traced.pop(str(trace_id), []):
-            self._tell(origin, Inspection(gap="it is inside a trace that was never replayed"))
+            self._tell(Checked(origin, gap="it is inside a trace that was never replayed"))
 
-    def _tell(self, origin: Origin, inspection: Inspection) -> None:
-        races = [_as_text(race, origin) for race in inspection.races]
-        work = inspection.work
-        counts = Counts(work.cores, work.macs, work.dram_bytes) if work else None
-        journal.append(self._folder, Checked(origin, races, inspection.gap, counts))
+    def _checked(self, origin: Origin, inspection: Inspection) -> Checked:
+        """Put an inspection into words. The first launch of each kind also gets a file with its timeline."""
+        checked = Checked(origin, [_as_text(race, origin) for race in inspection.races], inspection.gap)
+        account = Account.of(inspection)
+        if not account:
+            return checked
+        work = account.work
+        counts = Counts(work.cores, work.macs, work.dram_bytes, work.vector_cycles, work.transfers)
+        kind = (origin.call, counts)
+        if kind not in self._first_of_kind:
+            trace_file = f"timeline-{os.getpid()}-{len(self._first_of_kind)}.json"
+            (self._folder / trace_file).write_text(json.dumps(account.trace()))
+            self._first_of_kind[kind] = (account.sentences, trace_file)
+        sentences, trace_file = self._first_of_kind[kind]
+        return replace(checked, work=counts, sentences=sentences, trace_file=trace_file)
+
+    def _tell(self, checked: Checked) -> None:
+        journal.append(self._folder, checked)
 
 
 def _signature_of(launch: Launch) -> str:

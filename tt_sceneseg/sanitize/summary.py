@@ -1,6 +1,6 @@
 """What `sanitize` has found, as lines for the terminal, as JUnit's tests, and as an exit status."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -12,7 +12,7 @@ from tt_sceneseg.results.render.wording import counted
 from tt_sceneseg.sanitize.command import CommandRun
 from tt_sceneseg.sanitize.journal import Checked, FoundRace, Origin
 
-CALLS_SHOWN = 10  # with their counted work
+KINDS_SHOWN = 10  # of launch, with their time
 
 
 class Told(NamedTuple):
@@ -103,15 +103,25 @@ class Summary:
             by_origin[launch.origin].append(launch)
         return by_origin
 
+    def kinds(self) -> list[list[Checked]]:
+        """Group the launches that come from one line of Python and do the same work. The commonest come first."""
+        kinds = defaultdict(list)
+        for launch in self._launches:
+            if launch.work:
+                kinds[launch.origin.call, launch.work].append(launch)
+        return sorted(kinds.values(), key=len, reverse=True)
+
     def _work(self) -> Iterator[str]:
-        """Yield the counted work of the commonest kinds of launch."""
-        kinds = Counter((launch.origin.call, launch.work) for launch in self._launches if launch.work)
-        for (call, counts), count in kinds.most_common(CALLS_SHOWN):
-            work = f"{counts.macs:,} multiply-adds and {counts.dram_bytes:,} bytes of DRAM"
-            work = f"{counted(counts.cores, 'core')}, {work}"
-            yield f"Work of {counted(count, 'launch', 'launches')} at {call}: {work}" + (" each" if count > 1 else "")
-        if len(kinds) > CALLS_SHOWN:
-            yield f"The work of {len(kinds) - CALLS_SHOWN} more kinds of launch is not shown."
+        """Yield the time and the counted work of the commonest kinds of launch."""
+        kinds = self.kinds()
+        for first, *others in kinds[:KINDS_SHOWN]:
+            time, *details = first.sentences
+            again = f", and {counted(len(others), 'time')} more" if others else ""
+            yield f"Launched at {first.origin.call}{again}: {time}."
+            yield f"  It does {first.work}."
+            yield from (f"  {detail}." for detail in details)
+        if len(kinds) > KINDS_SHOWN:
+            yield f"{len(kinds) - KINDS_SHOWN} more kinds of launch are not shown. `--timeline` writes a file for each."
 
     def _ending(self) -> str | None:
         """Say how the command ended, unless it ended well."""

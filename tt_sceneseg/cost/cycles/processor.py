@@ -26,7 +26,6 @@ class Buffers:
     record: LaunchRecord
     scheduler: Scheduler
     doubled: frozenset[int]  # the buffers that get twice their pages
-    were_full: set[int] = field(default_factory=set)
     _made: dict[tuple[object, int], Buffer] = field(default_factory=dict)
 
     def of(self, log: Log, index: int) -> Buffer:
@@ -91,10 +90,10 @@ class Processor:
             )
         elif event.kind is Kind.RESERVE:
             pops_needed = buffer.pushed.value + event.pages - buffer.pages
-            before = self.last.end
+            first_new = len(self.spans)
             yield from self._wait_for_pages(buffer.popped, pops_needed, f"room in {buffer.name}", event)
-            if self.last.end > before + costs.WAIT_CALL:
-                self._buffers.were_full.add(event.buffer)
+            for span in self.spans[first_new:]:
+                span.full_buffer = event.buffer if span.awaited else None
         elif event.kind is Kind.PUSH:
             buffer.pushed.raise_by(event.pages, self._handed_over(event.site))
         elif event.kind is Kind.POP:

@@ -37,7 +37,7 @@ def simulate(record: LaunchRecord, doubled: Iterable[int] = (), dram_share: floa
         scheduler.resume_at(0, processor.steps())
     has_lost_a_wait = scheduler.run()
     tracks = {processor.track: processor.spans for processor in processors}
-    return Timeline(tracks, frozenset(buffers.were_full), has_lost_a_wait)
+    return Timeline(tracks, has_lost_a_wait)
 
 
 def _compute_processors(logs: dict[str, Log], buffers: Buffers, register_sections: int) -> list[Processor]:

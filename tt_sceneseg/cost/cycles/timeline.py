@@ -1,7 +1,7 @@
 """What each processor of a launch is doing at each moment."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum
 from typing import NamedTuple
 
@@ -17,6 +17,7 @@ class Activity(Enum):
     UNPACK = "unpacking"
     MATRIX = "the matrix unit"
     VECTOR = "the vector unit"
+    MATH = "the matrix and vector units"  # a card's clock does not tell them apart
     PACK = "packing"
     READ_LATENCY = "the latency of reads"
     WRITE_LATENCY = "the latency of writes"
@@ -45,6 +46,7 @@ class Span:
     cause: "Span | None" = None  # what it could not have ended without: the span before, or what a wait was for
     awaited: str = ""  # by a wait, so as to follow the words "waits for"
     is_before_site: bool = False
+    full_buffer: int | None = None  # the index of the one in which it waits for room
 
     @property
     def cycles(self) -> float:
@@ -67,7 +69,6 @@ class Timeline:
     """The spans of each processor, one after another."""
 
     tracks: Mapping[Track, Sequence[Span]]
-    full_buffers: frozenset[int] = frozenset()  # those for whose room a processor has waited
     has_lost_a_wait: bool = False  # nothing in the record ends it, so it is taken to be short
 
     @property
@@ -80,11 +81,13 @@ class Timeline:
         return max(self.tracks, key=lambda track: self.tracks[track][-1].end).core
 
     def critical_path(self) -> Iterator[Span]:
-        """Yield, from the last, the spans whose cycles add up to the launch's. To shorten any other gains nothing."""
+        """Yield, from the last, the spans that set the launch's time. To shorten any other gains nothing.
+
+        Their cycles add up to the launch's, if the waits among them are left out.
+        """
         span: Span | None = max((spans[-1] for spans in self.tracks.values()), key=lambda span: span.end)
         while span:
-            if span.activity is not Activity.WAIT:
-                yield span
+            yield span
             span = span.cause
 
     def joined(self, track: Track) -> list[Span]:
@@ -94,7 +97,5 @@ class Timeline:
             if joined and (joined[-1].name, joined[-1].site) == (span.name, span.site):
                 joined[-1].end = span.end
             else:
-                joined.append(
-                    Span(track, span.start, span.end, span.activity, span.site, None, span.awaited, span.is_before_site)
-                )
+                joined.append(replace(span, cause=None))
         return joined

@@ -4,12 +4,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from enum import Enum
 
-from tt_sceneseg.cost.work import Work
 from tt_sceneseg.program.inspection import delays
 from tt_sceneseg.program.inspection.contents import Contents
 from tt_sceneseg.program.inspection.reach import Reach, unlisted_regions
 from tt_sceneseg.program.instrument.builds import RecordingBuild
-from tt_sceneseg.program.instrument.counting import work_of
 from tt_sceneseg.program.instrument.events import LaunchRecord
 from tt_sceneseg.program.instrument.kernels import Unfollowed
 from tt_sceneseg.program.instrument.recording import Recorder, buffer_bytes
@@ -35,25 +33,36 @@ class Inspection:
     """What was found in one launch."""
 
     races: Sequence[Race] = ()
-    work: Work | None = None
+    record: LaunchRecord | None = None  # if it is whole
     gap: str | None = None  # why it was not followed, or not wholly
     has_taken_effect: bool = False  # the tensors hold the launch's result, so it must not be run again
     is_unbuildable: bool = False  # in the build that records
+    counts_cycles: bool = True  # that build does, unless the kernels have no room for it
+    clocked: LaunchRecord | None = None  # by a build that counts no cycles, and so runs nearly as the launch does
 
 
 def inspect(
-    launch: Launch, depth: Depth, keeps_result: bool = False, before_run: Callable[[Delays], None] = lambda delays: None
+    launch: Launch,
+    depth: Depth,
+    keeps_result: bool = False,
+    before_run: Callable[[Delays], None] = lambda delays: None,
+    reads_clocks: bool = False,
 ) -> Inspection:
     """Inspect a launch. Its tensors are left as they were, unless the answer says that it `has_taken_effect`.
 
     With `keeps_result`, a launch in which nothing is found does take effect, which saves running it once more.
     `before_run` hears of each run, so that a hang can be put down to that run's delays.
+    `reads_clocks` is for a card, and adds a run whose record has the true times.
     """
     try:
-        inspector = _Inspector(RecordingBuild(launch), before_run)
+        build = RecordingBuild(launch)
+        inspection = _Inspector(build, before_run).inspect(depth, keeps_result, reads_clocks)
+        if build.has_run:
+            return inspection
+        shorter_build = RecordingBuild(launch, counts_cycles=False)
+        return replace(_Inspector(shorter_build, before_run).inspect(depth, keeps_result), counts_cycles=False)
     except Exception as error:
         return _given_up(error)
-    return inspector.inspect(depth, keeps_result)
 
 
 def _given_up(error: Exception) -> Inspection:
@@ -66,12 +75,12 @@ def _given_up(error: Exception) -> Inspection:
     return Inspection(gap=gap, is_unbuildable=bool(compiler_error(error)))
 
 
-def count_work(launch: Launch) -> Work:
-    """Count the work of a launch whose results do not matter. That is quicker than an inspection."""
-    recorder = Recorder(RecordingBuild(launch, only_counts=True), checks_sources=False)
+def record_of(launch: Launch) -> LaunchRecord:
+    """Record a launch whose results do not matter. That is quicker than an inspection."""
+    recorder = Recorder(RecordingBuild(launch), checks_sources=False)
     while not recorder.is_complete:
         recorder.run()
-    return work_of(recorder.record())
+    return recorder.record()
 
 
 class _Inspector:
@@ -86,9 +95,12 @@ class _Inspector:
         self._usual_output: list[bytes] = []
         self._is_usual_output_confirmed = False
 
-    def inspect(self, depth: Depth, keeps_result: bool) -> Inspection:
+    def inspect(self, depth: Depth, keeps_result: bool, reads_clocks: bool = False) -> Inspection:
         try:
             inspection = self._record_and_judge(depth)
+            if reads_clocks and not (inspection.races or inspection.gap):
+                recorder = Recorder(RecordingBuild(self._build.launch, counts_cycles=False), checks_sources=False)
+                inspection = replace(inspection, clocked=self._rest_of_the_record(recorder))
         except Exception as error:
             inspection = _given_up(error)
         if not self._build.has_run:
@@ -111,7 +123,7 @@ class _Inspector:
             if not recorder.is_complete:
                 return Inspection(gap=CANNOT_BE_UNDONE)
             races, gap = judgement_of(record)
-            return Inspection(races, work_of(record), gap or CANNOT_BE_UNDONE)
+            return Inspection(races, record, gap or CANNOT_BE_UNDONE)
 
         if not recorder.is_complete:
             record = self._rest_of_the_record(recorder)
@@ -123,7 +135,7 @@ class _Inspector:
             self._usual_output = self._output()
             race = delays.first_race(record, self._changes_output, slows=depth is Depth.ALL_DELAYS)
             races = [race] if race else []
-        return Inspection(races, work_of(record), gap)
+        return Inspection(races, record, gap)
 
     def _rest_of_the_record(self, recorder: Recorder) -> LaunchRecord:
         while not recorder.is_complete:

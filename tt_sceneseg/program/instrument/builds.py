@@ -58,7 +58,6 @@ class RecordingBuild:
     def __init__(self, launch: Launch, counts_cycles: bool = True) -> None:
         """Counting cycles makes the kernels about twice as long and as slow. Without it, their clocks mean more."""
         self.launch = launch
-        self.counts_cycles = counts_cycles
         self.has_run = False
         self.program = program_of(launch)
         self.kernels = [kernel_of(descriptor) for descriptor in self.program.kernels]

@@ -286,7 +286,6 @@ class LaunchRecord:
     start_of_buffers: int  # in L1
     end_of_buffers: int  # of those that are no tensor's
     buffer_names: Mapping[int, str] = field(default_factory=dict)  # by index, where the source has names for them
-    has_cycles: bool = True  # its build has counted them
 
     def buffer_name(self, index: int) -> str:
         return self.buffer_names.get(index, f"circular buffer {index}")

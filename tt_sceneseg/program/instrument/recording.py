@@ -95,7 +95,6 @@ class Recorder:
             start,
             start + buffer_bytes(build.program),
             names,
-            build.counts_cycles,
         )
 
 

@@ -7,6 +7,9 @@
 // builds.py defines WATCH_CYCLES as the text of cycles.s. It is empty in a build that does not count.
 asm(WATCH_CYCLES);
 
+// The first statement of a function that runs only in a pause. That makes it shorter and quicker, and nothing else.
+#define NOT_COUNTED asm volatile(".set .L_is_in_a_hook, 1" ::: "memory")
+
 namespace watch {
 
 constexpr uint32_t RAN_VECTOR_CODE = 1;  // the lowest bit of the count

@@ -10,10 +10,13 @@
 
 .ifndef .L_counting_cycles
 .set .L_counting_cycles, 1
+.set .L_is_in_a_hook, 0  # from a NOT_COUNTED of cycles.h to the next return
 
 # These are `addi` and `ori`, written so that they are not counted themselves.
 .macro count_cycles cycles, is_vector=0
-    .insn i OP_IMM, 0, tp, tp, 2 * (\cycles)
+    .if !.L_is_in_a_hook
+        .insn i OP_IMM, 0, tp, tp, 2 * (\cycles)
+    .endif
     .if \is_vector
         .insn i OP_IMM, 6, tp, tp, 1
     .endif
@@ -41,8 +44,15 @@
 
 scalar_instructions 1, add, addi, sub, neg, and, andi, or, ori, xor, xori, not, li, lui, mv, nop, sll, slli, srl, srli, sra, srai, slt, slti, sltu, sltiu, sgt, sgtu, seqz, snez, sh1add, sh2add, sh3add, andn, orn, min, minu, max, maxu, clz, ctz, sext.b, sext.h, zext.h, sb, sh, sw, j, beq, bne, blt, bltu, bge, bgeu, bgt, bgtu, ble, bleu, beqz, bnez, bltz, bgez, bgtz, blez
 # A load takes 2 cycles from the processor's own memory and 8 from L1, but other instructions may run meanwhile.
-scalar_instructions 2, lb, lbu, lh, lhu, lw, mul, mulh, mulhu, mulhsu, call, tail, jr, jalr, ret
+scalar_instructions 2, lb, lbu, lh, lhu, lw, mul, mulh, mulhu, mulhsu, call, jr, jalr
 scalar_instructions 20, div, divu, rem, remu
+
+.macro leave_function operands:vararg
+    count_cycles 2
+    .set .L_is_in_a_hook, 0
+.endm
+count_by leave_function, ret
+count_by leave_function, tail
 
 # The replay buffer. Each of its slots has the cycles of the instruction that was last recorded there in the text.
 

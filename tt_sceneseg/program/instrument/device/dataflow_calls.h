@@ -30,6 +30,7 @@ inline void finish() {
 }
 
 WATCH_HOOK void note_pages(Kind kind, uint32_t buffer, uint32_t pages, uint32_t began = 0) {
+    NOT_COUNTED;
     record(since(began, on_pages(kind, buffer, pages)));
     if (kind == WAIT || kind == PUSH) {
         dawdle();
@@ -43,6 +44,7 @@ WATCH_HOOK void note_semaphore(Kind kind, volatile tt_l1_ptr uint32_t* semaphore
 // How long a wait spins depends on the other processors, so its instructions are not counted.
 
 WATCH_HOOK void wait_on_buffer(Kind kind, uint32_t buffer, uint32_t pages) {
+    NOT_COUNTED;
     const uint32_t began = clock();
     kind == WAIT ? cb_wait_front(buffer, pages) : cb_reserve_back(buffer, pages);
     note_pages(kind, buffer, pages, began);

@@ -39,6 +39,7 @@ inline bool is_read_late() {
 
 // Holds a read back, and wipes its target. Zeros are used because a kernel may take the data for an index or a count.
 WATCH_HOOK void hold(uint32_t noc, uint32_t command_buffer, const NocCmdBufState& registers) {
+    NOT_COUNTED;
     held_reads[held_count++] = {registers, uint8_t(noc), uint8_t(command_buffer)};
 
     const uint32_t target = registers.ret_addr_lo;
@@ -56,6 +57,7 @@ WATCH_HOOK void hold(uint32_t noc, uint32_t command_buffer, const NocCmdBufState
 
 // Sends the held reads of one NoC. The kernel may rely on what it has left in their command buffer, so that is kept.
 WATCH_HOOK void release_reads(uint32_t noc, uint32_t transaction = ANY_TRANSACTION) {
+    NOT_COUNTED;
     uint32_t still_held = 0;
     for (uint32_t index = 0; index < held_count; ++index) {
         const HeldRead read = held_reads[index];

@@ -89,6 +89,7 @@ inline uint32_t clock() { return *reinterpret_cast<volatile uint32_t*>(RISCV_DEB
 
 // Keeps an event, unless the log is full.
 WATCH_HOOK void keep(const Event& event) {
+    NOT_COUNTED;
     if (slots_left == 0) {
         next_slot = chunk(chunks_opened);
         if (!next_slot) {
@@ -103,6 +104,7 @@ WATCH_HOOK void keep(const Event& event) {
 
 // Records an event that ends now. Unless it says when it began, it takes no time.
 WATCH_HOOK void record(const Event& event) {
+    NOT_COUNTED;
     last_event = nullptr;
     if (event_count++ >= settings().first_event) {
         keep(event);

@@ -66,6 +66,7 @@ inline Event event_of(uint32_t noc, const NocCmdBufState& request) {
 
 // Stands in for the store that sends a request.
 WATCH_HOOK void requesting(uint32_t noc, uint32_t command_buffer) {
+    NOT_COUNTED;
     NocCmdBufState request;
     noc_cmd_buf_save_state(noc, command_buffer, &request);
     const bool is_read = !(request.ctrl & (NOC_CMD_WR | NOC_CMD_AT));
@@ -86,6 +87,7 @@ WATCH_HOOK void requesting(uint32_t noc, uint32_t command_buffer) {
 
 // A barrier polls its counter many times, and is recorded once.
 WATCH_HOOK void awaiting(Awaited awaited, uint32_t noc, uint32_t transaction = 0) {
+    NOT_COUNTED;
     const uint32_t barrier = 1 | awaited << 8 | noc << 16 | transaction << 24;
     const bool is_next_poll = barrier == last_barrier && event_count == count_after_last_barrier;
     if (!is_in_kernel) {

@@ -21,6 +21,7 @@ inline uint32_t source_count;
 
 // A sum of the aligned words that lie wholly in these bytes.
 WATCH_HOOK uint32_t checksum(uint32_t start, uint32_t bytes) {
+    NOT_COUNTED;
     invalidate_l1_cache();
     auto* word = reinterpret_cast<volatile tt_l1_ptr uint32_t*>((start + 3) & ~3u);
     auto* end = reinterpret_cast<volatile tt_l1_ptr uint32_t*>((start + bytes) & ~3u);
@@ -47,6 +48,7 @@ inline uint32_t watch_source(uint32_t start, uint32_t bytes) {
 // Records each source that has changed, and stops watching them all. It is called before any wait after which a write
 // may be known to have left.
 WATCH_HOOK void check_sources() {
+    NOT_COUNTED;
     for (uint32_t index = 0; index < source_count; ++index) {
         const Source& source = sources[index];
         if (checksum(source.start, source.bytes) != source.checksum) {

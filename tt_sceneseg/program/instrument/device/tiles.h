@@ -14,6 +14,7 @@ inline Event gathered[MAX_GATHERED];
 inline uint32_t gathered_count;
 
 WATCH_HOOK void record_gathered() {
+    NOT_COUNTED;
     close_work();
     for (uint32_t index = 0; index < gathered_count; ++index) {
         record(gathered[index]);
@@ -23,6 +24,7 @@ WATCH_HOOK void record_gathered() {
 
 // So many tiles are about to be unpacked or packed, from page `first` on.
 WATCH_HOOK void note_tiles(Kind kind, uint32_t buffer, uint32_t first, uint32_t tiles) {
+    NOT_COUNTED;
     const Event latest = on_pages(kind, buffer, tiles, first);
     Event* event = gathered;
     while (event < gathered + gathered_count && event->unit != buffer) {
@@ -48,6 +50,7 @@ WATCH_HOOK void note_tiles(Kind kind, uint32_t buffer, uint32_t first, uint32_t 
 }
 
 WATCH_HOOK void note_pages(Kind kind, uint32_t buffer, uint32_t pages, uint32_t began = 0) {
+    NOT_COUNTED;
     record_gathered();
     record(since(began, on_pages(kind, buffer, pages)));
     if (kind == WAIT || kind == PUSH) {
@@ -56,6 +59,7 @@ WATCH_HOOK void note_pages(Kind kind, uint32_t buffer, uint32_t pages, uint32_t 
 }
 
 WATCH_HOOK void note(Kind kind) {
+    NOT_COUNTED;
     record_gathered();
     record({kind, 0, 0, current_site});
 }

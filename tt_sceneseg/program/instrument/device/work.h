@@ -26,6 +26,7 @@ inline Event open_work;
 inline bool has_open_work;
 
 WATCH_HOOK void close_work() {
+    NOT_COUNTED;
     if (has_open_work) {
         has_open_work = false;
         record(open_work);
@@ -34,6 +35,7 @@ WATCH_HOOK void close_work() {
 
 // Adds the words of an event to the open one, or else opens it.
 WATCH_HOOK void gather(const Event& work) {
+    NOT_COUNTED;
     const bool is_alike = work.kind == open_work.kind && work.unit == open_work.unit && work.site == open_work.site;
     if (has_open_work && is_alike) {
         for (uint32_t index = 0; index < 3; ++index) {
@@ -48,6 +50,7 @@ WATCH_HOOK void gather(const Event& work) {
 
 // So many tiles go to the matrix unit, or come from it. The bytes are those of the two operands that are moved for them.
 WATCH_HOOK void note_work(Operation operation, uint32_t tiles, uint32_t bytes_a = 0, uint32_t bytes_b = 0) {
+    NOT_COUNTED;
     gather({TILES, operation, 0, current_site, {tiles, bytes_a, bytes_b}});
 }
 
