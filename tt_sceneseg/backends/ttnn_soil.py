@@ -1,6 +1,5 @@
 """Leaves the soil's pattern in a device's memory, so that what an earlier call left there cannot pass for a result."""
 
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,13 +10,14 @@ from tt_sceneseg.backends.base import Backend
 from tt_sceneseg.backends.soil import soiled
 from tt_sceneseg.backends.torch_soil import soiled_tensor
 from tt_sceneseg.hardware.formats import TILE_BYTES, Tensor
-from tt_sceneseg.program.cpp import source
-from tt_sceneseg.program.program import Buffer, Program
+from tt_sceneseg.program.l1_filling import fill_low_l1
+from tt_sceneseg.program.memory import first_cores
 
 PAGE_BYTES = TILE_BYTES["float32"]
 SMALL_BLOCKS = [PAGE_BYTES] * 12 + [TILE_BYTES["uint8"]] * 4  # the bytes that each has in a bank
 SPARE_PAGES = 256  # of the large block, beyond the size of the output
 SOILED_L1_BYTES = 256 * 1024
+NAN_BITS = 0xFFFFFFFF  # in every float format
 
 
 def soil(backend: Backend, device: Any, output_bytes: int) -> None:
@@ -28,13 +28,17 @@ def soil(backend: Backend, device: Any, output_bytes: int) -> None:
     sizes = [(banks, page_bytes) for page_bytes in SMALL_BLOCKS]  # a buffer takes room in every bank, used or not
     sizes.append((output_bytes // PAGE_BYTES + SPARE_PAGES, PAGE_BYTES))
     blocks = [backend.upload(soiled(size, np.uint8).view(np.float32), layout="row_major") for size in sizes]
-    scribble = Program(
-        writer=source(Path(__file__).with_name("scribble.cpp")),
-        buffers={"all": Buffer("float32", SOILED_L1_BYTES // PAGE_BYTES)},
-        constants={"BYTES": SOILED_L1_BYTES},
-        cores=backend.cores,
-    )
-    scribble.launch(unused=blocks[0])  # a launch needs a tensor
+    l1_bytes = min(SOILED_L1_BYTES, _l1_below_tensors(device))
+    fill_low_l1(blocks[0], first_cores(device, backend.cores), l1_bytes, NAN_BITS)
+
+
+def _l1_below_tensors(device: Any) -> int:
+    """Return the bytes of each core's L1 that lie below every tensor. Tensors are allocated from the top."""
+    buffers = ttnn._ttnn.reports.get_buffers([device])
+    addresses = [buffer.address for buffer in buffers if buffer.buffer_type.name == "L1"]
+    if not addresses:
+        return SOILED_L1_BYTES
+    return min(addresses) - ttnn.get_allocator_base_address(device, ttnn.BufferType.L1)
 
 
 def soil_tensor(backend: Backend, x: Tensor) -> None:
