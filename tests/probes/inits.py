@@ -53,6 +53,9 @@ START = "compute_kernel_hw_startup(cb::a, cb::b, cb::out);"
 REVERSED_START = "compute_kernel_hw_startup<SrcOrder::Reverse>(cb::a, cb::b, cb::out);"
 COPY = "copy_tile_init(cb::a); copy_tile(cb::a, 0, 0);"
 ROW_MAXIMUM = "<PoolType::MAX, ReduceDim::REDUCE_ROW>"
+REDUCE = f"reduce_init{ROW_MAXIMUM}(cb::a, cb::b, cb::out); reduce_tile{ROW_MAXIMUM}(cb::a, cb::b, 0, 0, 0);"
+ADD = "add_tiles_init(cb::a, cb::b); add_tiles(cb::a, cb::b, 0, 0, 0);"
+MATMUL = "matmul_init(cb::a, cb::b); matmul_tiles(cb::a, cb::b, 0, 0, 0);"
 
 
 class Kernel(NamedTuple):
@@ -61,6 +64,7 @@ class Kernel(NamedTuple):
     reference: object  # of two torch tensors
     dtype: str = "bfloat16"
     start: str = START
+    unpack: str = "dest"
 
     @property
     def text(self):
@@ -83,20 +87,18 @@ KERNELS = {
     "recip": function("recip", "eltwise_unary/recip", torch.reciprocal, "float32"),
     "sigmoid": function("sigmoid", "common", torch.sigmoid, "float32"),
     "gelu": function("gelu", "eltwise_unary/gelu", torch.nn.functional.gelu, form="<true>"),
-    "add": Kernel("eltwise_binary", "add_tiles_init(cb::a, cb::b); add_tiles(cb::a, cb::b, 0, 0, 0);", torch.add),
+    "add": Kernel("eltwise_binary", ADD, torch.add),
     "scale": Kernel(
         "bcast",
         "mul_bcast_rows_init_short(cb::a, cb::b); mul_tiles_bcast_rows(cb::a, cb::b, 0, 0, 0);",
         lambda a, b: a * b[..., :1, :],
     ),
-    "matmul": Kernel(
-        "matmul", "matmul_init(cb::a, cb::b); matmul_tiles(cb::a, cb::b, 0, 0, 0);", torch.matmul, start=REVERSED_START
-    ),
-    "reduce": Kernel(
-        "reduce",
-        f"reduce_init{ROW_MAXIMUM}(cb::a, cb::b, cb::out); reduce_tile{ROW_MAXIMUM}(cb::a, cb::b, 0, 0, 0);",
-        row_maximum,
-    ),
+    "matmul": Kernel("matmul", MATMUL, torch.matmul, start=REVERSED_START),
+    "reduce": Kernel("reduce", REDUCE, row_maximum),
+    "reduce in float32": Kernel("reduce", REDUCE, row_maximum, "float32", unpack="source"),
+    "matmul in float32": Kernel("matmul", MATMUL, torch.matmul, "float32", REVERSED_START, unpack="source"),
+    "matmul and copy": Kernel("matmul", f"{MATMUL} {COPY}", lambda a, _b: a),
+    "copy and matmul": Kernel("matmul", f"{COPY} {MATMUL}", lambda a, b: a + a @ b),
     "transpose": Kernel("transpose", "transpose_init(cb::a); transpose_tile(cb::a, 0, 0);", lambda a, _b: a.mT),
 }
 
@@ -124,7 +126,7 @@ class OneTile(Case):
     @variant(max_rel_err=0.03)
     def kernel(self, backend):
         dtype = self.right.dtype
-        buffers = {name: Buffer(dtype, 1) for name in ("a", "b", "out")}
+        buffers = {name: Buffer(dtype, 1, self.right.unpack) for name in ("a", "b", "out")}
         program = Program(READER, self.compute, WRITER, buffers, dest=dtype)
         return lambda a, b: program.launch(a=a, b=b, y=empty(backend.device, SHAPE, dtype))
 

@@ -3,6 +3,9 @@
 No firmware resets formats, address modifiers, macro-ops or vector constants between two programs.
 """
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
 from enum import Enum
 from functools import reduce
 from pathlib import Path
@@ -10,7 +13,8 @@ from typing import Any
 
 from tt_sceneseg.hardware.formats import TILE_BYTES, Dtype
 from tt_sceneseg.program.cpp import source
-from tt_sceneseg.program.launches import Launch
+from tt_sceneseg.program.launches import Launch, intercepting
+from tt_sceneseg.program.ttnn_errors import compiler_error, is_device_timeout, one_line
 
 BUFFERS: list[Dtype] = ["float32", "bfloat16", "bfloat8_b"]  # as in leftovers.cpp
 
@@ -22,29 +26,77 @@ class Leftovers(Enum):
     HOSTILE = 1
 
 
-def compute_cores(launch: Launch) -> Any | None:
+@dataclass
+class Leaving:
+    """How it went."""
+
+    launches: int = 0  # that met the state
+    gap: str | None = None  # why one did not
+
+
+@contextmanager
+def left_before_each_launch(leftovers: Leftovers) -> Iterator[Leaving]:
+    """Inside this block, each launch of a compute kernel meets this state. No other program meets a hostile one."""
+    leaving = Leaving()
+
+    def leave_and_run(launch: Launch) -> None:
+        cores = _compute_cores(launch)
+        if cores is not None and not leaving.gap:
+            leaving.gap = _try_to_leave(leftovers, launch, cores)
+        if cores is None or leaving.gap:
+            launch.run()
+            return
+        leaving.launches += 1
+        try:
+            launch.run()
+        finally:
+            if leftovers is Leftovers.HOSTILE:
+                _leave(Leftovers.BLANK, launch, cores)
+
+    with intercepting(leave_and_run):
+        yield leaving
+
+
+def _programs(launch: Launch) -> list[Any]:
+    if hasattr(launch.descriptor, "kernels"):
+        return [launch.descriptor]
+    return [program for _devices, program in launch.descriptor]  # a MeshProgramDescriptor
+
+
+def _has_only_float32_pages(launch: Launch) -> bool:
+    buffers = [buffer for program in _programs(launch) for buffer in program.cbs]
+    return all(form.page_size == TILE_BYTES["float32"] for buffer in buffers for form in buffer.format_descriptors)
+
+
+def _compute_cores(launch: Launch) -> Any | None:
     """Return ttnn's set of the cores on which the launch has a compute kernel, or None if there are none."""
     import ttnn
 
-    descriptor = launch.descriptor
-    programs = [descriptor] if hasattr(descriptor, "kernels") else [program for _devices, program in descriptor]
-    kernels = [kernel for program in programs for kernel in program.kernels]
+    kernels = [kernel for program in _programs(launch) for kernel in program.kernels]
     core_sets = [kernel.core_ranges for kernel in kernels if isinstance(kernel.config, ttnn.ComputeConfigDescriptor)]
     return reduce(ttnn.CoreRangeSet.merge, core_sets) if core_sets else None
 
 
-def leave(leftovers: Leftovers, launch: Launch) -> None:
-    """Run a program that leaves this state on the cores of the launch's compute kernels."""
+def _try_to_leave(leftovers: Leftovers, launch: Launch, cores: Any) -> str | None:
+    """Return why our program could not run, as with a release of ttnn that it does not compile with."""
+    try:
+        _leave(leftovers, launch, cores)
+    except RuntimeError as error:
+        if is_device_timeout(error):
+            raise
+        return f"the program that runs before it failed: {compiler_error(error) or one_line(error)}"
+    return None
+
+
+def _leave(leftovers: Leftovers, launch: Launch, cores: Any) -> None:
+    """Run the program that leaves this state on these cores of the launch's device."""
     import ttnn
 
-    cores = compute_cores(launch)
-    if cores is None:
-        return
     kernel = ttnn.KernelDescriptor(
         kernel_source=source(Path(__file__).with_name("leftovers.cpp")),
         source_type=ttnn.KernelDescriptor.SourceType.SOURCE_CODE,
         core_ranges=cores,
-        common_runtime_args=[leftovers.value],  # and not a constant, so that one build serves both
+        common_runtime_args=[leftovers.value, int(_has_only_float32_pages(launch))],  # so one build serves all
         config=ttnn.ComputeConfigDescriptor(fp32_dest_acc_en=True),
     )
     buffers = []

@@ -25,7 +25,8 @@ from tt_sceneseg.probes.se import RandomSE
 from tt_sceneseg.probes.stem import Stem
 from tt_sceneseg.reference.config import ENCODER, LAYERS, STEM_KEY
 from tt_sceneseg.selftest.defects import DEFECTS, RIGHT, Defect
-from tt_sceneseg.selftest.edits import edited
+from tt_sceneseg.selftest.edits import Edit, edited
+from tt_sceneseg.selftest.racy_kernels import Negate
 from tt_sceneseg.tt.layers import stem_fold
 from tt_sceneseg.worker import deviation
 
@@ -47,6 +48,13 @@ RELUS: dict[str, Callable[[Tensor], Tensor]] = {
     "wrong in a band of magnitudes": lambda x: torch.where((x > 1e12) & (x < 2e12), x / 2, x.relu()),
     "an intermediate overflows": lambda x: (x.relu() + x.relu()) / 2,
 }
+# Kernels without an init call. They get no usual tests, whose verdict would depend on what ran before them.
+NEGATIONS = {
+    f"{RIGHT}negate": [],
+    "no start-up call": [Edit("compute_kernel_hw_startup(cb::in, cb::out);", "")],
+    "no init of a copy": [Edit("copy_tile_init(cb::in);", "")],
+    "no init of a vector function": [Edit("negative_tile_init();", "")],
+}
 
 # The limits of the common acceptance tests.
 LEAST_PCC = 0.99
@@ -64,6 +72,8 @@ def cases(context: Context) -> Iterator[Case]:
     if context.backend == "cpu":
         yield from (WrongSum(name) for name in (f"{RIGHT}sum", SUM_IN_FLOAT32))
         yield from map(WrongRelu, RELUS)
+    else:
+        yield from (Negate(name, edits) for name, edits in NEGATIONS.items())
 
 
 def _case_with(defect: Defect, context: Context) -> "WrongKernel":

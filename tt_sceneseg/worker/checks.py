@@ -16,6 +16,7 @@ from tt_sceneseg.system.errors import ProbeError
 from tt_sceneseg.worker import deviation, number_types
 from tt_sceneseg.worker.case_data import NEW
 from tt_sceneseg.worker.deviation import parts
+from tt_sceneseg.worker.earlier_program import earlier_program
 from tt_sceneseg.worker.edges import edges
 from tt_sceneseg.worker.messages import Blame
 from tt_sceneseg.worker.trial import NEVER_WRITTEN, SKIP, BadValues, Trial
@@ -224,5 +225,6 @@ def memory(trial: Trial) -> str | None:
 Check = Callable[[Trial], str | None]
 # These depend on the size, and need few calls and no other build.
 AT_A_DRAWN_SIZE: list[Check] = [finite, accuracy, inputs_unchanged, programs, padding, neighbours]
-ALWAYS: list[Check] = [finite, accuracy, inputs_unchanged, repeat, prediction, programs]
+# `earlier_program` comes before any call that meets what the kernel itself has left, which could stop a simulator.
+ALWAYS: list[Check] = [finite, accuracy, inputs_unchanged, earlier_program, repeat, prediction, programs]
 UNLESS_EXPENSIVE: list[Check] = [trace, new_address, trace_new_data, padding, freed_memory, neighbours, memory, edges]

@@ -11,7 +11,7 @@ from tt_sceneseg.contract.case import Outputs
 from tt_sceneseg.system.errors import ProbeError
 from tt_sceneseg.worker import checks, deviation, number_types, pictures
 from tt_sceneseg.worker.deviation import parts
-from tt_sceneseg.worker.messages import Blame, Finding, Measurement, Mismatch, plain_text
+from tt_sceneseg.worker.messages import FIRST_CALL, Blame, Finding, Measurement, Mismatch, plain_text
 from tt_sceneseg.worker.races import races
 from tt_sceneseg.worker.trial import SKIP, Trial
 
@@ -33,7 +33,7 @@ def examine(trial: Trial, brief: bool = False, is_drawn: bool = False) -> Iterat
 
 
 def _findings(trial: Trial, chosen: list[checks.Check]) -> Iterator[Finding]:
-    trial.enter("first call")
+    trial.enter(FIRST_CALL)
     wrong_shape = trial.shape_problem(trial.output, trial.reference)
     yield Finding("shape", wrong_shape)
     if wrong_shape:

@@ -1,5 +1,6 @@
 """The values that pass between a run and its worker. None holds an object of a probe's own."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import Enum
@@ -11,6 +12,13 @@ import numpy as np
 from tt_sceneseg.contract.context import Supply
 from tt_sceneseg.contract.promise import Promise
 from tt_sceneseg.contract.sizes import Draw
+
+FIRST_CALL = "first call"  # an activity
+EARLIER_PROGRAM = "earlier_program"  # a check, and so an activity too
+LOOK_FOR_AN_INIT = "look for a missing init call, such as compute_kernel_hw_startup or an op's own"
+STOP_IN_THE_COMPUTE_UNITS = re.compile(r"ERROR: \w+: (?:tensix|math|mop)_")  # as ttsim words it
+ANOTHER_OPS_MACRO = re.compile(r"mop_expander: (?:\w+_loop_len=0\b|flags=)")  # ttsim calls that unimplemented
+DEVICE_TIMEOUT = re.compile(r"ttnn timed out|TIMEOUT: device timeout")
 
 
 class Step(Enum):
@@ -60,9 +68,35 @@ class Fault:
     evidence: Path | None = None  # the worker's folder
     by_watcher: bool = False  # the watcher stopped the device
 
+    def __post_init__(self) -> None:
+        """Do not excuse a missing init call as a limit of the simulator.
+
+        At `earlier_program`, the simulator has already run the same kernel, after another program.
+        """
+        lacks_an_init = self.activity.text == EARLIER_PROGRAM or ANOTHER_OPS_MACRO.search(self.reason)
+        if self.kind is FaultKind.UNSUPPORTED and lacks_an_init:
+            object.__setattr__(self, "kind", FaultKind.CRASH)
+            object.__setattr__(self, "activity", self.activity._replace(blame=Blame.KERNEL))
+
     def __str__(self) -> str:
         whose = "the probe is at fault: " if self.blame is Blame.PROBE else ""
-        return f"{whose}{self.reason} (at {self.activity})"
+        advice = f"; {self._advice}" if self._advice else ""
+        return f"{whose}{self.reason} (at {self.activity}){advice}"
+
+    @property
+    def _advice(self) -> str | None:
+        """What to look for. A missing init call can also stop the first call, which meets a blank state."""
+        if self.kind not in (FaultKind.HANG, FaultKind.CRASH):
+            return None
+        if self.activity.text == EARLIER_PROGRAM:
+            return LOOK_FOR_AN_INIT
+        if self.activity.text != FIRST_CALL:
+            return None
+        if STOP_IN_THE_COMPUTE_UNITS.search(self.reason):
+            return LOOK_FOR_AN_INIT
+        if DEVICE_TIMEOUT.search(self.reason):
+            return f"if every wait has its push, {LOOK_FOR_AN_INIT}"
+        return None
 
     @property
     def blame(self) -> Blame:
@@ -211,8 +245,9 @@ class Measurement:
 
     @property
     def problems(self) -> dict[str, str]:
-        """What is wrong, by check, in the order in which it was found."""
-        return {finding.check: finding.problem for finding in self.findings if finding.problem is not None}
+        """What is wrong, by check, in the order of finding. A missing init call explains the rest, so it leads."""
+        findings = sorted(self.findings, key=lambda finding: LOOK_FOR_AN_INIT not in (finding.problem or ""))
+        return {finding.check: finding.problem for finding in findings if finding.problem is not None}
 
 
 def plain_text(text: object) -> str:

@@ -38,6 +38,6 @@ def races(trial: Trial) -> str | None:
         gaps.append("a launch did not go through ttnn.generic_op")
     if gaps:
         uncounted = ", and work not counted" if len(trial.counted) < custom_launches else ""
-        trial.columns["note"] = f"races were not checked{uncounted}: {'; '.join(dict.fromkeys(gaps))}"
+        trial.add_note(f"races were not checked{uncounted}: {'; '.join(dict.fromkeys(gaps))}")
         return SKIP
     return None

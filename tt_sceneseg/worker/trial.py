@@ -16,6 +16,7 @@ from tt_sceneseg.contract.promise import BASELINES, method_of
 from tt_sceneseg.cost.work import Work
 from tt_sceneseg.hardware.formats import Tensor
 from tt_sceneseg.hardware.target import Target
+from tt_sceneseg.program.leftovers import Leaving, Leftovers, left_before_each_launch
 from tt_sceneseg.system.errors import ProbeError
 from tt_sceneseg.worker import deviation, number_types
 from tt_sceneseg.worker.case_data import USUAL, CaseData
@@ -60,6 +61,7 @@ class Trial:
         self.counted: list[Work] = []  # of its custom programs, once they have run in the inspected build
         self.mismatch: Mismatch | None = None  # the data of the first problem
         self.output_types: list[str] = []  # as the backend names them, once the first call is made
+        self.first_leaving = Leaving()  # how the first call met the blank state
         self._usual_sizes: dict[tuple[int, np.dtype], float] = {}
 
         self.enter("set-up")
@@ -89,6 +91,9 @@ class Trial:
     def blaming(self, blame: Blame, text: str | None = None) -> AbstractContextManager[None]:
         return self.data.announcer.blaming(blame, text)
 
+    def add_note(self, text: str) -> None:
+        self.columns["note"] = "; ".join(filter(None, [self.columns.get("note"), text]))
+
     @property
     def reference(self) -> Outputs:
         """The right answer to the usual inputs."""
@@ -96,8 +101,8 @@ class Trial:
 
     @cached_property
     def output(self) -> Outputs:
-        """What the first call returned. What an earlier variant left in memory must not pass for it."""
-        with self.on_soiled_memory():
+        """What the first call returned. What an earlier variant left in memory or in the cores must not help it."""
+        with self.on_soiled_memory(), self.meeting(Leftovers.BLANK) as self.first_leaving:
             result = self.run()
         self.output_types = [self.backend.dtype_of(tensor) for tensor in parts(result)]
         return self.download(result)
@@ -150,6 +155,10 @@ class Trial:
         self.soil()
         with nullcontext() if self.backend.on_device else SoilingNewTensors():
             yield
+
+    def meeting(self, leftovers: Leftovers) -> AbstractContextManager[Leaving]:
+        """Have each compute kernel that is launched inside find this state in its cores."""
+        return left_before_each_launch(leftovers) if self.backend.on_device else nullcontext(Leaving())
 
     def limit(self, index: int, dtype: np.dtype, reference: np.ndarray, gain: float = 1) -> float:
         """The promised error of an output of this type, on inputs that are `gain` times the usual size.
@@ -235,8 +244,10 @@ class Trial:
         def still_soiled(_index: int, part: np.ndarray, reference: np.ndarray) -> BadValues:
             return BadValues(NEVER_WRITTEN, unwritten(part) & (part != reference))
 
-        self.prepare_replay([self.run()])  # the next call gets the same buffers
-        return self.problem(still_soiled, self.download(self.run()), self.reference)
+        with self.meeting(Leftovers.BLANK):  # as the first call did
+            self.prepare_replay([self.run()])  # the next call gets the same buffers
+            result = self.run()
+        return self.problem(still_soiled, self.download(result), self.reference)
 
     def prepare_replay(self, results: Sequence[Tensor], arrays: Arrays | None = None) -> None:
         """Soil what some calls returned, and write these arrays, or else the usual ones, into the inputs."""

@@ -18,7 +18,7 @@ SERIES = ["backend", "host", "board_id", "probe", "case", "variant"]  # the colu
 CHECKS = [  # each has a column check_NAME
     *("shape", "finite", "accuracy", "stock_ratio", "prediction", "inputs_unchanged", "repeat", "programs", "trace"),
     *("new_address", "trace_new_data", "padding", "freed_memory", "neighbours", "memory", "edges", "probe", "faster"),
-    *("races", "timed_output"),
+    *("races", "timed_output", "earlier_program"),
 ]
 INSTANT = pa.timestamp("us", "UTC")
 NUMBERS = pa.list_(pa.float64())
