@@ -47,8 +47,8 @@ def races(trial: Trial) -> str | None:
     is_uncounted = len(trial.counted) < custom_launches
     if gaps:
         uncounted = ", and work not counted" if is_uncounted else ""
-        trial.columns["note"] = f"races were not checked{uncounted}: {'; '.join(dict.fromkeys(gaps))}"
+        trial.add_note(f"races were not checked{uncounted}: {'; '.join(dict.fromkeys(gaps))}")
         return SKIP
     if is_uncounted:
-        trial.columns["note"] = NO_ROOM_TO_COUNT
+        trial.add_note(NO_ROOM_TO_COUNT)
     return None
