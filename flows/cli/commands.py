@@ -29,7 +29,9 @@ Backend = Annotated[
     Literal["auto", "card", "sim", "cpu"], Option(help="auto takes the first present of card, sim, cpu.")
 ]
 Device = Annotated[int, Option(metavar="N", help="Which card, as in /dev/tenstorrent/N.")]
-Weights = Annotated[str, Option(metavar="auto|hub|seeded|PATH", help="An ONNX or .pth file; seeded is the stand-in.")]
+Weights = Annotated[
+    str, Option(metavar="auto|hub|seeded|imagenet|PATH", help="An ONNX or .pth file; seeded and imagenet are stand-ins.")
+]
 Preset = Annotated[str, Option(metavar="accurate|fast|FILE", help="The form of the model, or a plan file.")]
 Results = Annotated[Path, Option(metavar="DIR", help="The results folder.")]
 Reason = Annotated[str, Option(help="Why; kept with the decision.")]

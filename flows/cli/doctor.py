@@ -27,8 +27,8 @@ def doctor(device: int = 0) -> int:
         terminal.show(f"A run would be refused: {error}", "bold red")
         return BAD_INPUT
     terminal.show(f"A run would use backend {target.name}, and the weights in {weights.path}.", "bold")
-    if weights.source == "seeded":
-        terminal.show(f"{assets.STAND_IN_NOTICE} Give --weights, or set {assets.WEIGHTS_VARIABLE}.")
+    if weights.source in assets.NOTICES:
+        terminal.show(f"{assets.NOTICES[weights.source]} Give --weights, or set {assets.WEIGHTS_VARIABLE}.")
     return 0
 
 

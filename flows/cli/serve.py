@@ -121,8 +121,8 @@ def _announce(nightly: dict[str, Any], kept: list[str]) -> None:
     backend = parameters.get("backend", "auto")
     weights = parameters.get("weights", "auto")
     terminal.show(f"The nightly run is pinned to backend {backend} and weights {weights}.", "bold")
-    if weights == "seeded":
-        terminal.show(assets.STAND_IN_NOTICE)
+    if weights in assets.NOTICES:
+        terminal.show(assets.NOTICES[weights])
     for setting in kept:
         terminal.show(f"Kept from the UI, {setting}")
     for schedule in nightly["schedules"]:

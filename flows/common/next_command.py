@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from tt_sceneseg.harness.options import SELECTION, Options
+from tt_sceneseg.harness.options import NAMED_WEIGHTS, SELECTION, Options
 from tt_sceneseg.results.analysis import verdict
 from tt_sceneseg.results.analysis.review import Review
 from tt_sceneseg.results.render import run_wording
@@ -73,7 +73,7 @@ def _on_ttsim(options: Options) -> NextCommand:
         "probe": [_absolute(probe) if probe.endswith(".py") else probe for probe in options.probe],
         "samples": [_absolute(sample) for sample in options.samples],
     }
-    if options.weights not in ("auto", "hub", "seeded"):
+    if options.weights not in NAMED_WEIGHTS:
         changed["weights"] = _absolute(options.weights)
     if options.results != Options().results:
         changed["results"] = str(options.root)

@@ -22,7 +22,7 @@ class FoundWeights(NamedTuple):
     """The supply `weights`."""
 
     path: Path
-    source: str  # `file`, `hub` or `seeded`
+    source: str  # `file`, `hub`, `seeded` or `imagenet`
     sha256: str
 
 

@@ -13,7 +13,7 @@ from tt_sceneseg.system.errors import InputError
 # The names of the built-in probes. Only a worker imports them, and only those that a run asks for.
 REWRITES = ("conv_taps", "group_norm", "geglu", "layout", "phases")
 BUILT_IN = ("se", "stem", "depthwise", "projection", "fold", "blocks", "network", *REWRITES)
-NAMED_WEIGHTS = ("auto", "hub", "seeded")  # any other value of `--weights` is a path
+NAMED_WEIGHTS = ("auto", "hub", "seeded", "imagenet")  # any other value of `--weights` is a path
 # `run` reads this when another commit starts it: no Prefect and no report. It is "all" for a night, and for a
 # comparison's turn "checks" or only "timing".
 ALONE = "TT_SCENESEG_ALONE"
@@ -66,7 +66,9 @@ class Options(Checked):
     )
     smallest: bool = _option(False, None, "Only each probe's smallest cases.")
     weights: str = _option(
-        "auto", "auto|hub|seeded|PATH", "`seeded` is the stand-in; a path is ONNX, .pth or safetensors."
+        "auto",
+        "auto|hub|seeded|imagenet|PATH",
+        "`seeded` is the stand-in, and `imagenet` that with a trained encoder; a path is ONNX, .pth or safetensors.",
     )
     samples: list[str] = _option(
         [], "FILE_OR_FOLDER", "Images, folders of them, or videos. If none, the shipped rendered frame."

@@ -17,20 +17,20 @@ def context_for(backend: str, options: Options) -> Context:
 
 def checked_weights(choice: str) -> FoundWeights:
     """Find the weights that `--weights` names, and refuse a file that is not SceneSeg's."""
-    from tt_sceneseg.reference.assets import find_weights
+    from tt_sceneseg.reference.assets import NOTICES, find_weights
     from tt_sceneseg.reference.weights import load_weights, weights_hash
 
     weights = find_weights(choice)
-    if weights.source != "seeded":  # we wrote the stand-in ourselves
+    if weights.source not in NOTICES:  # we wrote the stand-ins ourselves
         load_weights(weights.path)
     return FoundWeights(weights.path, weights.source, weights_hash(weights.path))
 
 
 def which_weights(weights: FoundWeights) -> str:
     """Tell the user which weights are used."""
-    from tt_sceneseg.reference.assets import STAND_IN_NOTICE
+    from tt_sceneseg.reference.assets import NOTICES
 
-    return STAND_IN_NOTICE if weights.source == "seeded" else f"Using the weights in {weights.path}."
+    return NOTICES.get(weights.source, f"Using the weights in {weights.path}.")
 
 
 def decoded_samples(sources: Sequence[str], channel_order: str) -> Sequence[NamedSample]:

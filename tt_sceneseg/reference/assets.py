@@ -1,4 +1,4 @@
-"""Decides which weights file a run uses: the user's, the hub's, or the seeded stand-in."""
+"""Decides which weights file a run uses: the user's, the hub's, or one of the two stand-ins."""
 
 import os
 import sys
@@ -14,6 +14,7 @@ from typing import Literal
 
 from filelock import FileLock
 
+from tt_sceneseg.reference import imagenet
 from tt_sceneseg.reference.config import PUBLISHED
 from tt_sceneseg.reference.onnx_file import write_onnx
 from tt_sceneseg.reference.parameters import Weights
@@ -27,6 +28,13 @@ HUB_FILE = PUBLISHED
 HUB_PATIENCE_S = 5
 STAND_IN_FILE = "stand-in-1.onnx"  # a new recipe needs a new name, or the cached file hides it
 STAND_IN_NOTICE = "Using seeded STAND-IN weights: the real architecture, but not the trained network."
+IMAGENET_FILE = "imagenet-1.onnx"
+IMAGENET_NOTICE = (
+    f"Using STAND-IN weights that segment nothing: the encoder of {imagenet.REPO}, which was trained on ImageNet, "
+    "under a seeded decoder."
+)
+# The sources that are not SceneSeg's trained network, each with what a run says of it.
+NOTICES = {"seeded": STAND_IN_NOTICE, "imagenet": IMAGENET_NOTICE}
 HOME_ADVICE = "set TT_SCENESEG_HOME to a writable folder"
 EXPORT_NAME_LENGTH = 16  # how much of a state dict's hash names its ONNX export
 
@@ -36,14 +44,16 @@ class WeightsFile:
     """A weights file, and where it came from."""
 
     path: Path
-    source: Literal["file", "hub", "seeded"]
+    source: Literal["file", "hub", "seeded", "imagenet"]
 
 
 def find_weights(choice: str = "auto") -> WeightsFile:
-    """Return the file for `auto`, `hub`, `seeded` or a path. Only `auto` falls back on another source."""
+    """Return the file for `auto`, `hub`, `seeded`, `imagenet` or a path. Only `auto` falls back on another source."""
     choice = resolved(choice)
     if choice == "seeded":
         return _stand_in_file()
+    if choice == "imagenet":
+        return WeightsFile(_exported(IMAGENET_FILE, _make_imagenet_stand_in), "imagenet")
     if choice == "hub":
         return WeightsFile(_from_hub(), "hub")
     return WeightsFile(Path(choice).expanduser().absolute(), "file")
@@ -61,13 +71,20 @@ def resolved(choice: str) -> str:
 def onnx_path() -> Path:
     """Return an ONNX file of the weights that `auto` finds. A state dict is exported once."""
     file = find_weights()
-    if file.source == "seeded":
-        print(STAND_IN_NOTICE, file=sys.stderr)
+    if file.source in NOTICES:
+        print(NOTICES[file.source], file=sys.stderr)
     weights = load_weights(file.path)  # which also refuses a file that is not SceneSeg
     if is_onnx(file.path):
         return file.path
     digest = files.sha256(file.path)
     return _exported(f"{digest[:EXPORT_NAME_LENGTH]}.onnx", lambda: weights)
+
+
+def imagenet_checkpoint() -> Path:
+    """Return timm's own file of the encoder that `imagenet` has, and download it first if it is not cached."""
+    if cached := _cached_from_hub(imagenet.REPO, imagenet.FILE, imagenet.REVISION):
+        return cached
+    return _downloaded(imagenet.REPO, imagenet.FILE, imagenet.REVISION, advice="`--weights seeded` needs no hub")
 
 
 def _stand_in_file() -> WeightsFile:
@@ -78,6 +95,12 @@ def _make_stand_in() -> Weights:
     from tt_sceneseg.reference.stand_in import stand_in_weights  # brings torch, which takes seconds
 
     return stand_in_weights()
+
+
+def _make_imagenet_stand_in() -> Weights:
+    from tt_sceneseg.reference.stand_in import stand_in_weights
+
+    return stand_in_weights(imagenet.read_encoder(imagenet_checkpoint()))
 
 
 def _exported(name: str, make_weights: Callable[[], Weights]) -> Path:
@@ -115,31 +138,32 @@ def _temporary_folder() -> tempfile.TemporaryDirectory[str]:
     return tempfile.TemporaryDirectory(prefix="tt-sceneseg-weights-")
 
 
-def _cached_from_hub() -> Path | None:
+def _cached_from_hub(repo: str = HUB_REPO, name: str = HUB_FILE, revision: str | None = None) -> Path | None:
     import huggingface_hub as hub
 
-    cached = hub.try_to_load_from_cache(HUB_REPO, HUB_FILE)
+    cached = hub.try_to_load_from_cache(repo, name, revision=revision)
     return Path(cached) if isinstance(cached, str) else None
 
 
 def _from_hub() -> Path:
     """Return the published file. A cached copy comes first, so that the weights never change on their own."""
+    return _cached_from_hub() or _downloaded(HUB_REPO, HUB_FILE, None, advice="give a path to the weights")
+
+
+def _downloaded(repo: str, name: str, revision: str | None, advice: str) -> Path:
+    """Download a file into the hub client's cache. `advice` ends the message if the hub does not have it."""
     import huggingface_hub as hub
 
-    if cached := _cached_from_hub():
-        return cached
-    if not _hub_answers():
-        raise InputError(
-            f"{HUB_FILE} is not cached, and cannot be downloaded from {HUB_REPO}; give a path to the weights"
-        )
+    if not _hub_answers(repo, name, revision):
+        raise InputError(f"{name} is not cached, and cannot be downloaded from {repo}; {advice}")
     try:
-        return Path(hub.hf_hub_download(HUB_REPO, HUB_FILE))
+        return Path(hub.hf_hub_download(repo, name, revision=revision))
     except Exception as error:
-        raise InputError(f"the download of {HUB_FILE} from {HUB_REPO} failed: {error}") from None
+        raise InputError(f"the download of {name} from {repo} failed: {error}") from None
 
 
 @cache
-def _hub_answers() -> bool:
+def _hub_answers(repo: str = HUB_REPO, name: str = HUB_FILE, revision: str | None = None) -> bool:
     """Tell whether the hub says in time that it has the file.
 
     A thread asks, because the client's own time limit covers neither its retries nor name look-ups.
@@ -150,7 +174,7 @@ def _hub_answers() -> bool:
 
     def ask() -> None:
         with suppress(Exception):
-            hub.get_hf_file_metadata(hub.hf_hub_url(HUB_REPO, HUB_FILE), timeout=HUB_PATIENCE_S)
+            hub.get_hf_file_metadata(hub.hf_hub_url(repo, name, revision=revision), timeout=HUB_PATIENCE_S)
             answered.set()
 
     asking = threading.Thread(target=ask, daemon=True)

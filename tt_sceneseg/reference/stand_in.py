@@ -1,7 +1,7 @@
 """Makes seeded weights for the real architecture. They segment nothing, but their activations have a realistic size.
 
 Stored results know these weights by their hash. Any change to the draws, their order or the arithmetic makes other
-weights, and needs a new `assets.STAND_IN_FILE`.
+weights, and needs a new `assets.STAND_IN_FILE` and `assets.IMAGENET_FILE`.
 """
 
 import cv2
@@ -24,23 +24,25 @@ OWN_VARIANCE_WEIGHT = 0.8
 LAYER_VARIANCE_WEIGHT = 0.2
 
 
-def stand_in_weights() -> Weights:
-    """Draw each layer, then scale and centre it on the shipped sample as a trained BatchNorm would."""
+def stand_in_weights(given: Weights | None = None) -> Weights:
+    """Draw each layer that is not given, and scale and centre it on the shipped sample as a trained BatchNorm would."""
     frame = np.asarray(cv2.imread(str(SHIPPED_SAMPLE)))
     height, width = INPUT_HW
     image = normalise(cv2.resize(frame, (width, height)), "bgr").float()
-    network = _Calibrating({})
+    network = _Calibrating(dict(given or {}))
     with torch.no_grad():
         network(image)
     return network.weights
 
 
 class _Calibrating(SceneSeg):
-    """A network that makes up each layer's weights when the forward pass reaches it."""
+    """A network that makes up the weights that it lacks when the forward pass reaches their layer."""
 
     weights: dict[str, LayerWeights]
 
     def affine(self, layer: Layer, x: torch.Tensor) -> torch.Tensor:
+        if layer.key in self.weights:
+            return super().affine(layer, x)
         rng = np.random.default_rng(list(layer.key.encode()))
         weight = _drawn_weight(layer, rng)
         bias = _drawn_bias(layer, rng)

@@ -23,13 +23,15 @@ def backend(run: pd.DataFrame) -> str:
 
 
 def has_stand_in_weights(run: pd.DataFrame) -> bool:
-    """Tell whether any row used the seeded stand-in. A row whose probe asked for no weights has no source."""
-    return "seeded" in set(run["weights_source"].dropna())
+    """Tell whether any row used a stand-in. A row whose probe asked for no weights has no source."""
+    return bool(run["weights_source"].isin(["seeded", "imagenet"]).any())
 
 
 def setting(run: pd.DataFrame) -> str:
     """Say which backend the run had, and which weights if any row used them."""
     where = f"Backend {backend(run)} ({wording.CLOCKS.get(backend(run), '')})"
+    if run["weights_source"].isin(["imagenet"]).any():
+        return f"{where}, with STAND-IN weights that segment nothing: an ImageNet encoder under a seeded decoder."
     if has_stand_in_weights(run):
         return f"{where}, with STAND-IN weights, not the trained network."
     if run["weights_source"].notna().any():
