@@ -18,19 +18,22 @@ from tt_sceneseg.harness.worker_process import WorkerProcess
 from tt_sceneseg.probes.supplier import SCENESEG
 from tt_sceneseg.results.analysis.review import Review
 from tt_sceneseg.results.render.report import reported
+from tt_sceneseg.system import files
 from tt_sceneseg.system.text import first_line
 
 CHECKS_FOLDER = "checks"  # in the folder of `--results`
 
 
-def check(options: Options, spare: WorkerProcess) -> int:
+def check(options: Options, spare: WorkerProcess, timeline: Path | None = None) -> int:
     """Run the checks, and return the exit status. The files are kept if `--results` is given or if it did not pass."""
+    files.writable_folder(timeline)
     is_kept = "results" in options.explicit()
     folder = options.root / CHECKS_FOLDER if is_kept else Path(tempfile.mkdtemp(prefix="tt-sceneseg-check-"))
     run_ids: list[str] = []  # has one as soon as there are rows
     try:
         _measure(options, folder, spare, run_ids.append)
         review = Review.alone(folder, run_ids[0])
+        display.show_launches(review, timeline)
         display.show_verdict(review, options, history=False)
     except BaseException as error:
         FailedCheck.remember(first_line(error), folder, *run_ids)

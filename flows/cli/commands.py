@@ -30,10 +30,12 @@ Backend = Annotated[
 ]
 Device = Annotated[int, Option(metavar="N", help="Which card, as in /dev/tenstorrent/N.")]
 Weights = Annotated[
-    str, Option(metavar="auto|hub|seeded|imagenet|PATH", help="An ONNX or .pth file; seeded and imagenet are stand-ins.")
+    str,
+    Option(metavar="auto|hub|seeded|imagenet|PATH", help="An ONNX or .pth file; seeded and imagenet are stand-ins."),
 ]
 Preset = Annotated[str, Option(metavar="accurate|fast|FILE", help="The form of the model, or a plan file.")]
 Results = Annotated[Path, Option(metavar="DIR", help="The results folder.")]
+Timeline = Annotated[Path | None, Option(metavar="DIR", help="Gets a file for Perfetto for each custom launch.")]
 Reason = Annotated[str, Option(help="Why; kept with the decision.")]
 Only = Annotated[str | None, Option(help="Only the changes with this value.")]
 
@@ -70,6 +72,7 @@ def run(**flags: Any) -> None:
 def check(
     reported: Annotated[str, Option(metavar="TEXT", help="The failure that this reproduces. It is only shown.")] = "",
     watch: Annotated[bool, Option("--watch", help="Check again at each save, until Ctrl-C.")] = False,
+    timeline: Timeline = None,
     **flags: Any,
 ) -> None:
     """The checks of `run`, with no Prefect server and no history. With --results DIR it is kept in DIR/checks."""
@@ -79,14 +82,14 @@ def check(
         with one_line_errors(), exporting(flags, typer.Exit):
             from flows.cli.watch import check_at_each_save
 
-            raise typer.Exit(check_at_each_save(Options.of(**flags)))
+            raise typer.Exit(check_at_each_save(Options.of(**flags), timeline))
 
     from tt_sceneseg.harness.worker_process import head_start
 
     with one_line_errors(), head_start() as spare, exporting(flags, typer.Exit):
         from flows.cli.check import check
 
-        raise typer.Exit(check(Options.of(**flags), spare))
+        raise typer.Exit(check(Options.of(**flags), spare, timeline))
 
 
 @app.command(cls=Gate, context_settings={"allow_interspersed_args": False})
@@ -125,12 +128,13 @@ def profile(
     weights: Weights = "seeded",
     preset: Preset = "accurate",
     output: Annotated[Path | None, Option(metavar="FILE.parquet", help="Also write a row for each program.")] = None,
+    timeline: Timeline = None,
 ) -> None:
     """The full-size frame by program and by block: counted work, floor, estimate, and what to do next."""
     with one_line_errors():
         from flows.cli.frame import show_profile
 
-        show_profile(Options.of(backend=backend, device=device, weights=weights), preset, output)
+        show_profile(Options.of(backend=backend, device=device, weights=weights), preset, output, timeline)
 
 
 @app.command()

@@ -32,18 +32,19 @@ SEGMENT_A_FRAME = "tt_sceneseg.runtime.segmenting:classes_of"
 A_FULL_DEVICE = "ttnn, and a card or ttsim in fast dispatch; `tt-sceneseg doctor` says how to get them"
 
 
-def show_profile(options: Options, preset: str, output: Path | None) -> None:
+def show_profile(options: Options, preset: str, output: Path | None, timeline: Path | None = None) -> None:
     """Show the frame's programs and blocks, and what is most worth doing next."""
     preset = _checked_preset(preset)
     if output:
         output = files.writable(output)
+    files.writable_folder(timeline)
     target = choose_target(options.backend, options.device)
     supplies = _with_weights(target, options)
     if not (target.on_device and target.has_traces):
         raise InputError(f"profile needs {A_FULL_DEVICE}")
 
     with _supervised(target, supplies, options) as supervisor:
-        answer = supervisor.call(PROFILE_A_FRAME, preset)
+        answer = supervisor.call(PROFILE_A_FRAME, preset, timeline and timeline.absolute())
     if isinstance(answer, Fault):
         raise InputError(f"the frame could not be profiled: {answer}")
 
@@ -53,6 +54,8 @@ def show_profile(options: Options, preset: str, output: Path | None) -> None:
     terminal.show(profile.summary(programs))
     if output:
         profile.save(programs, output)
+    if timeline:
+        terminal.show(f"The timelines of the custom programs are in {timeline}.")
     terminal.show("Most worth doing next, by the estimate:", "bold")
     for number, line in enumerate(profile.suggestions(programs), 1):
         terminal.show(f"{number}. {line}")

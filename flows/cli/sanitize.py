@@ -1,7 +1,6 @@
 """`tt-sceneseg sanitize`. What it has to say goes to stderr, after the command's own output."""
 
-import re
-import shutil
+import json
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
@@ -11,6 +10,7 @@ from tt_sceneseg.harness.options import Options
 from tt_sceneseg.harness.supervisor import Supervisor
 from tt_sceneseg.harness.supplies import Supplies
 from tt_sceneseg.probes.supplier import SCENESEG
+from tt_sceneseg.results.render import timelines
 from tt_sceneseg.results.render.exports import Exports
 from tt_sceneseg.sanitize import command
 from tt_sceneseg.sanitize.summary import Summary
@@ -20,8 +20,7 @@ from tt_sceneseg.system import files
 def sanitize(words: Sequence[str], options: Options, timeline: Path | None) -> int:
     """Run the command, tell what its launches showed, and return the exit status."""
     options.require_writable()
-    if timeline:
-        files.writable(timeline / "timeline.json")
+    files.writable_folder(timeline)
     target = command.target_for(options.backend, options.device)
     supplies = Supplies(SCENESEG, target.name, options)
     with (
@@ -40,8 +39,6 @@ def _keep_timelines(summary: Summary, ours: Path, theirs: Path) -> list[Path]:
     """Copy the timeline of each kind of launch, under the name of its line of Python."""
     written = []
     for number, (first, *_others) in enumerate(summary.kinds(), 1):
-        line = re.sub(r"[^\w.]", "-", Path(first.origin.call).name)
-        written.append(theirs / f"{number}-{line}.json")
-        with files.replacing(written[-1]) as draft:
-            shutil.copyfile(ours / str(first.trace_file), draft)
+        trace = json.loads((ours / str(first.trace_file)).read_text())
+        written.append(timelines.save(trace, theirs, number, Path(first.origin.call).name))
     return written

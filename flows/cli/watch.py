@@ -18,6 +18,7 @@ from tt_sceneseg.results.analysis import verdict
 from tt_sceneseg.results.analysis.review import Review
 from tt_sceneseg.results.render.exports import NOT_FINISHED_YET, Exports
 from tt_sceneseg.results.render.report import reported
+from tt_sceneseg.system import files
 from tt_sceneseg.system.errors import InputError
 
 NOT_WITH_WATCH = {"ref": "a commit is never edited", "devices": "a watch keeps one device, which --device names"}
@@ -25,17 +26,18 @@ NAMED_FILES = 3  # in a round's heading
 WAITING = "Waiting for a save. Ctrl-C ends the watch."
 
 
-def check_at_each_save(options: Options) -> int:
+def check_at_each_save(options: Options, timeline: Path | None = None) -> int:
     """Run rounds until Ctrl-C or SIGTERM, and return the exit status of the last."""
     for name, reason in NOT_WITH_WATCH.items():
         if getattr(options, name):
             raise InputError(f"--watch and --{name} cannot be given together: {reason}")
+    files.writable_folder(timeline)
     earlier = recall(options)
     with tempfile.TemporaryDirectory(prefix="tt-sceneseg-watch-", ignore_cleanup_errors=True) as temporary:
         is_kept = "results" in options.explicit()
         results = options.root / CHECKS_FOLDER if is_kept else Path(temporary, CHECKS_FOLDER)
         watch = Watch(earlier, SCENESEG, results, Path(temporary), terminal.show)
-        rounds = _Rounds(watch, options, results, is_kept)
+        rounds = _Rounds(watch, options, results, is_kept, timeline)
         with suppress(KeyboardInterrupt), dprint.following(watch.workers_folder, "worker-*"), watch:
             rounds.run_until_stopped()
         return rounds.conclude()
@@ -44,11 +46,12 @@ def check_at_each_save(options: Options) -> int:
 class _Rounds:
     """Runs a watch's rounds and shows them. The files for CI always tell of the latest."""
 
-    def __init__(self, watch: Watch, options: Options, results: Path, is_kept: bool) -> None:
+    def __init__(self, watch: Watch, options: Options, results: Path, is_kept: bool, timeline: Path | None) -> None:
         self._watch = watch
         self._options = options
         self._results = results
         self._is_kept = is_kept
+        self._timeline = timeline
         self._exports = Exports(options.junit, options.markdown)
         self._number = 0
         self._exit_status: int | None = None  # None until the round has its verdict
@@ -96,6 +99,7 @@ class _Rounds:
         review = Review.alone(self._results, run_id)
         if self._watch.is_outdated():
             raise Outdated
+        display.show_launches(review, self._timeline)
         display.show_verdict(review, self._options, history=False)
         self._exit_status = review.exit_status
         if self._is_kept:

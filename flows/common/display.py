@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from pathlib import Path
 
 import pandas as pd
 from rich import progress
@@ -23,6 +24,7 @@ from tt_sceneseg.results.render import (
     proof,
     run_tables,
     run_wording,
+    timelines,
     wording,
 )
 from tt_sceneseg.results.render.exports import Exports
@@ -31,6 +33,7 @@ from tt_sceneseg.system.text import inert
 from tt_sceneseg.worker.messages import Job
 
 MAX_REASONS = 12
+NO_TIMELINE = "There is no timeline: that takes a custom launch, on a card or a simulator."
 SMALL_RUN = 24  # a run with more rows than this gets a line for each probe
 
 
@@ -104,6 +107,16 @@ def show_verdict(review: Review, options: Options, history: bool = True) -> None
     _show_proof(review, options, history)
     if options.junit or options.markdown:
         Exports(options.junit, options.markdown).write(junit.of_run(review), markdown.of_run(review, history))
+
+
+def show_launches(review: Review, timeline: Path | None) -> None:
+    """Say where the time of each custom launch goes. The folder `timeline` gets their files for Perfetto."""
+    for line in timelines.lines(review.root, review.run):
+        show(line)
+    if timeline:
+        written = timelines.export(review.root, review.run, timeline)
+        for line in [f"Timeline: {path}" for path in written] or [NO_TIMELINE]:
+            show(line)
 
 
 def show_changes(changes: pd.DataFrame) -> None:

@@ -4,8 +4,8 @@ import hypothesis
 import pytest
 from hypothesis import strategies as st
 from support.records import DRAM, PAGE, TENSOR, Kernel, core, page, record_of
-
 from tt_sceneseg.program.instrument.counting import work_of
+
 from tt_sceneseg.program.instrument.events import Awaited, Flag, Kind
 from tt_sceneseg.program.races.judgement import judgement_of
 

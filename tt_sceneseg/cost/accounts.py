@@ -1,7 +1,9 @@
 """All that is told of one custom launch: its work, its time in words, and its timeline."""
 
+from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property, partial
+from pathlib import Path
 from typing import Any
 
 from tt_sceneseg.cost.counting import work_of
@@ -57,8 +59,17 @@ class Account:
         return {
             "traceEvents": trace_file.trace_events(timelines, trace_file.cores_to_show(self.timeline)),
             "displayTimeUnit": "ns",
-            "otherData": {"sentences": self.sentences, "cores": len(self.record.cores), **times},
+            "otherData": {"file": self._main_file, "sentences": self.sentences, **times},
         }
+
+    @property
+    def _main_file(self) -> str:
+        """The name of the C++ file in which most of the time goes."""
+        cycles: Counter[str] = Counter()
+        for span in self.timeline.critical_path():
+            if span.site and not span.awaited:
+                cycles[Path(span.site.file).name] += round(span.cycles)
+        return max(cycles, key=cycles.__getitem__, default="a launch")
 
     @cached_property
     def _measured(self) -> Timeline | None:

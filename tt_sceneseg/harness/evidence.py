@@ -1,4 +1,4 @@
-"""The data and the picture of a row, as files in the run's folder."""
+"""The data, the picture and the timelines of a row, as files in the run's folder."""
 
 import hashlib
 import re
@@ -10,19 +10,21 @@ from typing import Any
 import numpy as np
 
 from tt_sceneseg.system import files
-from tt_sceneseg.worker.messages import Measurement, Mismatch, Picture
+from tt_sceneseg.worker.messages import Measurement, Mismatch
 
 ROOM_FOR_ROWS = 16 << 20  # what evidence must leave free on the disk
 
 
 def keep(folder: Path, title: str, measurement: Measurement) -> dict[str, Path]:
-    """Write the measurement's picture and data. Returns the files that could be written, by their column."""
+    """Write the measurement's files. Returns those that could be written, by their column."""
     readable = re.sub(r"[^A-Za-z0-9_-]", "_", title)[:100]
     name = f"{readable}-{hashlib.sha256(title.encode()).hexdigest()[:6]}"
     kept = {}
     try:
         if measurement.picture:
-            kept["picture"] = _write_picture(folder / f"{name}{measurement.picture.suffix}", measurement.picture)
+            kept["picture"] = _write(folder / f"{name}{measurement.picture.suffix}", measurement.picture.content)
+        if measurement.timelines:
+            kept["timelines"] = _write(folder / f"{name}.json.gz", measurement.timelines)
         if measurement.mismatch:
             kept["evidence"] = _write_data(folder / f"{name}.npz", measurement.mismatch)
     except OSError as error:
@@ -30,10 +32,10 @@ def keep(folder: Path, title: str, measurement: Measurement) -> dict[str, Path]:
     return kept
 
 
-def _write_picture(path: Path, picture: Picture) -> Path:
-    _require_room(path.parent, len(picture.content))
+def _write(path: Path, content: bytes) -> Path:
+    _require_room(path.parent, len(content))
     with files.replacing(path) as draft:
-        draft.write_bytes(picture.content)
+        draft.write_bytes(content)
     return path
 
 

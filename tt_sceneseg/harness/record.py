@@ -29,7 +29,6 @@ Flat = dict[str, Any]  # a row by column, as it is stored
 
 ROWS_A_SAVE = 400  # a save rewrites the whole run, so a run of N times this many rows saves after every N cases
 UNSAVED_S = 5  # nothing stays unsaved for much longer than this
-FILE_COLUMNS = ("evidence", "picture")
 OF_THE_MACHINE = [
     *("host", "device", "board_id", "pci_address", "arch", "grid", "firmware", "driver", "clock_mhz"),
     *("ttnn_version", "sfpi_version", "torch_version"),
@@ -66,7 +65,7 @@ class Record:
         self._source: dict[Key, Path | None] = {}  # the folder that each row was taken from, or None for this process
         self._attempts: dict[str | Path, list[Flat]] = {}  # by job, or by the folder that they were taken from
         self._extras: dict[tuple[str, type], pa.Field] = {}  # the column for each name and type of a probe's own
-        self._files: dict[Key, Flat] = {}  # the evidence and the picture that each row has on the disk
+        self._files: dict[Key, Flat] = {}  # those that each row has on the disk, by column
         self._reproduced_by: dict[Key, Rerun] = {}  # where that takes more than the row's own case
         self._before_resuming = restoring.Stored()
 
@@ -118,8 +117,8 @@ class Record:
     def restored(self, job: Job) -> list[Outcome]:
         """The outcomes that the job had before the run was resumed."""
         for variant, row in self._before_resuming.checked_rows(job).items():
-            if row.picture:
-                self._files[str(job), variant] = {"picture": row.picture}
+            if kept := row.model_dump(include={"picture", "timelines"}, exclude_none=True):
+                self._files[str(job), variant] = kept
         return self._before_resuming.outcomes_of(job)
 
     def note(self, job: Job, outcomes: Sequence[Outcome]) -> None:
@@ -253,7 +252,7 @@ class Record:
         tables.save(self._tables_root, "attempts", self.run_id, attempts)
 
     def _write_evidence(self) -> bool:
-        """Write the data and the pictures that are waiting. Returns whether a row now names a new file."""
+        """Write the files that are waiting. Returns whether a row now names a new file."""
         any_written = False
         while self._unwritten:
             key, measurement = self._unwritten.popitem()
@@ -264,5 +263,5 @@ class Record:
 
     def _relative(self, row: Flat) -> Flat:
         """The row with its paths as seen from the results folder, so that the folder can be moved."""
-        paths = {column: Path(row[column]) for column in FILE_COLUMNS if row.get(column)}
+        paths = {column: Path(row[column]) for column in schema.FILE_COLUMNS if row.get(column)}
         return row | {column: str(path.relative_to(self.root)) for column, path in paths.items() if path.is_absolute()}

@@ -106,6 +106,7 @@ class Supervisor:
             tick=self._tick,
             supply=partial(self._supplies.give, request.job.probe.name),
             found=lambda measurement: interim(outcome_of(measurement)),
+            say=self._say,
         )
         reply = self._ask(("serve", request), started + self.seconds_for(request), listener)
         return outcome_of(reply.measurement, reply.result)
@@ -174,7 +175,7 @@ class Supervisor:
 
     def _ask(self, message: tuple[Any, ...], deadline: float, listener: Listener | None = None) -> Reply:
         """Send the message to the worker, after starting one if there is none."""
-        listener = listener or Listener(tick=self._tick, supply=self._supplies.get)
+        listener = listener or Listener(tick=self._tick, supply=self._supplies.get, say=self._say)
         compiling_s = COMPILING_S if self._target.on_device and not self._timeout else 0
         needs_worker = self._worker is None or not self._worker.alive
         if needs_worker and (fault := self._open(deadline, compiling_s)):

@@ -18,7 +18,7 @@ from tt_sceneseg.hardware.target import Cpu
 from tt_sceneseg.harness import post_mortem
 from tt_sceneseg.system.guard import Guarded
 from tt_sceneseg.worker import wire
-from tt_sceneseg.worker.messages import Activity, Blame, Done, Fault, FaultKind, Measurement, Wanted
+from tt_sceneseg.worker.messages import Activity, Blame, Done, Fault, FaultKind, Measurement, Progress, Wanted
 
 COMPILERS = ("riscv", "cc1plus", "lto1")  # how the names of the kernel compiler's processes start
 EXITED = "the worker exited with status"
@@ -41,6 +41,7 @@ class Listener:
     tick: Callable[[], None] = lambda: None  # it may raise `Impatient`
     supply: Callable[[Supply], Any] = lambda supply: None  # gives what a probe asks for
     found: Callable[[Measurement], None] = lambda measurement: None  # given all so far, after each finding
+    say: Callable[[str], None] = lambda progress: None
     tick_s: float = POLL_S  # the longest time between two ticks
 
 
@@ -132,6 +133,7 @@ class _Exchange:
         self._listener = listener
         self._started = time.monotonic()
         self._deadline = deadline
+        self._limit_s = deadline - self._started
         self._compiling_s = compiling_s  # what is left of it
 
     def answer_to(self, message: tuple[Any, ...]) -> Done | Fault:
@@ -150,6 +152,9 @@ class _Exchange:
     def _take(self, said: Any) -> None:
         if isinstance(said, Activity):
             self._activity = said
+        elif isinstance(said, Progress):
+            self._listener.say(said.text)
+            self._deadline = max(self._deadline, time.monotonic() + self._limit_s)
         elif isinstance(said, Measurement):
             self.measurement += said
             if said.findings:

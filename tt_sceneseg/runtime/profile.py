@@ -6,22 +6,21 @@ The frame is not computed. Only the custom programs are run, on zeros, to count 
 import statistics
 from collections.abc import Callable, Iterator
 from functools import partial
-from itertools import pairwise
+from itertools import count, pairwise
+from pathlib import Path
 from typing import Any, NamedTuple, Protocol, cast
 
 import numpy as np
-import torch
 
 from tt_sceneseg.backends.base import Backend, Capture
 from tt_sceneseg.cost import timing
-from tt_sceneseg.cost.work import Work
 from tt_sceneseg.hardware.formats import Tensor
 from tt_sceneseg.hardware.target import Target
-from tt_sceneseg.program.inspection.inspector import count_work
-from tt_sceneseg.program.launches import intercepting
-from tt_sceneseg.program.program import NOTED
+from tt_sceneseg.program.program import NOTED, NotedLaunch
 from tt_sceneseg.reference.config import BLOCKS, INPUT_HW
 from tt_sceneseg.reference.parameters import Weights
+from tt_sceneseg.results.render import timelines
+from tt_sceneseg.runtime.custom_launches import learnt_of, zeros
 from tt_sceneseg.tt.layers import FeatureMap
 from tt_sceneseg.tt.model import SKIPPED, TtSceneSeg
 from tt_sceneseg.worker.announcer import Announcer
@@ -44,36 +43,45 @@ class Captured(NamedTuple):
     """What one block launches, and what it returns."""
 
     capture: Capture
-    custom_launches: list[Any]  # each as its program, its arguments and the specs of its tensors
+    custom_launches: list[NotedLaunch]
     output_spec: Any
     output_hw: tuple[int, int]
 
 
-def of_frame(session: Session, preset: str) -> list[dict[str, Any]]:
-    """Profile the frame on a worker's device."""
+def of_frame(session: Session, preset: str, timeline: Path | None = None) -> list[dict[str, Any]]:
+    """Profile the frame on a worker's device. The folder `timeline` gets a file for each custom launch."""
     session.forget_case()
     context = cast(ModelContext, session.context)
-    return list(rows(session.target, session.backend, context, session.announcer, preset))
+    return list(rows(session.target, session.backend, context, session.announcer, preset, timeline))
 
 
 def rows(
-    target: Target, backend: Backend, context: ModelContext, announcer: Announcer, preset: str, **knobs: Any
+    target: Target,
+    backend: Backend,
+    context: ModelContext,
+    announcer: Announcer,
+    preset: str,
+    timeline: Path | None = None,
+    **knobs: Any,
 ) -> Iterator[dict[str, Any]]:
     """A row for each program. On a card, each has the measured time of its whole block."""
     model = TtSceneSeg(context.weights, context.order, preset=preset, **knobs)
     frame = backend.upload(np.zeros((1, 1, INPUT_HW[0], 3 * INPUT_HW[1]), np.uint8), "uint8", "row_major")
     device = frame.device()
-    counted: dict[str, Work] = {}  # by launch, since many blocks make the same one
+    file_numbers = count(1)
     outputs: dict[str, FeatureMap] = {}  # by block
-    for name, call in _block_calls(model, frame, outputs, with_classes=preset != "accurate"):
+    with_classes = preset != "accurate"
+    for number, (name, call) in enumerate(_block_calls(model, frame, outputs, with_classes), 1):
         announcer.enter(Activity(f"profiling {name}", Blame.KERNEL))
         captured = _captured(backend, call)
         model.release()  # the weights that a capture uploads are not real
+        custom_work = []
         for launch in captured.custom_launches:
-            if repr(launch) not in counted:
-                counted[repr(launch)] = _count(device, *launch)
+            work, trace = learnt_of(launch, device)
+            custom_work.append(work)
+            if timeline:
+                timelines.save(trace, timeline, next(file_numbers), f"{name} {trace['otherData']['file']}")
         measured = None if target.simulated else block_time(target, backend, call)
-        custom_work = [counted[repr(launch)] for launch in captured.custom_launches]
         for work in captured.capture.work(custom_work):
             yield {
                 "block": name,
@@ -83,7 +91,8 @@ def rows(
                 "useful_macs": work.useful_macs,
                 "block_time_ns": measured,
             }
-        outputs[name] = FeatureMap(_zeros(device, captured.output_spec), captured.output_hw)
+        outputs[name] = FeatureMap(zeros(device, captured.output_spec), captured.output_hw)
+        announcer.report(f"Profiled {name}, {number} of {len(BLOCKS) + with_classes}.")
 
 
 def block_time(target: Target, backend: Backend, call: BlockCall) -> float:
@@ -115,7 +124,7 @@ def _block_calls(
 
 
 def _captured(backend: Backend, call: BlockCall) -> Captured:
-    custom_launches: list[Any] = []
+    custom_launches: list[NotedLaunch] = []
     forms = []
 
     def note_the_form() -> None:  # and not the tensor, which is not real
@@ -129,17 +138,3 @@ def _captured(backend: Backend, call: BlockCall) -> Captured:
         NOTED.reset(token)
     assert capture
     return Captured(capture, custom_launches, *forms[0])
-
-
-def _count(device: Any, program: Any, arguments: Any, specs: dict[str, Any]) -> Work:
-    """Launch a custom program on zeros, in the build that counts its work."""
-    counted: list[Work] = []
-    with intercepting(lambda launch: counted.append(count_work(launch))):
-        program.launch(arguments, **{name: _zeros(device, spec) for name, spec in specs.items()})
-    return counted[0]
-
-
-def _zeros(device: Any, spec: Any) -> Tensor:
-    import ttnn
-
-    return ttnn.from_torch(torch.zeros(tuple(spec.shape)), spec=spec, device=device)

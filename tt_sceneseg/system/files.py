@@ -78,6 +78,12 @@ def writable(given: str | Path) -> Path:
     return path
 
 
+def writable_folder(given: Path | None) -> None:
+    """Raises InputError if a folder is given, and no file could be written into it."""
+    if given:
+        writable(given / "a file")
+
+
 def end_of(log: Path, size: int) -> str:
     """Returns the last bytes of a log as text. It is empty if there is no log."""
     with suppress(OSError), log.open("rb") as stream:

@@ -3,13 +3,13 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from tt_sceneseg.worker.messages import Activity, Blame
+from tt_sceneseg.worker.messages import Activity, Blame, Progress
 
 
 class Announcer:
     """The run hears of each activity before it starts, so it knows even if the worker never speaks again."""
 
-    def __init__(self, tell: Callable[[Activity], None] = lambda activity: None) -> None:
+    def __init__(self, tell: Callable[[Activity | Progress], None] = lambda message: None) -> None:
         self.activity = Activity("starting", Blame.SETUP)
         self.checkpoint: Callable[[], None] = lambda: None  # may raise, to end a request between two activities
         self._tell = tell
@@ -19,6 +19,10 @@ class Announcer:
         if activity != self.activity:
             self.activity = activity
             self._tell(activity)
+
+    def report(self, progress: str) -> None:
+        """Tell the user how far some long work has come."""
+        self._tell(Progress(progress))
 
     @contextmanager
     def blaming(self, blame: Blame, text: str | None = None) -> Iterator[None]:

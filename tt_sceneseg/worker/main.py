@@ -1,8 +1,8 @@
 """The worker's process. It is a process of its own because a hung ttnn call can only be ended by killing it.
 
 `harness/worker_process.py` starts it as `python -m tt_sceneseg.worker.main SOCKET [MODULE...]`. The run sends it the
-name of a method of `Worker` and its arguments. It answers with any number of `Activity`, `Measurement` and `Wanted`,
-and then with `Done` or a `Fault`.
+name of a method of `Worker` and its arguments. It answers with any number of `Activity`, `Progress`,
+`Measurement` and `Wanted`, and then with `Done` or a `Fault`.
 """
 
 import faulthandler

@@ -27,7 +27,7 @@ def examine(trial: Trial, brief: bool = False, is_drawn: bool = False) -> Iterat
         if finding.problem and not has_evidence:
             has_evidence = True
             yield from _evidence(trial)
-    yield Measurement(columns=_plain(trial.columns))
+    yield Measurement(columns=_plain(trial.columns), timelines=trial.timelines)
     if not trial.shape_problem(trial.output, trial.reference):
         yield from _added_by_the_probe(trial)
 

@@ -185,6 +185,12 @@ class Wanted(NamedTuple):
     supply: Supply
 
 
+class Progress(NamedTuple):
+    """A line for the user about long work. It shows that the worker has not hung, so its time limit starts again."""
+
+    text: str
+
+
 class Done(NamedTuple):
     """The worker has done what it was asked."""
 
@@ -228,6 +234,7 @@ class Measurement:
     picture: Picture | None = None
     host_times: Mapping[str, float] = field(default_factory=dict)  # by variant, where `times` are the device's
     timed_mismatches: Mapping[str, Mismatch] = field(default_factory=dict)  # by variant
+    timelines: bytes = b""  # of its custom launches, as their file has them
 
     def __add__(self, piece: "Measurement") -> "Measurement":
         """Later pieces win, except that the first mismatch is kept."""
@@ -241,6 +248,7 @@ class Measurement:
             picture=piece.picture or self.picture,
             host_times={**self.host_times, **piece.host_times},
             timed_mismatches={**self.timed_mismatches, **piece.timed_mismatches},
+            timelines=piece.timelines or self.timelines,
         )
 
     @property

@@ -3,14 +3,33 @@
 docs/races.md has the method.
 """
 
+import gzip
+import json
 from dataclasses import replace
+from typing import Any
 
 from tt_sceneseg.cost.accounts import Account
+from tt_sceneseg.cost.work import Work
 from tt_sceneseg.program.inspection.inspector import Depth, Inspection, inspect
 from tt_sceneseg.program.launches import Launch, intercepting
 from tt_sceneseg.worker.trial import SKIP, Trial
 
 NO_ROOM_TO_COUNT = "work was not counted: a launch's kernels are too large for that"
+MOST_TIMELINES = 8  # that a row keeps
+
+
+class LongestLaunches:
+    """Keeps the timelines of the launches that take longest. Launches that do the same work count as one."""
+
+    def __init__(self) -> None:
+        self._traces: dict[Work, dict[str, Any]] = {}
+
+    def add(self, account: Account) -> None:
+        longest = sorted({*self._traces, account.work}, key=lambda work: work.modelled or (), reverse=True)
+        self._traces = {work: self._traces.get(work) or account.trace() for work in longest[:MOST_TIMELINES]}
+
+    def as_file(self) -> bytes:
+        return gzip.compress(json.dumps(list(self._traces.values())).encode(), mtime=0) if self._traces else b""
 
 
 def races(trial: Trial) -> str | None:
@@ -21,6 +40,7 @@ def races(trial: Trial) -> str | None:
 
     depth = Depth.LATE_READS if trial.promise.expensive else Depth.ALL_DELAYS
     inspections: list[Inspection] = []
+    longest = LongestLaunches()
     trial.counted = []
 
     def inspect_and_run(launch: Launch) -> None:
@@ -29,11 +49,13 @@ def races(trial: Trial) -> str | None:
             launch.run()
         if account := Account.of(inspection):
             trial.counted.append(account.work)
+            longest.add(account)
         inspections.append(replace(inspection, record=None, clocked=None))  # a whole network's would fill the memory
 
     trial.soil()
     with intercepting(inspect_and_run):
         result = trial.run()
+    trial.timelines = longest.as_file()
 
     for inspection in inspections:
         if inspection.races:

@@ -59,6 +59,7 @@ class Trial:
         self.arrays = list(data.arrays)
         self.columns: dict[str, Any] = {}
         self.counted: list[Work] = []  # of its custom programs, once they have run in the inspected build
+        self.timelines = b""  # of those programs
         self.mismatch: Mismatch | None = None  # the data of the first problem
         self.output_types: list[str] = []  # as the backend names them, once the first call is made
         self.first_leaving = Leaving()  # how the first call met the blank state

@@ -27,7 +27,7 @@ ADVICE = {
     Activity.VECTOR: "use a cheaper form of the function, or more cores",
     Activity.PACK: "keep sums in the destination registers, and fill those with more tiles at a time",
     Activity.READ_LATENCY: "start more reads before each barrier",
-    Activity.WRITE_LATENCY: "start more writes before each barrier, or flush in the loop and leave the barrier to the end",
+    Activity.WRITE_LATENCY: "start more writes before each barrier, or flush in the loop and end with one barrier",
     Activity.SIGNAL_LATENCY: "hand over more data with each signal",
     Activity.NOC: "move fewer bytes through this core, or share them between both NoCs",
     Activity.DRAM: "move fewer bytes of DRAM: keep tensors in L1, use a narrower type, or read once and multicast",

@@ -13,7 +13,7 @@ def measured_timeline(record: LaunchRecord) -> Timeline:
 
 def _spans(log: Log, record: LaunchRecord) -> list[Span]:
     track = Track(log.core, log.processor)
-    spans = []
+    spans: list[Span] = []
     now = 0
     for event, (began, ended) in zip(log.events, log.clocks, strict=True):
         began = max(began, now)  # an event of gathered tiles spans those that are recorded meanwhile

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -159,3 +160,14 @@ def _as_text(table: pa.Table, names: set[str]) -> pa.Table:
             texts = [None if value is None else str(value) for value in table[name].to_pylist()]
             table = table.set_column(index, name, pa.array(texts, pa.string()))
     return table
+
+
+def file_named(root: Path, relative: Any) -> Path | None:
+    """Resolve a stored path, or give None if it is null or leads out of the results folder.
+
+    A results file may come from anywhere, so its paths are not trusted.
+    """
+    if not isinstance(relative, str):
+        return None
+    path = (root / relative).resolve()
+    return path if path.is_relative_to(root.resolve()) else None

@@ -13,7 +13,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from tt_sceneseg.results.store import tables
-from tt_sceneseg.results.store.schema import RUN_ID
+from tt_sceneseg.results.store.schema import FILE_COLUMNS, RUN_ID
 
 LOCK_FILE = ".lock"  # a run holds it for as long as it is going
 
@@ -39,7 +39,7 @@ OUR_FOLDERS = [
 ]
 OUR_FILE = re.compile("|".join(OUR_FILES))
 OUR_FOLDER = re.compile("|".join(OUR_FOLDERS))
-EVIDENCE_SUFFIXES = (".npz", ".png", ".jpg")  # with none of these left, a folder's rows need not be read every night
+EVIDENCE_SUFFIXES = (".npz", ".png", ".jpg", ".gz")  # with none left, a folder's rows need not be read every night
 
 
 def prune(root: Path, days: float, but: str) -> None:
@@ -88,9 +88,9 @@ def _inside_our_folders(folder: Path, run_folder: Path) -> Iterator[Path]:
 
 
 def _named_by_rows(root: Path, run_id: str) -> set[Path]:
-    """Return the paths that a run's rows give as their evidence or their picture."""
+    """Return the paths that a run's rows give as their files."""
     rows = tables.rows_of(root, "cases", run_id)
-    return {root / row[column] for row in rows for column in ("evidence", "picture") if row[column]}
+    return {root / row[column] for row in rows for column in FILE_COLUMNS if row.get(column)}
 
 
 def _is_real_folder(path: Path) -> bool:

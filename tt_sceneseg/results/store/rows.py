@@ -132,6 +132,7 @@ class Row(Declared, Measured, Verdict):
     reproduce_cases: str | None = None
     evidence: str | None = None
     picture: str | None = None
+    timelines: str | None = None
     shown_as: str | None = None
     channel_order: str | None = None
     weights_hash: str | None = None

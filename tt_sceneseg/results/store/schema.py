@@ -14,6 +14,7 @@ MANIFEST_FILE = "manifest.json"  # this and the next two are in a run's folder
 CULPRITS_FILE = "culprits.json"
 PROFILE_FILE = "profile.parquet"
 PROFILE_CASE, PROFILE_VARIANT = "profile", "frame"  # of the row that has the totals of that file
+FILE_COLUMNS = ("evidence", "picture", "timelines")  # each has a path inside the results folder
 RUN_ID = re.compile(r"\d{8}T\d{6}Z-[0-9a-f]{6}")
 SERIES = ["backend", "host", "board_id", "probe", "case", "variant"]  # the columns that name a series to the user
 CHECKS = [  # each has a column check_NAME

@@ -183,7 +183,7 @@ count_by replay_instruction, TTREPLAY
 .set .L_OPCODE_SFPNOP, 0x8f
 .set .L_OPCODE_SFPSWAP, 0x92
 .set .L_OPCODE_SFPLOADMACRO, 0x93
-.set OPCODE_SFPSHFT2, 0x94
+.set .L_OPCODE_SFPSHFT2, 0x94
 .set .L_OPCODE_LAST_VECTOR, 0x99
 
 .macro count_word word
@@ -203,7 +203,7 @@ count_by replay_instruction, TTREPLAY
         multiply_add .L_register_at_4
     .elseif .L_opcode >= .L_OPCODE_SFPMAD && .L_opcode <= .L_OPCODE_SFPMUL
         issue_to_vector_unit 1, .L_register_at_4, .L_register_at_8, .L_register_at_12, .L_register_at_16
-    .elseif .L_opcode == .L_OPCODE_SFPSWAP || .L_opcode == OPCODE_SFPSHFT2
+    .elseif .L_opcode == .L_OPCODE_SFPSWAP || .L_opcode == .L_OPCODE_SFPSHFT2
         two_cycle_vector_instruction
     .else
         quick_vector_instruction .L_register_at_4, .L_register_at_8

@@ -4,7 +4,7 @@ import base64
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
+from tt_sceneseg.results.store.reading import file_named
 
 EVIDENCE_TITLES = {"stack.txt": "Python stack", "output.log": "Output", "triage.txt": "Triage"}
 EVIDENCE_BYTES = 4000  # from the end of each file
@@ -12,7 +12,7 @@ EVIDENCE_BYTES = 4000  # from the end of each file
 
 def data_url(root: Path, relative: Any) -> str | None:
     """Give a picture as a `data:` URL, or None if the file is not there."""
-    path = _inside(root, relative)
+    path = file_named(root, relative)
     if not path or not path.is_file():
         return None
     kind = path.suffix.removeprefix(".").replace("jpg", "jpeg")
@@ -21,7 +21,7 @@ def data_url(root: Path, relative: Any) -> str | None:
 
 def evidence(root: Path, relative: Any) -> dict[str, str]:
     """Give the end of each text in the folder of a hang or a crash, by its title. Empty files are left out."""
-    folder = _inside(root, relative)
+    folder = file_named(root, relative)
     if not folder:
         return {}
     texts = {}
@@ -31,14 +31,3 @@ def evidence(root: Path, relative: Any) -> dict[str, str]:
         if content.strip():
             texts[title] = content[-EVIDENCE_BYTES:].decode(errors="replace")
     return texts
-
-
-def _inside(root: Path, relative: Any) -> Path | None:
-    """Resolve a stored path, or give None if it is null or leads out of the results folder.
-
-    A results file may come from anywhere, so its paths are not trusted.
-    """
-    if pd.isna(relative):
-        return None
-    path = (root / relative).resolve()
-    return path if path.is_relative_to(root.resolve()) else None

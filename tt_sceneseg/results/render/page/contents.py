@@ -10,8 +10,8 @@ import jinja2
 import pandas as pd
 
 from tt_sceneseg.results.analysis.review import Review
-from tt_sceneseg.results.render import change_wording, profile, proof, run_tables, run_wording, wording
-from tt_sceneseg.results.render.page import attachments, blocks, probes, roofline, trends
+from tt_sceneseg.results.render import change_wording, profile, proof, run_tables, run_wording, timelines, wording
+from tt_sceneseg.results.render.page import attachments, blocks, busiest_core, probes, roofline, trends
 
 # The columns under "What the run was made with".
 FACTS = [
@@ -64,6 +64,8 @@ def html(review: Review) -> str:
         estimated_blocks=blocks.estimated(programs),
         measured_blocks=blocks.measured(run),
         roofline=roofline.chart(run, programs),
+        timelines=[busiest_core.drawing(launch) for launch in timelines.launches(review.root, run)],
+        timeline_columns=busiest_core.COLUMNS,
         trends=trends.charts(review.history, review.changes),
         picture=partial(attachments.data_url, review.root),
         evidence=partial(attachments.evidence, review.root),
