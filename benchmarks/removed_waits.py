@@ -135,7 +135,7 @@ def main():
             outcome, detail = in_child(script, [file, line, code])
             outcomes[outcome] += 1
             without_folders = re.sub(r"/\S*/", "", detail)
-            print_row(script.parent.name, f"{Path(file).name}:{line}", f"`{code}`", outcome, without_folders)
+            print_row(script.stem, f"{Path(file).name}:{line}", f"`{code}`", outcome, without_folders)
     print(", ".join(f"{outcome}: {count}" for outcome, count in outcomes.most_common()))
 
 

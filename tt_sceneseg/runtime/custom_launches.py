@@ -14,7 +14,7 @@ import torch
 from tt_sceneseg.cost.accounts import Account
 from tt_sceneseg.cost.work import Estimate, Work
 from tt_sceneseg.hardware.formats import Tensor
-from tt_sceneseg.program.inspection.inspector import record_of
+from tt_sceneseg.program.inspection.counting import record_of
 from tt_sceneseg.program.instrument.events import LaunchRecord
 from tt_sceneseg.program.launches import intercepting
 from tt_sceneseg.program.memory import grid_of

@@ -6,6 +6,7 @@ from enum import Enum
 
 from tt_sceneseg.program.inspection import delays
 from tt_sceneseg.program.inspection.contents import Contents
+from tt_sceneseg.program.inspection.counting import counted_in_turns
 from tt_sceneseg.program.inspection.reach import Reach, unlisted_regions
 from tt_sceneseg.program.instrument.builds import RecordingBuild
 from tt_sceneseg.program.instrument.events import LaunchRecord
@@ -37,7 +38,7 @@ class Inspection:
     gap: str | None = None  # why it was not followed, or not wholly
     has_taken_effect: bool = False  # the tensors hold the launch's result, so it must not be run again
     is_unbuildable: bool = False  # in the build that records
-    counts_cycles: bool = True  # that build does, unless the kernels have no room for it
+    counts_cycles: bool = True  # the record does, unless the kernels have no room for that
     clocked: LaunchRecord | None = None  # by a build that counts no cycles, and so runs nearly as the launch does
 
 
@@ -59,10 +60,24 @@ def inspect(
         inspection = _Inspector(build, before_run).inspect(depth, keeps_result, reads_clocks)
         if build.has_run:
             return inspection
-        shorter_build = RecordingBuild(launch, counts_cycles=False)
-        return replace(_Inspector(shorter_build, before_run).inspect(depth, keeps_result), counts_cycles=False)
+        return _inspect_a_large_one(launch, depth, before_run)
     except Exception as error:
         return _given_up(error)
+
+
+def _inspect_a_large_one(launch: Launch, depth: Depth, before_run: Callable[[Delays], None]) -> Inspection:
+    """Inspect a launch whose kernels do not fit the core when they all count their cycles."""
+    inspection = _Inspector(RecordingBuild(launch, counted=()), before_run).inspect(depth, keeps_result=False)
+    if inspection.record and not inspection.has_taken_effect:
+        at_start = Contents(launch.tensors)
+        try:
+            return replace(inspection, record=counted_in_turns(launch, at_start.restore))
+        except (RuntimeError, Unfollowed) as error:
+            if is_device_timeout(error):
+                raise
+        finally:
+            at_start.restore()
+    return replace(inspection, counts_cycles=False)
 
 
 def _given_up(error: Exception) -> Inspection:
@@ -73,14 +88,6 @@ def _given_up(error: Exception) -> Inspection:
         raise error
     gap = f"the inspected build failed: {compiler_error(error) or one_line(error)}"
     return Inspection(gap=gap, is_unbuildable=bool(compiler_error(error)))
-
-
-def record_of(launch: Launch) -> LaunchRecord:
-    """Record a launch whose results do not matter. That is quicker than an inspection."""
-    recorder = Recorder(RecordingBuild(launch), checks_sources=False)
-    while not recorder.is_complete:
-        recorder.run()
-    return recorder.record()
 
 
 class _Inspector:
@@ -99,7 +106,7 @@ class _Inspector:
         try:
             inspection = self._record_and_judge(depth)
             if reads_clocks and not (inspection.races or inspection.gap):
-                recorder = Recorder(RecordingBuild(self._build.launch, counts_cycles=False), checks_sources=False)
+                recorder = Recorder(RecordingBuild(self._build.launch, counted=()), checks_sources=False)
                 inspection = replace(inspection, clocked=self._rest_of_the_record(recorder))
         except Exception as error:
             inspection = _given_up(error)

@@ -5,6 +5,7 @@ Each is a copy of the launch's descriptor, with other text and further defines i
 
 import json
 import re
+from collections.abc import Collection
 from contextlib import suppress
 from functools import cache, cached_property, reduce
 from pathlib import Path
@@ -12,6 +13,7 @@ from typing import Any
 
 from tt_sceneseg.program import cpp
 from tt_sceneseg.program.instrument import sites
+from tt_sceneseg.program.instrument.events import PROCESSORS_OF_ROLE
 from tt_sceneseg.program.instrument.kernels import Kernel, Unfollowed, kernel_of, program_of
 from tt_sceneseg.program.instrument.settings import Settings
 from tt_sceneseg.program.launches import Launch
@@ -55,8 +57,8 @@ void kernel_main() {
 class RecordingBuild:
     """The build of a launch whose processors record what they do, and hold it up if they are told to."""
 
-    def __init__(self, launch: Launch, counts_cycles: bool = True) -> None:
-        """Counting cycles makes the kernels about twice as long and as slow. Without it, their clocks mean more."""
+    def __init__(self, launch: Launch, counted: Collection[str] = PROCESSORS_OF_ROLE) -> None:
+        """The kernels of the roles in `counted` count their cycles, which makes them about twice as long and as slow."""
         self.launch = launch
         self.has_run = False
         self.program = program_of(launch)
@@ -67,7 +69,7 @@ class RecordingBuild:
             defines = {"WATCH_FIRST_ARGUMENT": str(len(own)), "FORCE_DPRINT_OFF": "1"}
             if kernel.role != "compute":
                 defines |= REGISTER_HOOKS
-            _rewrite(descriptor, kernel, _recording_headers(kernel), defines, counts_cycles)
+            _rewrite(descriptor, kernel, _recording_headers(kernel), defines, kernel.role in counted)
 
     @cached_property
     def core_set(self) -> Any:
