@@ -19,6 +19,7 @@ from tt_sceneseg.program.inspection.inspector import Depth, Inspection, inspect
 from tt_sceneseg.program.inspection.reach import unlisted_regions
 from tt_sceneseg.program.instrument.builds import LineNamer, RecordingBuild, copy_of
 from tt_sceneseg.program.instrument.kernels import Unfollowed, program_of
+from tt_sceneseg.program.instrument.events import PROCESSORS_OF_ROLE
 from tt_sceneseg.program.instrument.settings import Delays, Settings
 from tt_sceneseg.program.launches import Launch
 from tt_sceneseg.program.races.judgement import Race
@@ -81,7 +82,7 @@ class Sanitizer:
     def _capture(self, launch: Launch, origin: Origin, call: str) -> None:
         first = self._first_of_program.get(signatures.of_program(launch))
         if first and first.has_taken_effect:  # only the inspected build is on the device, and a trace can load no other
-            RecordingBuild(launch, first.counts_cycles).run(Settings())
+            RecordingBuild(launch, PROCESSORS_OF_ROLE if first.counts_cycles else ()).run(Settings())
         else:
             launch.run()
         if call in self._last_of_call:

@@ -58,7 +58,7 @@ class RecordingBuild:
     """The build of a launch whose processors record what they do, and hold it up if they are told to."""
 
     def __init__(self, launch: Launch, counted: Collection[str] = PROCESSORS_OF_ROLE) -> None:
-        """The kernels of the roles in `counted` count their cycles, which makes them about twice as long and as slow."""
+        """The kernels of the roles in `counted` count their cycles, which about doubles their length."""
         self.launch = launch
         self.has_run = False
         self.program = program_of(launch)
