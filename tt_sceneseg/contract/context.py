@@ -50,12 +50,17 @@ class BaseContext:
         """A stream that depends on the seed and these names alone, so a case draws the same whatever else runs."""
         return np.random.default_rng([self.seed, *os.fsencode("/".join(names))])
 
+    def report(self, progress: str) -> None:
+        """Tell the user how far a long call has come. Its time limit then starts again."""
+        ASKER.tell_run(progress)
+
 
 class Asker:
     """Asks the run for each supply once. A process has one, which a worker connects to its run."""
 
     def __init__(self) -> None:
         self._ask_run: Callable[[Supply], Any] | None = None
+        self.tell_run: Callable[[str], None] = lambda progress: None
         self._answers: dict[Supply, Any] = {}
         self._lock = threading.Lock()  # a probe may ask from threads of its own
 

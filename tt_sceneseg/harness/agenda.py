@@ -191,7 +191,7 @@ def _scheduled(job: Job, options: Options, target: Target) -> Job:
     job = _labelled(job, reproduce=_command(options, job))
     if job.listing_faults:
         return replace(job, retries=options.retries)
-    if job.is_profile:  # it takes minutes, and runs nothing that a watcher or another try could mend
+    if job.is_profile or job.takes_hours:  # a watcher or another try would cost too much, and mend nothing
         return job
     steps = [Step.EXECUTE]
     if job.smallest or options.watcher:

@@ -74,6 +74,8 @@ def select(jobs: Sequence[Job], options: Options, only: Collection[tuple[str, st
         if is_strict:
             _require_still_there(only, chosen, options)
         chosen = [job for job in chosen if (job.probe.name, job.case) in only or (job.probe.name, EVERY) in only]
+    else:
+        chosen = [job for job in chosen if not job.takes_hours or job.case in options.case]
     if options.smallest:
         chosen = [job for job in chosen if job.smallest or job.is_from_scan]
     if options.case:

@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 from tt_sceneseg.hardware import locks
 from tt_sceneseg.hardware.card import Holder
 from tt_sceneseg.hardware.target import Target
+from tt_sceneseg.hardware.target.with_ttnn import OPERATION_TIMEOUT
 from tt_sceneseg.harness.outcome import Outcome, with_checked_columns
 from tt_sceneseg.harness.supplies import Supplies
 from tt_sceneseg.harness.worker_process import Listener, Reply, WorkerProcess
@@ -42,6 +43,7 @@ class Purpose(NamedTuple):
 
     family: str  # of probes
     watcher: bool
+    takes_hours: bool = False
 
 
 class Supervisor:
@@ -95,7 +97,7 @@ class Supervisor:
         After each finding, `interim` is given the outcome so far.
         """
         watcher = request.step is Step.WATCHER and self._target.has_watcher
-        self._repurpose(Purpose(request.job.probe.family, watcher))
+        self._repurpose(Purpose(request.job.probe.family, watcher, request.job.takes_hours))
         started_at = datetime.now(timezone.utc)
         started = time.monotonic()
 
@@ -208,8 +210,11 @@ class Supervisor:
         if self._spare and self._spare.alive and self._spare.family == self._purpose.family:
             self._spare.move(folder, deadline)
             return self._spare
+        env = self._target.environment(self._purpose.watcher)
+        if self._purpose.takes_hours:  # a single program may then take longer than ttnn would wait for it
+            env[OPERATION_TIMEOUT] = str(TASK_S * self._target.patience)
         # It inherits the lock, so the card is free only when the last process that could touch it is gone.
-        return self._start_worker(self._target.environment(self._purpose.watcher), folder, [self._lock.fileno()])
+        return self._start_worker(env, folder, [self._lock.fileno()])
 
     def _start_worker(self, env: dict[str, str], folder: Path, keep: list[int]) -> WorkerProcess:
         return WorkerProcess(env, folder, keep)

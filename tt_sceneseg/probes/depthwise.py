@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from tt_sceneseg.backends.base import EXACT, Backend
+from tt_sceneseg.backends.base import EXACT, Backend, Precision
 from tt_sceneseg.contract.case import Verdicts
 from tt_sceneseg.hardware.formats import Tensor
 from tt_sceneseg.probes import Case, Context, Input, Size, Trial, variant
@@ -22,6 +22,7 @@ from tt_sceneseg.tt.layers import FeatureMap
 from tt_sceneseg.tt.precision_plan import FAST
 from tt_sceneseg.tt.stock.layers import Spatial
 from tt_sceneseg.tt.stock.plain import PlainDepthwise
+from tt_sceneseg.tt.weight_rounding import widened
 
 MEAN_LIMIT = 1e-3  # of the mean's range; the kernel's sum reads 11 bits of each value
 SMALLEST_HW = (7, 9)  # fills neither a tile nor a band of rows
@@ -72,6 +73,10 @@ class Depthwise(Case):
     def weights(self) -> LayerWeights:
         return self.context.weights[self.layer.key]
 
+    @property
+    def precision(self) -> Precision:
+        return widened(self.context.weights, FAST)[self.layer.key]
+
     def inputs(self, rng: np.random.Generator) -> list[Input]:
         x = rng.standard_normal((1, 1, math.prod(self.hw), self.layer.outputs), np.float32)
         return [Input(x, "bfloat16", memory="l1")]
@@ -96,7 +101,7 @@ class Depthwise(Case):
 
     @variant(max_rel_err=LIMIT, programs=1, faster=("stock", "plain"))
     def kernel(self, backend: Backend) -> Callable:
-        return DepthwiseKernel(*self.weights, self.hw, self.layer.stride, FAST[self.layer.key])
+        return DepthwiseKernel(*self.weights, self.hw, self.layer.stride, self.precision)
 
     def checks(self, trial: Trial) -> Verdicts:
         """Hold the kernel's mean to the mean of its own map.
@@ -113,6 +118,10 @@ class Depthwise(Case):
 
 class DrawnDepthwise(Depthwise):
     """A drawn shape, with random weights."""
+
+    @property
+    def precision(self) -> Precision:
+        return FAST[self.layer.key]
 
     @property
     def weights(self) -> LayerWeights:

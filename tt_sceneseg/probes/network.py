@@ -1,5 +1,6 @@
 """Checks that the whole network keeps its segmentation: on stock ops, with the fused kernels, and as `fast`."""
 
+import time
 from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
@@ -9,6 +10,7 @@ import numpy as np
 from tt_sceneseg.backends.base import Backend
 from tt_sceneseg.contract.case import Trial, Verdicts
 from tt_sceneseg.contract.promise import Number, value_on
+from tt_sceneseg.hardware.formats import Tensor
 from tt_sceneseg.host.postprocess import overlay, postprocess
 from tt_sceneseg.host.preprocess import row_pages
 from tt_sceneseg.host.samples import Sample
@@ -19,6 +21,7 @@ from tt_sceneseg.probes.emulation import ONLY_ON_A_DEVICE, Emulated
 from tt_sceneseg.reference.config import BLOCKS, CLASSES, ENCODER, INPUT_HW, Block
 from tt_sceneseg.runtime.profile import of_frame
 from tt_sceneseg.tt.class_map.kernel import ClassMapKernel
+from tt_sceneseg.tt.common.feature_map import FeatureMap
 from tt_sceneseg.tt.model import TtSceneSeg
 from tt_sceneseg.tt.precision_plan import FAST
 from tt_sceneseg.worker.session import Session
@@ -49,6 +52,8 @@ def cases(context: Context) -> Iterator[Case]:
     context.ask_for_weights()
     yield from sized(context, BothPresets, BothPresetsWhole)
     yield Classes(REDUCED_FRAME if context.simulated else INPUT_HW)
+    if context.simulated:
+        yield WholeFrame(context, context.samples[0])
 
 
 def scan(context: Context, size: Size) -> Case:
@@ -111,7 +116,7 @@ class Front(Case):
 
     def checks(self, trial: Trial) -> Verdicts:
         """Check on a device that the blocks can be one trace. An expensive case does not get that check otherwise."""
-        if trial.target.on_device and trial.target.has_traces:
+        if trial.target.on_device and trial.target.has_traces and not self.takes_hours:
             yield "trace", trial.trace_problem(calls=1)
 
 
@@ -209,9 +214,61 @@ class BothPresetsWhole(BothPresets, Whole):
             logits = trial.call(*trial.tensors)  # in the very layout and place in which the model leaves them
         else:
             logits = trial.backend.upload(trial.output, FAST[LAST_LAYER].activations)
-        classes = trial.backend.download(ClassMapKernel(self.hw)(logits))
-        wrong = int((classes.ravel() != trial.output.argmax(-1).ravel()).sum())
-        return f"{wrong} pixels do not have the class of their largest logit" if wrong else None
+        return _wrong_classes(trial.backend.download(ClassMapKernel(self.hw)(logits)), trial.output)
+
+
+class WholeFrame(BothPresetsWhole):
+    """The full-size frame of `fast` on a simulator, through to its class map."""
+
+    takes_hours = True
+    timed = False
+    stock = kernel = None  # type: ignore[assignment]
+
+    def __init__(self, context: Context, sample: Sample) -> None:
+        super().__init__(context, sample)
+        self.id = "whole_frame"
+
+    @variant(max_rel_err=FAST_LIMIT)
+    def fast(self, backend: Backend) -> Callable:
+        if not backend.on_device:  # this is its emulation
+            return self.model(preset="fast")
+        model = _Reporting(self.context.weights, self.context.order, preset="fast")
+        model.report = self.context.report
+
+        def logits_of(frame: Tensor) -> Tensor:
+            self._classes = backend.download(model.classes(frame))
+            return model.logits
+
+        return logits_of
+
+    def _class_map_problem(self, trial: Trial) -> str | None:
+        return _wrong_classes(self._classes, trial.output)
+
+
+class _Reporting(TtSceneSeg):
+    """A model on a device that tells of each block as it ends, and keeps the logits behind its class map."""
+
+    report: Callable[[str], None]
+    logits: Tensor
+
+    def block(self, block: Block, x: FeatureMap, skip: FeatureMap | None = None) -> FeatureMap:
+        import ttnn
+
+        started = time.monotonic()
+        y = super().block(block, x, skip)
+        ttnn.synchronize_device(y.tensor.device())
+        minutes = (time.monotonic() - started) / 60
+        self.report(f"Computed {block.name}, block {BLOCKS.index(block) + 1} of {len(BLOCKS)}, in {minutes:.1f} min.")
+        return y
+
+    def class_map(self, logits: FeatureMap) -> Tensor:
+        self.logits = logits.tensor
+        return super().class_map(logits)
+
+
+def _wrong_classes(classes: np.ndarray, logits: np.ndarray) -> str | None:
+    wrong = int((classes.ravel() != logits.argmax(-1).ravel()).sum())
+    return f"{wrong} pixels do not have the class of their largest logit" if wrong else None
 
 
 class Classes(Case):

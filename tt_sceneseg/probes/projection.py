@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from tt_sceneseg.backends.base import EXACT, Backend
+from tt_sceneseg.backends.base import EXACT, Backend, Precision
 from tt_sceneseg.hardware.formats import TILE, Tensor
 from tt_sceneseg.probes import Case, Context, Input, Size, variant
 from tt_sceneseg.probes.emulation import ONLY_ON_A_DEVICE
@@ -19,6 +19,7 @@ from tt_sceneseg.tt.precision_plan import FAST
 from tt_sceneseg.tt.projection.kernel import MAX_CHANNELS, ProjectionKernel
 from tt_sceneseg.tt.stock.layers import Pointwise
 from tt_sceneseg.tt.stock.plain import PlainProjection
+from tt_sceneseg.tt.weight_rounding import widened
 
 # Neither the pixels, the input channels nor the output channels of the smallest case fill whole tiles.
 SMALLEST_BLOCK = next(block for block in ENCODER if block.name == "mbconv04")
@@ -70,6 +71,10 @@ class Projection(Case):
     def weights(self) -> LayerWeights:
         return self.context.weights[self.layer.key]
 
+    @property
+    def precision(self) -> Precision:
+        return widened(self.context.weights, FAST)[self.layer.key]
+
     def inputs(self, rng: np.random.Generator) -> list[Input]:
         pixels = math.prod(self.hw)
         x = rng.standard_normal((1, 1, pixels, self.channels), np.float32)
@@ -105,11 +110,15 @@ class Projection(Case):
 
     @variant(max_rel_err=LIMIT, programs=1, faster=("stock", "plain"))
     def kernel(self, backend: Backend) -> Callable:
-        return ProjectionKernel(*self.weights, FAST[self.layer.key])
+        return ProjectionKernel(*self.weights, self.precision)
 
 
 class DrawnProjection(Projection):
     """A drawn shape, with random weights."""
+
+    @property
+    def precision(self) -> Precision:
+        return FAST[self.layer.key]
 
     @property
     def weights(self) -> LayerWeights:

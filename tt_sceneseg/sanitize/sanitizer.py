@@ -18,8 +18,8 @@ from tt_sceneseg.program import launches
 from tt_sceneseg.program.inspection.inspector import Depth, Inspection, inspect
 from tt_sceneseg.program.inspection.reach import unlisted_regions
 from tt_sceneseg.program.instrument.builds import LineNamer, RecordingBuild, copy_of
-from tt_sceneseg.program.instrument.kernels import Unfollowed, program_of
 from tt_sceneseg.program.instrument.events import PROCESSORS_OF_ROLE
+from tt_sceneseg.program.instrument.kernels import Unfollowed, program_of
 from tt_sceneseg.program.instrument.settings import Delays, Settings
 from tt_sceneseg.program.launches import Launch
 from tt_sceneseg.program.races.judgement import Race

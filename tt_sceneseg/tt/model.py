@@ -29,6 +29,7 @@ from tt_sceneseg.tt.precision_plan import PrecisionPlan, Preset, load_preset
 from tt_sceneseg.tt.slots import Fill, Slots, with_fused_kernels
 from tt_sceneseg.tt.stem.kernel import StemKernel
 from tt_sceneseg.tt.stock.stem import StockStem
+from tt_sceneseg.tt.weight_rounding import widened
 
 __all__ = ["STEM_KEY", "TtSceneSeg"]
 
@@ -51,7 +52,7 @@ class TtSceneSeg:
     go to the device on the first call. After that a call stays on the device, and can be captured in a trace.
 
     - `preset` is `accurate`, `fast`, a plan file, a plan or a `Preset`. It gives each layer its precision, and the
-      model its `Form`. A plan always has the form of `fast`.
+      model its `Form`. A plan always has the form of `fast`. `fast` itself widens the weights that rounding hurts.
     - `fold` folds the decoder even if the preset's form does not.
     - `conv_taps`, `layout` and `phases` turn on the graph rewrites of those names. `phases=True` makes a phase of each
       stage.
@@ -75,7 +76,7 @@ class TtSceneSeg:
         fold: bool = False,
     ) -> None:
         chosen = load_preset(preset)
-        plan = chosen.plan
+        plan = widened(weights, chosen.plan) if chosen.widens else chosen.plan
         form = replace(chosen.form, folded=True) if fold else chosen.form
         fills = slots or {}
         has_rewrites = conv_taps or layout or phases

@@ -31,6 +31,7 @@ ALL_TYPES = (*WIDE_TYPES, "bfloat8_b")
 UNPLANNED_PATTERNS = ("*.upsample", "mbconv*.fc?")
 PLANNED = [key for key in LAYERS if not any(fnmatchcase(key, pattern) for pattern in UNPLANNED_PATTERNS)]
 
+# Plan files leave out the settings that have these values, so these must stay as they are.
 FAST_RULES: dict[str, dict[str, str]] = {
     "*": {"weights": "bfloat16", "activations": "bfloat16", "fidelity": "HiFi4"},
     "decoder*": {"weights": "bfloat8_b", "fidelity": "HiFi2"},
@@ -43,6 +44,7 @@ class Preset:
 
     plan: PrecisionPlan
     form: Form
+    widens: bool = False  # a layer that is hurt by the rounding of the given weights gets a wider type for them
 
 
 def choices(key: str) -> dict[str, list[str]]:
@@ -94,7 +96,7 @@ def _require_choice(key: str, setting: str, value: Any) -> None:
 
 ACCURATE = dict.fromkeys(PLANNED, EXACT)
 FAST = with_rules(ACCURATE, FAST_RULES)
-PRESETS = {"accurate": Preset(ACCURATE, LAYER_BY_LAYER), "fast": Preset(FAST, ON_CHIP)}
+PRESETS = {"accurate": Preset(ACCURATE, LAYER_BY_LAYER), "fast": Preset(FAST, ON_CHIP, widens=True)}
 
 
 def input_types(plan: PrecisionPlan, block: Block) -> list[Dtype]:
@@ -112,14 +114,14 @@ def _output_type(plan: PrecisionPlan, block: Block) -> Dtype:
 def load_preset(preset: str | Path | PrecisionPlan | Preset) -> Preset:
     """Return the plan and the form that a preset's name, a plan file or a plan stands for.
 
-    A plan that comes alone, in a file or as a mapping, has the form of `fast` whatever its values are.
+    A plan that comes alone, in a file or as a mapping, has the form of `fast`, and is never widened.
     """
     if isinstance(preset, Preset):
         return preset
     if isinstance(preset, str) and preset in PRESETS:
         return PRESETS[preset]
     plan = preset if isinstance(preset, Mapping) else _read_plan(Path(preset).expanduser().absolute())
-    return replace(PRESETS["fast"], plan=plan)
+    return Preset(plan, ON_CHIP)
 
 
 def load_plan(preset: str | Path | PrecisionPlan | Preset) -> PrecisionPlan:
@@ -128,7 +130,7 @@ def load_plan(preset: str | Path | PrecisionPlan | Preset) -> PrecisionPlan:
 
 
 def _read_plan(path: Path) -> PrecisionPlan:
-    """Read a plan file, whose rules apply on top of `fast`."""
+    """Read a plan file, whose rules apply on top of FAST."""
     if not path.is_file():
         raise InputError(f"the preset must be {', '.join(PRESETS)} or a plan file, and {path} is no file")
     if path.stat().st_size > MAX_BYTES:

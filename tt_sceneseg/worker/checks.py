@@ -44,7 +44,7 @@ def accuracy(trial: Trial) -> str | None:
 
 def _with_its_cause(trial: Trial, problem: str | None) -> str | None:
     """If wrong values were never written, say that in place of what they happened to be."""
-    if problem is None or NEVER_WRITTEN in problem:
+    if problem is None or NEVER_WRITTEN in problem or trial.case.takes_hours:
         return problem
     return trial.unwritten_problem() or problem
 
@@ -223,6 +223,7 @@ def memory(trial: Trial) -> str | None:
 
 
 Check = Callable[[Trial], str | None]
+IN_ONE_CALL: list[Check] = [finite, accuracy, inputs_unchanged]
 # These depend on the size, and need few calls and no other build.
 AT_A_DRAWN_SIZE: list[Check] = [finite, accuracy, inputs_unchanged, programs, padding, neighbours]
 # `earlier_program` comes before any call that meets what the kernel itself has left, which could stop a simulator.

@@ -95,6 +95,7 @@ def _jobs_of(probe: Probe, context: BaseContext, target: Target, sizes: SizesAsk
             case=plain_text(case.id),
             promises=promises_of(case, target),
             smallest=bool(case.smallest) or case is cases[0],  # every probe has at least one
+            takes_hours=bool(case.takes_hours),
             labels={**of_probe.labels, **_labels_of(case)},
             case_class=plain_text(type(case).__qualname__),
         )

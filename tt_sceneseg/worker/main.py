@@ -38,6 +38,7 @@ class Worker:
         self._probe: Probe | None = None  # whose code ran last
         self._keep_stacks()
         ASKER.connect(self._ask_run)
+        ASKER.tell_run = self._announcer.report
 
     def move(self, folder: Path) -> None:
         """Work in this folder from now on."""

@@ -51,6 +51,8 @@ def _findings(trial: Trial, chosen: list[checks.Check]) -> Iterator[Finding]:
 
 
 def _checks_for(trial: Trial, brief: bool) -> list[checks.Check]:
+    if trial.case.takes_hours:
+        return checks.IN_ONE_CALL
     chosen = list(checks.ALWAYS)
     if not brief:
         chosen += [races, checks.work]  # `races` counts the work of the custom programs

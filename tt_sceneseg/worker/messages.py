@@ -142,6 +142,7 @@ class Job:
     case: str
     promises: Mapping[str, Promise]  # of the variants to run, `stock` first
     smallest: bool = False
+    takes_hours: bool = False
     labels: Mapping[str, Any] = field(default_factory=dict)  # the result columns that are known before it runs
     steps: tuple[Step, ...] = (Step.EXECUTE,)
     retries: int = 0

@@ -12,6 +12,7 @@ SIMULATOR = "TT_METAL_SIMULATOR"
 SLOW_DISPATCH = "TT_METAL_SLOW_DISPATCH_MODE"
 DPRINT_CORES = "TT_METAL_DPRINT_CORES"
 WATCHER = "TT_METAL_WATCHER"
+OPERATION_TIMEOUT = "TT_METAL_OPERATION_TIMEOUT_SECONDS"
 GRID = "TT_METAL_CORE_GRID_OVERRIDE_TODEPRECATE"  # the x and y of the last core
 QUIET_TTNN = {"TT_LOGGER_LEVEL": "error", "LOGURU_LEVEL": "ERROR", "TT_METAL_INSPECTOR_RPC": "0"}
 
@@ -46,7 +47,7 @@ class Tensix(Target):
 
     def environment(self, watcher: bool) -> dict[str, str]:
         env = self.ttnn_defaults() | super().environment(watcher)
-        env.setdefault("TT_METAL_OPERATION_TIMEOUT_SECONDS", str(self.operation_timeout_s))
+        env.setdefault(OPERATION_TIMEOUT, str(self.operation_timeout_s))
         triage_command = card_setup.triage() if self.has_triage else None
         if triage_command:
             env.setdefault("TT_METAL_DISPATCH_TIMEOUT_COMMAND_TO_EXECUTE", triage_command)
