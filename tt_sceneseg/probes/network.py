@@ -221,14 +221,13 @@ class WholeFrame(BothPresetsWhole):
     """The full-size frame of `fast` on a simulator, through to its class map."""
 
     takes_hours = True
-    timed = False
     stock = kernel = None  # type: ignore[assignment]
 
     def __init__(self, context: Context, sample: Sample) -> None:
         super().__init__(context, sample)
         self.id = "whole_frame"
 
-    @variant(max_rel_err=FAST_LIMIT)
+    @variant(max_rel_err=FAST_LIMIT, timed=False)
     def fast(self, backend: Backend) -> Callable:
         if not backend.on_device:  # this is its emulation
             return self.model(preset="fast")
