@@ -1,12 +1,11 @@
 """Holds the cycle model to the times that Tenstorrent has published for custom kernels on Blackhole cards."""
 
 import statistics
-from functools import partial
 from itertools import combinations
 
 from common import opened, print_heading, print_row
 from published import compute, data_movement, recording
-from published.functions import FUNCTIONS, PUBLISHED_CYCLES
+from published.functions import PUBLISHED_CYCLES
 
 from tt_sceneseg.cost.cycles.costs import CLOCK_GHZ
 
@@ -36,9 +35,9 @@ def whole_kernels(backend):
 
 def vector_functions(backend):
     print_heading(["Function", "Source", "Silicon, cycles", "Model, cycles", "Error"])
-    for name, (published, source) in PUBLISHED_CYCLES.items():
-        cycles = recording.cycles_of_one_more(partial(FUNCTIONS[name].launch, "bfloat16"), backend)
-        print_row(f"`{name}`", source, f"{published:,}", f"{cycles:,.0f}", f"{cycles / published - 1:+.0%}")
+    for name, (published, source, launch) in PUBLISHED_CYCLES.items():
+        cycles = recording.cycles_of_one_more(launch, backend)
+        print_row(name, source, f"{published:,}", f"{cycles:,.0f}", f"{cycles / published - 1:+.0%}")
 
 
 if __name__ == "__main__":

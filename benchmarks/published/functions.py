@@ -1,5 +1,6 @@
 """ttnn's functions of the vector unit, each on one tile. They go by their names in `cost/vector_functions.json`."""
 
+from functools import partial
 from typing import NamedTuple
 
 from published.compute import shards
@@ -16,11 +17,14 @@ class Function(NamedTuple):
 
     def launch(self, dest, backend, repeats):
         init = self.init or f"{self.name}_tile_init{self.form}"
-        text = kernel("function_compute").replace("INIT;", f"{init}();")
-        text = text.replace("CALL;", f"{self.name}_tile{self.form}({self.arguments});")
         include = f'#include "api/compute/{self.header}.h"\n'
-        program = Program(compute=include + text, buffers=shards("bfloat16", "x", "y"), dest=dest)
-        program.launch([repeats], x=tiles_on_one_core(backend, 1), y=tiles_on_one_core(backend, 1))
+        launch_on_a_tile(include, f"{init}()", f"{self.name}_tile{self.form}({self.arguments})", dest, backend, repeats)
+
+
+def launch_on_a_tile(declarations, init, call, dest, backend, repeats):
+    text = kernel("function_compute").replace("INIT;", f"{init};").replace("CALL;", f"{call};")
+    program = Program(compute=declarations + text, buffers=shards("bfloat16", "x", "y"), dest=dest)
+    program.launch([repeats], x=tiles_on_one_core(backend, 1), y=tiles_on_one_core(backend, 1))
 
 
 MAIN = "compute_kernel_api"
@@ -46,11 +50,20 @@ FUNCTIONS = {
     "SQRT": Function("eltwise_unary/sqrt", "sqrt"),
     "TANH": Function(MAIN, "tanh"),
 }
-# The cycles for a tile of bfloat16 on silicon, and the issue or the example of tenstorrent/tt-metal that has them.
+
+
+def in_bfloat16(name):
+    return partial(FUNCTIONS[name].launch, "bfloat16")
+
+
+load_and_store = partial(
+    launch_on_a_tile, kernel("load_and_store"), "identity_tile_init()", "load_and_store_tile()", "bfloat16"
+)
+# The cycles for a tile on silicon, the issue or the example of tenstorrent/tt-metal that has them, and the launch.
 PUBLISHED_CYCLES = {
-    "GELU": (2849, "52407"),
-    "GELU_APPROX": (223, "52407"),
-    "SIGMOID": (1247, "49926"),
-    "RSQRT": (1074, "sfpu_tile_scope"),
-    "IDENTITY": (124, "54317"),
+    "GELU": (2849, "52407", in_bfloat16("GELU")),
+    "GELU by a table": (223, "52407", in_bfloat16("GELU_APPROX")),
+    "Sigmoid": (1247, "49926", in_bfloat16("SIGMOID")),
+    "Reciprocal square root": (1074, "`sfpu_tile_scope`", in_bfloat16("RSQRT")),
+    "Only loads and stores": (124, "54317", load_and_store),
 }

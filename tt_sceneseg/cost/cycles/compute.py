@@ -133,6 +133,6 @@ class Packer(ComputeProcessor):
         yield from self._stall_engine(pipeline.filled, pipeline.emptied.value + 1, "the math processor", site)
 
     def _hand_over_registers(self, site: Site | None) -> None:
-        """It waits for its last tile to be written, and then clears the registers."""
-        self._spend(costs.HAND_OVER, Activity.PACK, site)
+        """The engine waits for its last tile to be written, and then clears the registers."""
+        self._run_engine(costs.HAND_OVER, Activity.PACK, site)
         self._pipeline.emptied.raise_by(1, self.last)

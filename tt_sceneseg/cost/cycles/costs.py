@@ -21,7 +21,7 @@ BANK_BYTES_PER_CYCLE = 40  # of one of the eight DRAM banks (NOC)
 LEAST_REQUEST = 22  # of a port or a bank, for any request (NOC)
 
 # The compute engines.
-UNPACK_BYTES_PER_CYCLE = 64  # of each of the two unpackers (ISA, UNPACR_Regular.md)
+UNPACK_BYTES_PER_CYCLE = 128  # of each of the two unpackers: 28 cycles a tile are 58% of it (tt-llk, issue 131)
 PACK_BYTES_PER_CYCLE = 128  # 16 cycles for a tile of bfloat16 (51901)
 PACK_CALL = 9  # besides (51901)
 PACK_AND_ADD_FACTOR = 1.5  # (51901)
