@@ -153,17 +153,39 @@ def segment(
 
 
 @app.command()
+@as_flags(only("backend", "device", "weights", "channel_order", "timeout"))
+def evaluate(
+    images: Annotated[Path, Argument(help="An image, or a folder of images.")],
+    labels: Annotated[Path, Argument(help="Their labels, by the same names: Autoware's colours, or class indices.")],
+    preset: Preset = "fast",
+    output: Annotated[Path, Option(metavar="FILE.html", help="Gets the worst frames.")] = Path("evaluation.html"),
+    **flags: Any,
+) -> None:
+    """The IoU of each class as Autoware measures it, for float32 and for a preset."""
+    with one_line_errors():
+        from flows.cli.evaluate import evaluate
+
+        raise typer.Exit(evaluate(images, labels, Options.of(**flags), preset, output))
+
+
+@app.command()
 @as_flags(only("weights", "samples", "channel_order"))
 def tune(
     output: Annotated[Path, Option(metavar="FILE.json", help="Gets the plan.")],
-    budget: Annotated[float, Option(metavar="FRACTION", help="Of the pixels that may change class.")] = 0.02,
+    budget: Annotated[
+        float | None,
+        Option(metavar="FRACTION", help="Of the pixels that may change class; 0.02 if no budget is given."),
+    ] = None,
+    foreground_budget: Annotated[
+        float | None, Option(metavar="FRACTION", help="Of the foreground's IoU with float32's mask, that may be lost.")
+    ] = None,
     **flags: Any,
 ) -> None:
-    """Search on the CPU for the cheapest precision plan that keeps the changed pixels within a budget."""
+    """Search on the CPU for the cheapest precision plan that keeps the masks within a budget."""
     with one_line_errors():
         from flows.cli.frame import tune
 
-        tune(Options.of(**flags), budget, output)
+        tune(Options.of(**flags), budget, foreground_budget, output)
 
 
 @app.command(cls=Gate)

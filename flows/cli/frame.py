@@ -22,28 +22,32 @@ from tt_sceneseg.results.render import profile
 from tt_sceneseg.runtime import tuning
 from tt_sceneseg.system import files
 from tt_sceneseg.system.errors import InputError
-from tt_sceneseg.tt.precision_plan import PRESETS, load_plan, save_plan
+from tt_sceneseg.tt import weight_rounding
+from tt_sceneseg.tt.precision_plan import PRESETS, load_plan, load_preset, save_plan
 from tt_sceneseg.worker.messages import Fault
 
 # The functions that a worker is asked to call.
 PROFILE_A_FRAME = "tt_sceneseg.runtime.profile:of_frame"
 SEGMENT_A_FRAME = "tt_sceneseg.runtime.segmenting:classes_of"
 
+USUAL_BUDGET = 0.02  # of the pixels
 A_FULL_DEVICE = "ttnn, and a card or ttsim in fast dispatch; `tt-sceneseg doctor` says how to get them"
 
 
 def show_profile(options: Options, preset: str, output: Path | None, timeline: Path | None = None) -> None:
     """Show the frame's programs and blocks, and what is most worth doing next."""
-    preset = _checked_preset(preset)
+    preset = checked_preset(preset)
     if output:
         output = files.writable(output)
     files.writable_folder(timeline)
     target = choose_target(options.backend, options.device)
-    supplies = _with_weights(target, options)
+    supplies = with_weights(target, options)
     if not (target.on_device and target.has_traces):
         raise InputError(f"profile needs {A_FULL_DEVICE}")
+    for line in weight_rounding.remarks(load_weights(supplies.get("weights").path), load_preset(preset)):
+        terminal.show(line)
 
-    with _supervised(target, supplies, options) as supervisor:
+    with supervised(target, supplies, options) as supervisor:
         answer = supervisor.call(PROFILE_A_FRAME, preset, timeline and timeline.absolute())
     if isinstance(answer, Fault):
         raise InputError(f"the frame could not be profiled: {answer}")
@@ -63,17 +67,12 @@ def show_profile(options: Options, preset: str, output: Path | None, timeline: P
 
 def segment(source: Path, output: Path, options: Options, preset: str) -> int:
     """Write a class map and an overlay for each frame, and return the exit status."""
-    preset = _checked_preset(preset)
+    preset = checked_preset(preset)
     with closing(Masks(source, output)) as masks:
         target = choose_target(options.backend, options.device)
-        supplies = _with_weights(target, options)
-        if not target.has_traces:
-            raise InputError(f"segment needs cpu, or {A_FULL_DEVICE}")
-        warning = " A frame takes hours on a simulator." if target.simulated else ""
-        terminal.show(f"Backend {target.name}.{warning}")
-        terminal.show(which_weights(supplies.get("weights")))
-
-        with _supervised(target, supplies, options) as supervisor:
+        supplies = with_weights(target, options)
+        introduce("segment", target, supplies, preset)
+        with supervised(target, supplies, options) as supervisor:
             for name, frame in masks.frames():
                 classes = supervisor.call(SEGMENT_A_FRAME, prepared(frame, options.channel_order).pixels, preset)
                 if isinstance(classes, Fault):
@@ -83,26 +82,42 @@ def segment(source: Path, output: Path, options: Options, preset: str) -> int:
     return 0
 
 
-def tune(options: Options, budget: float, output: Path) -> None:
-    """Search for the cheapest precision plan within the budget, and save it."""
-    if not 0 < budget < 1:
-        raise InputError(f"the budget is a fraction of the pixels between 0 and 1, such as 0.02 for 2%, not {budget}")
+def tune(options: Options, changed: float | None, foreground_loss: float | None, output: Path) -> None:
+    """Search for the cheapest precision plan within the budgets that are given, and save it."""
+    given = {"changed": changed, "foreground_loss": foreground_loss}
+    budgets = {name: budget for name, budget in given.items() if budget is not None} or {"changed": USUAL_BUDGET}
+    for budget in budgets.values():
+        if not 0 < budget < 1:
+            raise InputError(f"a budget is a fraction between 0 and 1, such as 0.02 for 2%, not {budget}")
     output = files.writable(output)
     images = [sample.image for sample in load_samples(options.samples, options.channel_order)]
     weights = checked_weights(options.weights)
     terminal.show(which_weights(weights))
-    best = tuning.search(load_weights(weights.path), images, budget, terminal.show)
+    best = tuning.search(load_weights(weights.path), images, tuning.Budget(**budgets), terminal.show)
     save_plan(best.plan, output)
-    terminal.show(f"By the emulation, the plan in {output} changes {best.changed:.2%} of the pixels.", "bold")
+    terminal.show(f"By the emulation, the plan in {output} {best}.", "bold")
 
 
-def _checked_preset(preset: str) -> str:
+def introduce(command: str, target: Target, supplies: Supplies, preset: str) -> list[str]:
+    """Say what is about to compute the frames, and return those lines."""
+    if not target.has_traces:
+        raise InputError(f"{command} needs cpu, or {A_FULL_DEVICE}")
+    warning = " A frame takes over an hour on a simulator." if target.simulated else ""
+    weights = supplies.get("weights")
+    lines = [f"Backend {target.name}.{warning}", which_weights(weights)]
+    lines += weight_rounding.remarks(load_weights(weights.path), load_preset(preset))
+    for line in lines:
+        terminal.show(line)
+    return lines
+
+
+def checked_preset(preset: str) -> str:
     """Refuse a bad preset now. A plan file's path is made absolute, since a worker has a folder of its own."""
     load_plan(preset)
     return preset if preset in PRESETS else str(Path(preset).expanduser().absolute())
 
 
-def _with_weights(target: Target, options: Options) -> Supplies:
+def with_weights(target: Target, options: Options) -> Supplies:
     """Find the weights now, so that a bad file is refused before the device is opened."""
     supplies = Supplies(SCENESEG, target.name, options)
     supplies.get("weights")
@@ -110,7 +125,7 @@ def _with_weights(target: Target, options: Options) -> Supplies:
 
 
 @contextmanager
-def _supervised(target: Target, supplies: Supplies, options: Options) -> Iterator[Supervisor]:
+def supervised(target: Target, supplies: Supplies, options: Options) -> Iterator[Supervisor]:
     with (
         tempfile.TemporaryDirectory() as folder,
         Supervisor(target, supplies, Path(folder), options.timeout, terminal.show) as supervisor,

@@ -109,6 +109,6 @@ def test_the_search_coarsens_the_quietest_layers_until_the_budget_is_spent(noise
         return sum(other for other in noises if other <= layer) <= budget
 
     finest = emulate(dict.fromkeys(noises, EXACT))
-    cheapest = tuning.cheapest(options, finest, emulate, budget)
+    cheapest = tuning.cheapest(options, finest, emulate, tuning.Budget(changed=budget))
     coarsened = [layer for layer in noises if cheapest.plan[layer] == coarse]
     assert coarsened == [layer for layer in noises if fits_with_all_quieter(layer)]

@@ -1,6 +1,8 @@
 """Turns an image file into the uint8 frame that the network takes."""
 
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -49,9 +51,19 @@ def prepared(frame: np.ndarray, channel_order: str) -> PreparedImage:
 
 def decode(path: Path) -> np.ndarray:
     """Read an image as upright 8-bit BGR."""
-    try:
-        _require_whole_and_small(path)
+    with decoding(path):
+        require_whole_and_small(path)
         frame = _decode_with_opencv(path)
+    if frame is None:
+        raise InputError(f"image {path} cannot be decoded: OpenCV does not read its format; save it as PNG")
+    return frame
+
+
+@contextmanager
+def decoding(path: Path) -> Iterator[None]:
+    """Turn whatever a decoder raises inside this block into an InputError that names the file."""
+    try:
+        yield
     except InputError:  # which is a ValueError, and already says what is wrong
         raise
     except Image.DecompressionBombError:
@@ -60,12 +72,9 @@ def decode(path: Path) -> np.ndarray:
         raise InputError(f"image {path} does not exist") from None
     except (OSError, SyntaxError, ValueError, cv2.error) as error:
         raise InputError(f"image {path} cannot be decoded: {error}") from None
-    if frame is None:
-        raise InputError(f"image {path} cannot be decoded: OpenCV does not read its format; save it as PNG")
-    return frame
 
 
-def _require_whole_and_small(path: Path) -> None:
+def require_whole_and_small(path: Path) -> None:
     """Have Pillow check the file first. OpenCV would allocate any size, and paint a truncated JPEG grey."""
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")

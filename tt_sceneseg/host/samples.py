@@ -50,7 +50,7 @@ def frame_name(video_name: str, number: int) -> str:
 
 def named_files(sources: Sequence[str]) -> dict[Path, str]:
     """Return each file that the sources stand for, with a name that no other of them has."""
-    names = {path: _plain_name(path) for source in sources for path in _files_of(source)}
+    names = {path: _plain_name(path) for source in sources for path in files_of(source)}
     uses = Counter(names.values())
     for path, name in names.items():
         if uses[name] > 1:
@@ -72,18 +72,18 @@ def _plain_name(path: Path) -> str:
     return re.sub(r"[^\w.-]", "_", unicodedata.normalize("NFC", path.stem))
 
 
-def _files_of(source: str) -> list[Path]:
-    """Return the images in a folder, or else the file itself."""
+def files_of(source: str, what: str = "samples") -> list[Path]:
+    """Return the images in a folder, or else the file itself. A message calls them `what`."""
     path = Path(os.path.normpath(Path(source).expanduser().absolute()))
     if not path.is_dir():
         return [path]
     try:
         entries = sorted(entry for entry in path.iterdir() if not entry.name.startswith("."))
     except OSError as error:
-        raise InputError(f"samples folder {path} cannot be read: {error.strerror}") from None
+        raise InputError(f"{what} folder {path} cannot be read: {error.strerror}") from None
     images = [entry for entry in entries if has_image_suffix(entry)]
     if not images:
-        raise InputError(f"samples folder {path} holds no images {_hint_for(entries)}")
+        raise InputError(f"{what} folder {path} holds no images {_hint_for(entries)}")
     return images
 
 

@@ -29,6 +29,13 @@ def normalise(pixels: np.ndarray, order: str) -> torch.Tensor:
     return normalised.permute(2, 0, 1)[None].contiguous()
 
 
+@torch.no_grad()
+def classes_in_float32(weights: Weights, pixels: np.ndarray, order: str) -> np.ndarray:
+    """Return the class of each of a prepared frame's pixels, as uint8."""
+    logits = SceneSeg(weights)(normalise(pixels, order).float())
+    return logits[0].argmax(0).numpy().astype(np.uint8)
+
+
 class SceneSeg(torch.nn.Module):
     """The whole network, which computes in the dtype of its input."""
 

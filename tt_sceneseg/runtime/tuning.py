@@ -1,4 +1,4 @@
-"""Searches for the cheapest precision plan that keeps the changed pixels within a budget.
+"""Searches for the cheapest precision plan that keeps the changed pixels, or the loss of IoU, within a budget.
 
 Each layer's options are measured once: what each costs, and how much noise it adds to the logits. A price for that
 noise then chooses a whole plan, since each layer takes the option with the least cost plus price times noise. The
@@ -18,9 +18,10 @@ from tt_sceneseg.backends.base import Precision
 from tt_sceneseg.cost import timing
 from tt_sceneseg.hardware.formats import TILE, TILE_BYTES, Dtype, Fidelity
 from tt_sceneseg.hardware.tensix import P150_GRID, PASSES
+from tt_sceneseg.host.iou import FOREGROUND, ious
 from tt_sceneseg.host.preprocess import PreparedImage
 from tt_sceneseg.reference.config import BLOCKS, INPUT_HW, Block, blocks_before, size_after
-from tt_sceneseg.reference.network import SceneSeg, normalise
+from tt_sceneseg.reference.network import SceneSeg, classes_in_float32, normalise
 from tt_sceneseg.reference.parameters import Weights
 from tt_sceneseg.system.errors import InputError
 from tt_sceneseg.tt.layers import FeatureMap
@@ -59,6 +60,20 @@ class Tried(NamedTuple):
 
     plan: PrecisionPlan
     changed: float  # the fraction of the pixels that change class, over all frames
+    foreground_loss: float = 0  # one less the foreground's IoU with float32's mask, as the mean over the frames
+
+    def __str__(self) -> str:
+        return f"changes {self.changed:.2%} of the pixels, and loses {self.foreground_loss:.2%} of the foreground's IoU"
+
+
+class Budget(NamedTuple):
+    """The most that a plan may have of each of those two figures."""
+
+    changed: float = 1
+    foreground_loss: float = 1
+
+    def allows(self, tried: Tried) -> bool:
+        return tried.changed <= self.changed and tried.foreground_loss <= self.foreground_loss
 
 
 class LayerSize(NamedTuple):
@@ -69,37 +84,32 @@ class LayerSize(NamedTuple):
     outputs: int
 
 
-def search(weights: Weights, images: Sequence[PreparedImage], budget: float, say: Callable[[str], None]) -> Tried:
-    """Find the cheapest plan that changes the class of at most the fraction `budget` of the images' pixels."""
+def search(weights: Weights, images: Sequence[PreparedImage], budget: Budget, say: Callable[[str], None]) -> Tried:
+    """Find the cheapest plan whose masks of these images are within the budget."""
     order = images[0].channel_order
-    float32_masks = [_float32_mask(weights, image) for image in images]
+    float32_masks = [classes_in_float32(weights, image.pixels, order) for image in images]
 
     def emulate(plan: PrecisionPlan) -> Tried:
         model = TtSceneSeg(weights, order, preset=plan)
-        fractions = []
+        changed = []
+        losses = []
         for image, float32_mask in zip(images, float32_masks, strict=True):
-            mask = model.classes(image.device_input())[0, 0]
-            fractions.append((mask != float32_mask).float().mean())
-        changed = float(np.mean(fractions))
-        cost = plan_cost(plan) / plan_cost(FINEST)
-        say(f"A plan at {cost:.0%} of the finest's cost changes {changed:.2%} of the pixels.")
-        return Tried(plan, changed)
+            mask = model.classes(image.device_input())[0, 0].numpy()
+            changed.append((mask != float32_mask).mean())
+            losses.append(1 - ious(mask, float32_mask)[FOREGROUND])
+        tried = Tried(plan, float(np.mean(changed)), float(np.mean(losses)))
+        say(f"A plan at {plan_cost(plan) / plan_cost(FINEST):.0%} of the finest's cost {tried}.")
+        return tried
 
     finest = emulate(FINEST)
-    if finest.changed > budget:
-        raise InputError(f"no plan that stays on chip meets the budget: the finest changes {finest.changed:.2%}")
+    if not budget.allows(finest):
+        raise InputError(f"no plan that stays on chip meets the budget: the finest {finest}")
     say("Ranking each layer's options.")
     return cheapest(_options_by_layer(weights, images[0]), finest, emulate, budget)
 
 
-def _float32_mask(weights: Weights, image: PreparedImage) -> torch.Tensor:
-    with torch.no_grad():
-        logits = SceneSeg(weights)(normalise(image.pixels, image.channel_order).float())
-    return logits[0].argmax(0)
-
-
 def cheapest(
-    options: Mapping[str, Sequence[Option]], best: Tried, emulate: Callable[[PrecisionPlan], Tried], budget: float
+    options: Mapping[str, Sequence[Option]], best: Tried, emulate: Callable[[PrecisionPlan], Tried], budget: Budget
 ) -> Tried:
     """Bisect the price of noise for the cheapest plan within the budget. `best` is a plan that is within it."""
     prices = _prices(options)
@@ -108,7 +118,7 @@ def cheapest(
     while high - low > len(prices) // RESOLUTION:
         middle = (low + high) // 2
         tried = emulate(_plan_at(prices[middle], options))
-        if tried.changed <= budget:
+        if budget.allows(tried):
             best = tried
             high = middle
         else:

@@ -12,7 +12,7 @@ from tt_sceneseg.hardware.formats import Dtype
 from tt_sceneseg.reference.config import BLOCKS, INPUT_HW, SHIPPED_SAMPLE, Layer, size_after
 from tt_sceneseg.reference.network import ACTIVATIONS, PIXEL_AXES, SceneSeg, normalise
 from tt_sceneseg.reference.parameters import LayerWeights, Weights
-from tt_sceneseg.tt.precision_plan import PrecisionPlan, choices
+from tt_sceneseg.tt.precision_plan import PrecisionPlan, Preset, choices
 
 # The error that each type may cause, as a fraction of the spread of a layer's output. Two thirds of this is usual.
 TOLERATED: dict[Dtype, float] = {"bfloat16": 0.003, "bfloat8_b": 0.02}
@@ -55,6 +55,25 @@ def widened(weights: Weights, plan: PrecisionPlan) -> PrecisionPlan:
     """Return the plan with the next wider type for the weights of each hurt layer that has room for it."""
     layers = [layer for layer in hurt_layers(weights, plan) if layer.can_be_widened]
     return {**plan, **{layer.key: replace(plan[layer.key], weights=WIDER[layer.dtype]) for layer in layers}}
+
+
+def remarks(weights: Weights, preset: Preset) -> list[str]:
+    """Tell the user which hurt layers a preset widens, and which it leaves."""
+    if not any(precision.weights in TOLERATED for precision in preset.plan.values()):
+        return []
+    layers = hurt_layers(weights, preset.plan)
+    wider = [layer for layer in layers if preset.widens and layer.can_be_widened]
+    left = [layer for layer in layers if layer not in wider]
+    lines = []
+    if wider:
+        lines.append(f"Rounding would hurt these layers, so their weights get a wider type: {_listed(wider)}.")
+    if left:
+        lines.append(f"Rounding hurts these layers, whose weights keep their type: {_listed(left)}.")
+    return lines
+
+
+def _listed(layers: list[Hurt]) -> str:
+    return ", ".join(f"{layer.key} ({layer.error:.2%} in {layer.dtype})" for layer in layers)
 
 
 @torch.no_grad()

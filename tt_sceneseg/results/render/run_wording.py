@@ -12,6 +12,7 @@ from tt_sceneseg.results.render import wording
 
 LAUNCH_COST = "A time at launch cost is that of an empty program. Its speed-up counts launches, not arithmetic."
 NO_BEST_ON_CPU = "No setting of a sweep is named the best, since the host's times say nothing about a card."
+LEAST_LOSS_TOLD = 0.001
 NAMED_SETTINGS = 8  # of those that cannot be told apart
 
 
@@ -71,11 +72,19 @@ def remarks(run: pd.DataFrame) -> list[str]:
     scans = run[(run["status"] == "passed") & run["sizes_passed"].notna()]
     for how_many, rows in scans.groupby("sizes_passed", sort=False):
         lines.append(f"{first_and_more(rows)}: right at {wording.counted(int(how_many), 'drawn size')}")
+    lines += _foreground_losses(run)
     all_sweeps = sweeps_of(run)
     if all_sweeps and backend(run) == "cpu":
         lines.append(NO_BEST_ON_CPU)
     lines += filter(None, map(_ranking, all_sweeps))
     return lines
+
+
+def _foreground_losses(run: pd.DataFrame) -> list[str]:
+    """Name the row of each variant that loses most of the foreground, if that is worth a word."""
+    masks = run[run["iou_foreground"] < 1 - LEAST_LOSS_TOLD].sort_values("iou_foreground")
+    worst_rows = masks.drop_duplicates(["probe", "variant"]).itertuples()
+    return [f"{wording.name(row)}: loses {1 - row.iou_foreground:.2%} of the foreground's IoU" for row in worst_rows]
 
 
 def remarks_on(review: Review) -> list[str]:
