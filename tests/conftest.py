@@ -1,5 +1,7 @@
 import importlib.util
 import os
+import subprocess
+import sys
 import tempfile
 from pathlib import Path
 
@@ -91,3 +93,23 @@ def night(context, tmp_path):
         return status, rows, load(results, run_id=run_id, table="attempts")
 
     return night
+
+
+@pytest.fixture(scope="session")
+def trained():
+    """A context with the weights `imagenet`. Only the process that downloads them may reach the hub."""
+    download = "from tt_sceneseg.reference.assets import imagenet_checkpoint; imagenet_checkpoint()"
+    online = os.environ | {"HF_HUB_OFFLINE": "0"}
+    done = subprocess.run([sys.executable, "-c", download], env=online, capture_output=True, text=True)
+    if "InputError" in done.stderr:
+        pytest.skip(done.stderr.strip().rpartition("InputError: ")[2])
+    assert done.returncode == 0, done.stderr
+
+    from support import context_with
+
+    return context_with("imagenet", "cpu")
+
+
+@pytest.fixture(scope="session")
+def photographs(shared):
+    return sorted(path for path in (shared / "frames").iterdir() if path.suffix in (".png", ".jpg"))

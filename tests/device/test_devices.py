@@ -66,8 +66,8 @@ def test_the_encoders_kernels_on_uneven_shapes(width, simulator, night, monkeypa
 
 
 @pytest.mark.ttsim
-def test_a_plan_of_mixed_types_gives_its_predicted_error(simulator, night):
-    status, rows, _attempts = night(PROBES / "mixed_plan.py", backend="sim")
+def test_a_plan_of_mixed_types_gives_its_predicted_error(simulator, night, trained):
+    status, rows, _attempts = night(PROBES / "mixed_plan.py", backend="sim", weights="imagenet")
     assert status == 0 and len(rows) == 3 and rows["expected_rms_err"].notna().all()
 
 

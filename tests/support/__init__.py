@@ -12,6 +12,10 @@ PROBES = ROOT / "tests" / "probes"
 EXAMPLES = ROOT / "examples"
 
 
+def context_with(weights, backend, seed=0):
+    """A probe's context with these weights and the shipped frame."""
+    return Context(backend, seed, "bgr", find_weights(weights).path, load_samples([], "bgr"))
+
+
 def seeded_context(backend, seed=0):
-    """A probe's context with the stand-in weights and the shipped frame."""
-    return Context(backend, seed, "bgr", find_weights("seeded").path, load_samples([], "bgr"))
+    return context_with("seeded", backend, seed)

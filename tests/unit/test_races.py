@@ -4,8 +4,10 @@ import hypothesis
 import pytest
 from hypothesis import strategies as st
 from support.records import DRAM, PAGE, TENSOR, Kernel, core, page, record_of
-from tt_sceneseg.program.instrument.counting import work_of
 
+
+from tt_sceneseg.cost.counting import work_of
+from tt_sceneseg.cost.work import Estimate
 from tt_sceneseg.program.instrument.events import Awaited, Flag, Kind
 from tt_sceneseg.program.races.judgement import judgement_of
 
@@ -335,5 +337,5 @@ def test_a_wait_that_nothing_recorded_ends_is_no_pass():
 
 
 def test_a_multicast_is_counted_once():
-    work = work_of(record_of(*multicast()))
+    work = work_of(record_of(*multicast()), Estimate(0, "launch"))
     assert (work.cores, work.dram_bytes, work.bytes) == (3, 3 * TILES * PAGE, TILES * (4 * PAGE + 4))

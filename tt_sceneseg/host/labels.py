@@ -60,10 +60,10 @@ def read_label(path: Path, frame_hw: Sequence[int]) -> np.ndarray:
     if image.mode == "1":
         raise InputError(f"label {path} has one bit for each pixel, which cannot tell three classes apart")
     if image.mode in ("L", "LA", "I", "I;16", "I;16B", "F"):
-        return _from_indices(path, np.atleast_3d(image)[..., 0])
+        return _from_indices(path, np.atleast_3d(np.asarray(image))[..., 0])
 
     colours = np.asarray(image.convert("RGBA"))[..., :3]
-    if image.mode == "P" and np.max(image) < len(CLASSES) and not _is_a_colour_map(colours):
+    if image.mode == "P" and np.asarray(image).max() < len(CLASSES) and not _is_a_colour_map(colours):
         return np.asarray(image)  # its palette is only there to show the indices
     is_grey = (colours == colours[..., :1]).all()
     return _from_indices(path, colours[..., 0]) if is_grey else _from_colours(path, colours)

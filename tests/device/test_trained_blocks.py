@@ -1,0 +1,15 @@
+"""The preset `fast` on ttsim, with a trained encoder."""
+
+import pytest
+from support import PROBES
+
+
+@pytest.mark.ttsim
+def test_each_block_has_its_predicted_error_and_the_top_class_stays(simulator, night, trained, photographs):
+    samples = [str(path) for path in photographs if path.stem in ("city_backlit", "highway_straight")]
+    status, rows, _attempts = night(PROBES / "trained.py", backend="sim", weights="imagenet", samples=samples)
+    assert rows.query("status != 'passed'")["reason"].to_dict() == {}
+    assert (status, len(rows)) == (0, 16 + 2)
+    ratios = rows["rms_err"] / rows["expected_rms_err"]
+    print(ratios.to_string())
+    assert (ratios.filter(like="mbconv") <= 1.5).all()
