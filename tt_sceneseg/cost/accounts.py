@@ -1,8 +1,9 @@
 """All that is told of one custom launch: its work, its time in words, and its timeline."""
 
 from collections import Counter
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,7 @@ from tt_sceneseg.cost.cycles.simulation import simulate
 from tt_sceneseg.cost.cycles.timeline import Timeline
 from tt_sceneseg.cost.work import Estimate, Work
 from tt_sceneseg.program.inspection.inspector import Inspection
-from tt_sceneseg.program.instrument.events import LaunchRecord
+from tt_sceneseg.program.instrument.events import Core, LaunchRecord
 
 ESTIMATED = "estimated"
 MEASURED = "measured"
@@ -26,6 +27,7 @@ class Account:
 
     record: LaunchRecord
     clocked: LaunchRecord | None = None  # from a card, by the build that counts no cycles
+    stands_for: Mapping[Core, int] | None = None  # how many cores each recorded one does, if not all were run
 
     @classmethod
     def of(cls, inspection: Inspection) -> "Account | None":
@@ -34,16 +36,17 @@ class Account:
 
     @cached_property
     def timeline(self) -> Timeline:
-        return simulate(self.record)
+        return self._simulated()
 
     @cached_property
     def work(self) -> Work:
-        return work_of(self.record, Estimate(self.timeline.cycles / CLOCK_GHZ, explanation.bound_of(self.timeline)))
+        modelled = Estimate(self.timeline.cycles / CLOCK_GHZ, explanation.bound_of(self.timeline))
+        return work_of(self.record, modelled, self.stands_for)
 
     @cached_property
     def sentences(self) -> list[str]:
         """The first has the estimated time, and follows the launch's name. The others have the details."""
-        sentences = list(explanation.sentences(self.record, self.timeline, partial(simulate, self.record)))
+        sentences = list(explanation.sentences(self.record, self._cores, self.timeline, self._simulated))
         if self._measured:
             time = explanation.microseconds(self._measured.cycles)
             error = self.timeline.cycles / max(self._measured.cycles, 1) - 1
@@ -61,6 +64,13 @@ class Account:
             "displayTimeUnit": "ns",
             "otherData": {"file": self._main_file, "sentences": self.sentences, **times},
         }
+
+    def _simulated(self, doubled: Iterable[int] = ()) -> Timeline:
+        return simulate(self.record, doubled, dram_share=len(self.record.cores) / self._cores)
+
+    @property
+    def _cores(self) -> int:
+        return sum(self.stands_for.values()) if self.stands_for else len(self.record.cores)
 
     @property
     def _main_file(self) -> str:

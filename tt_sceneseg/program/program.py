@@ -28,6 +28,10 @@ class NotedLaunch(NamedTuple):
     arguments: preamble.Arguments
     specs: dict[str, Any]  # ttnn's description of each tensor
 
+    def again(self, tensors: Mapping[str, Tensor], only: Sequence[int]) -> Launch:
+        """Return the launch on these tensors, with its kernels only on the cores of these indices."""
+        return _Descriptors(self.program, self.arguments, tensors, only).launch()
+
 
 # While this holds a list, each launch is added to it.
 NOTED: ContextVar[list[NotedLaunch] | None] = ContextVar("noted", default=None)
@@ -109,7 +113,9 @@ class Program:
 class _Descriptors:
     """Turns a program, its arguments and its tensors into ttnn's descriptors."""
 
-    def __init__(self, program: Program, arguments: preamble.Arguments, tensors: Mapping[str, Tensor]) -> None:
+    def __init__(
+        self, program: Program, arguments: preamble.Arguments, tensors: Mapping[str, Tensor], only: Sequence[int] = ()
+    ) -> None:
         import ttnn
 
         self._program = program
@@ -124,13 +130,16 @@ class _Descriptors:
         width = min(grid_width, program.columns or program.cores)
         cores = [ttnn.CoreCoord(index % width, index // width) for index in range(program.cores)]
         noc_cores = [device.worker_core_from_logical_core(core) for core in cores]
+        running = only or range(program.cores)
+        if len(running) < program.cores:
+            self._core_set = ttnn.CoreRangeSet([ttnn.CoreRange(cores[index], cores[index]) for index in running])
 
         self._buffers = {
             name: self._buffer_descriptor(index, buffer) for index, (name, buffer) in enumerate(program.buffers.items())
         }
         self._common_words = preamble.common_words(tensors.values(), arguments)
         own_words = preamble.words_by_core(arguments, program.cores)
-        self._own_words = [(core, words) for core, words in zip(cores, own_words, strict=True) if words]
+        self._own_words = [(cores[index], own_words[index]) for index in running if own_words[index]]
         self._accessors = preamble.accessors(tensors)
         self._preamble = preamble.declarations(program.buffers, program.constants, noc_cores, width)
         self._preamble += preamble.argument_function(arguments, len(tensors))

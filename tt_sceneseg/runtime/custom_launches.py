@@ -9,18 +9,18 @@ from functools import cache
 from importlib.metadata import version
 from typing import Any, NamedTuple
 
+import numpy as np
 import torch
 
 from tt_sceneseg.cost.accounts import Account
 from tt_sceneseg.cost.work import Estimate, Work
 from tt_sceneseg.hardware.formats import Tensor
 from tt_sceneseg.program.inspection.counting import record_of
-from tt_sceneseg.program.instrument.events import LaunchRecord
-from tt_sceneseg.program.launches import intercepting
 from tt_sceneseg.program.memory import grid_of
-from tt_sceneseg.program.program import NotedLaunch
+from tt_sceneseg.program.program import NotedLaunch, Program
 from tt_sceneseg.system import files
 
+INNER_CORES = 6  # that are run, between the first and the last
 METHOD = ("program", "cost")  # the folders whose code decides what is learnt of a launch
 CODE_SUFFIXES = (".py", ".h", ".s")
 
@@ -34,13 +34,13 @@ class Learnt(NamedTuple):
 
 def learnt_of(launch: NotedLaunch, device: Any) -> Learnt:
     """Run a launch on zeros, unless the same one has been run before with the same code on the same grid."""
-    identity = repr((launch, grid_of(device), _hash_of_the_method()))
+    identity = repr((launch, grid_of(device), INNER_CORES, _hash_of_the_method()))
     path = files.home() / "launches" / f"{hashlib.sha256(identity.encode()).hexdigest()}.json.gz"
     if path.exists():
         counts, estimate, trace = json.loads(gzip.decompress(path.read_bytes()))
         return Learnt(Work(**counts | {"modelled": Estimate(*estimate)}), trace)
 
-    account = Account(_recorded(launch, device))
+    account = _account_of(launch, device)
     learnt = Learnt(account.work, account.trace())
     content = json.dumps([asdict(learnt.work), learnt.work.modelled, learnt.trace])
     with (
@@ -57,12 +57,25 @@ def zeros(device: Any, spec: Any) -> Tensor:
     return ttnn.from_torch(torch.zeros(tuple(spec.shape)), spec=spec, device=device)
 
 
-def _recorded(noted: NotedLaunch, device: Any) -> LaunchRecord:
-    records: list[LaunchRecord] = []
+def _account_of(noted: NotedLaunch, device: Any) -> Account:
     tensors = {name: zeros(device, spec) for name, spec in noted.specs.items()}
-    with intercepting(lambda launch: records.append(record_of(launch))):
-        noted.program.launch(noted.arguments, **tensors)
-    return records[0]
+    stands_for = _chosen_cores(noted.program)
+    record = record_of(noted.again(tensors, only=list(stands_for)))
+    row_by_row = sorted(record.cores, key=lambda core: (core.y, core.x))
+    return Account(record, stands_for=dict(zip(row_by_row, stands_for.values(), strict=True)))
+
+
+def _chosen_cores(program: Program) -> dict[int, int]:
+    """Choose the cores to run, by their indices, and say for how many each stands.
+
+    Cores that signal to one another must all run. Otherwise the first and the last stand for themselves, since they
+    often have a border or a remainder, and each run of the others is stood for by its middle.
+    """
+    if program.semaphores or program.cores <= INNER_CORES + 2:
+        return dict.fromkeys(range(program.cores), 1)
+    last = program.cores - 1
+    runs = np.array_split(range(1, last), INNER_CORES)
+    return {0: 1, **{int(run[len(run) // 2]): len(run) for run in runs}, last: 1}
 
 
 @cache

@@ -78,9 +78,9 @@ def microseconds(cycles: float) -> str:
     return f"{time:,.0f} µs" if time >= 100 else f"{time:.3g} µs"
 
 
-def sentences(record: LaunchRecord, timeline: Timeline, with_doubled: WithDoubled) -> Iterator[str]:
+def sentences(record: LaunchRecord, core_count: int, timeline: Timeline, with_doubled: WithDoubled) -> Iterator[str]:
     """Yield the launch's estimated time, and then the details."""
-    cores = "1 core" if len(record.cores) == 1 else f"{len(record.cores)} cores"
+    cores = "1 core" if core_count == 1 else f"{core_count} cores"
     yield f"its kernels should take {microseconds(timeline.cycles)} on {cores} of a p150, by the cycle model"
     costs = critical_costs(timeline)
     for cost, cycles in costs.most_common(LINES_SHOWN):
