@@ -5,7 +5,6 @@ import pytest
 from hypothesis import strategies as st
 from support.records import DRAM, PAGE, TENSOR, Kernel, core, page, record_of
 
-
 from tt_sceneseg.cost.counting import work_of
 from tt_sceneseg.cost.work import Estimate
 from tt_sceneseg.program.instrument.events import Awaited, Flag, Kind

@@ -18,7 +18,8 @@ MULTICAST_SET_UP = 150  # assumed: one more way there and back, to reserve the p
 LEAVING = 40  # assumed: from a write's start until its first bytes have been read from L1
 PORT_BYTES_PER_CYCLE = 61  # into a core, or out of it, on one NoC (NOC)
 BANK_BYTES_PER_CYCLE = 40  # of one of the eight DRAM banks (NOC)
-LEAST_REQUEST = 22  # of a port or a bank, for any request (NOC)
+LEAST_REQUEST = 22  # of a port, for any request (NOC)
+LEAST_BANK_BYTES = 64  # a bank reads and writes no fewer at a time, which is why addresses are so aligned
 
 # The compute engines.
 UNPACK_BYTES_PER_CYCLE = 128  # of each of the two unpackers: 28 cycles a tile are 58% of it (tt-llk, issue 131)

@@ -36,7 +36,7 @@ class Network:
 
         # The bytes stream through both ends at once, so the slower end sets the time.
         if request.in_dram:
-            on_bank = max(request.bytes / costs.BANK_BYTES_PER_CYCLE, costs.LEAST_REQUEST)
+            on_bank = max(request.bytes, costs.LEAST_BANK_BYTES) / costs.BANK_BYTES_PER_CYCLE
             through_other_end = self._pass_bank(request.remote_core, time, on_bank)
         else:
             ports = ((there, request.noc, their_way) for there in reached)
