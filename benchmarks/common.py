@@ -55,16 +55,6 @@ def opened(name: str) -> Iterator:
         device.close_device(handle)
 
 
-def use_cost_model() -> None:
-    """Make the next device that is opened wolfpine, with its cost model turned on."""
-    from framework.sim import simulator_dir
-
-    os.environ["TT_METAL_SIMULATOR"] = str(simulator_dir("blackhole"))
-    os.environ["TT_SIM_COST_MODEL"] = "1"
-    # The clock also runs while the simulator waits for a message from the host, so that wait is kept short.
-    os.environ["TT_SIM_CYCLES_PER_POLL"] = "4"
-
-
 def use_grid(width: int, height: int) -> None:
     """Make the next device that is opened use only this many of its cores."""
     from tt_sceneseg.hardware.target.with_ttnn import GRID

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import torch
 from common import opened, print_heading, print_row
-from support import seeded_context
+from support import context_with
 
 from tt_sceneseg.backends import emulating
 from tt_sceneseg.backends.emulated import EmulatedBackend
@@ -58,7 +58,7 @@ def encoder_programs(target, backend, context, form):
 
 def main():
     target = choose_target()
-    context = seeded_context(target.name)
+    context = context_with("imagenet", target.name)
     cases = [EncoderBlock(context, block, whole=True) for block in ENCODER if block.kind == "mbconv"]
     megabytes = BF16_BYTES * sum(map(count_values, cases)) / 1e6
     print(f"The blocks' inputs, weights and outputs are {megabytes:.1f} MB in bf16.")

@@ -1,66 +1,56 @@
-"""Gives the fraction of the pixels that change class against float32, by the emulation of a device's rounding."""
+"""Gives the errors of each preset against float32, by the emulation of a device's rounding."""
 
 import argparse
+from statistics import fmean
 
 import torch
 from common import print_heading, print_row
 
 from tt_sceneseg.backends import emulating
 from tt_sceneseg.backends.emulated import EmulatedBackend
+from tt_sceneseg.host.iou import FOREGROUND, ious
 from tt_sceneseg.host.samples import load_samples
 from tt_sceneseg.reference.assets import find_weights
 from tt_sceneseg.reference.network import SceneSeg, normalise
 from tt_sceneseg.reference.weights import load_weights
-from tt_sceneseg.tt.model import TtSceneSeg
+from tt_sceneseg.tt.model import LAST_BLOCK, TtSceneSeg
+from tt_sceneseg.tt.precision_plan import FAST
+
+PRESETS = {"`accurate`": "accurate", "`fast`": "fast", "`fast`, if no layer were widened": FAST}
+HEADINGS = ["Error at `top`", "Error of the logits", "Pixels that change class", "Loss of the foreground's IoU"]
 
 
-class Cutting(EmulatedBackend):
-    """Leaves the weights unrounded, so that the matrix unit cuts them."""
-
-    def weights(self, weights, dtype, fidelity):
-        return weights
-
-
-def float32_logits(weights, images):
-    """Run the reference, and give a row of logits for each pixel of all the images."""
-    rows = []
-    for image in images:
-        logits = SceneSeg(weights)(normalise(image.pixels, "bgr").float())
-        rows.append(logits[0].flatten(1).T)
-    return torch.cat(rows)
+def float32_outputs(weights, image):
+    """Give `top` and the logits, each with a row for each pixel."""
+    outputs = SceneSeg(weights).outputs(normalise(image.pixels, image.channel_order).float())
+    return [outputs[block][0].flatten(1).T for block in ("top", LAST_BLOCK)]
 
 
-def emulated_logits(weights, images, preset, host):
-    """Run the model with the rounding of `host`, and give a row of logits for each pixel of all the images."""
-    with emulating(host):
-        model = TtSceneSeg(weights, preset=preset)
-        return torch.cat([model(image.device_input()).tensor[0, 0].float() for image in images])
-
-
-def print_errors(label, logits, reference):
-    changed = (logits.argmax(1) != reference.argmax(1)).float().mean()
-    error = logits - reference
-    rms_error = error.norm() / reference.norm()
-    largest_error = error.abs().max() / reference.abs().max()
-    print_row(label, f"{changed:.2%}", f"{rms_error:.2%}", f"{largest_error:.2%}")
+def figures(model, image, float32):
+    """Give one frame's figure for each heading."""
+    emulated = [model(image.device_input(), until=block).tensor[0, 0].float() for block in ("top", LAST_BLOCK)]
+    errors = [float((ours - wanted).norm() / wanted.norm()) for ours, wanted in zip(emulated, float32, strict=True)]
+    classes, wanted_classes = (logits.argmax(1).numpy() for _top, logits in (emulated, float32))
+    return [*errors, (classes != wanted_classes).mean(), 1 - ious(classes, wanted_classes)[FOREGROUND]]
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("samples", nargs="*")
-    parser.add_argument("--weights", default="seeded")
+    parser.add_argument("--weights", default="imagenet")
     parser.add_argument("--plan", action="append", default=[])
     arguments = parser.parse_args()
     torch.set_grad_enabled(False)
     weights = load_weights(find_weights(arguments.weights).path)
     images = [sample.image for sample in load_samples(arguments.samples, "bgr")]
-    reference = float32_logits(weights, images)
+    references = [float32_outputs(weights, image) for image in images]
 
-    print_heading(["preset", "changed pixels", "RMS error, of the logits' RMS", "largest error, of the range"])
-    with_cut_weights = emulated_logits(weights, images, "accurate", Cutting())
-    print_errors("`accurate`, with the weights cut and not rounded", with_cut_weights, reference)
-    for preset in ["accurate", "fast", *arguments.plan]:
-        print_errors(f"`{preset}`", emulated_logits(weights, images, preset, EmulatedBackend()), reference)
+    print_heading(["The mean over the frames, and the worst", *HEADINGS])
+    for label, preset in (PRESETS | {f"`{plan}`": plan for plan in arguments.plan}).items():
+        with emulating(EmulatedBackend()):
+            model = TtSceneSeg(weights, preset=preset)
+            by_frame = [figures(model, image, float32) for image, float32 in zip(images, references, strict=True)]
+        print_row(label, *(f"{fmean(values):.1%}, {max(values):.1%}" for values in zip(*by_frame, strict=True)))
 
 
 if __name__ == "__main__":
