@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import asdict
 from functools import cache
 from importlib.metadata import version
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,7 +21,8 @@ from tt_sceneseg.program.memory import grid_of
 from tt_sceneseg.program.program import NotedLaunch, Program
 from tt_sceneseg.system import files
 
-INNER_CORES = 6  # that are run, between the first and the last
+MOST_RUN_WHOLE = 40  # cores
+INNER_GROUPS = 5
 METHOD = ("program", "cost")  # the folders whose code decides what is learnt of a launch
 CODE_SUFFIXES = (".py", ".h", ".s")
 
@@ -34,7 +36,7 @@ class Learnt(NamedTuple):
 
 def learnt_of(launch: NotedLaunch, device: Any) -> Learnt:
     """Run a launch on zeros, unless the same one has been run before with the same code on the same grid."""
-    identity = repr((launch, grid_of(device), INNER_CORES, _hash_of_the_method()))
+    identity = repr((launch, grid_of(device), _hash_of_the_method()))
     path = files.home() / "launches" / f"{hashlib.sha256(identity.encode()).hexdigest()}.json.gz"
     if path.exists():
         counts, estimate, trace = json.loads(gzip.decompress(path.read_bytes()))
@@ -59,26 +61,29 @@ def zeros(device: Any, spec: Any) -> Tensor:
 
 def _account_of(noted: NotedLaunch, device: Any) -> Account:
     tensors = {name: zeros(device, spec) for name, spec in noted.specs.items()}
-    stands_for = _chosen_cores(noted.program)
-    record = record_of(noted.again(tensors, only=list(stands_for)))
+    grid_width, _grid_height = grid_of(device)
+    stands_for = _chosen_cores(noted.program, grid_width)
+    launch = noted.again(tensors, only=list(stands_for))
+    record = record_of(launch, passes_waits=len(stands_for) < noted.program.cores)
     row_by_row = sorted(record.cores, key=lambda core: (core.y, core.x))
     return Account(record, stands_for=dict(zip(row_by_row, stands_for.values(), strict=True)))
 
 
-def _chosen_cores(program: Program) -> dict[int, int]:
+def _chosen_cores(program: Program, grid_width: int) -> dict[int, int]:
     """Choose the cores to run, by their indices, and say for how many each stands.
 
-    Cores that signal to one another must all run. Otherwise the first and the last stand for themselves, since they
-    often have a border or a remainder, and each run of the others is stood for by its middle.
+    The first core and the rest of the top row often read for others, and the last often has a remainder. So each of
+    those is a group. The other cores are cut into a few more, and each group's middle stands for it.
     """
-    if program.semaphores or program.cores <= INNER_CORES + 2:
+    if program.cores <= MOST_RUN_WHOLE:
         return dict.fromkeys(range(program.cores), 1)
+    width = program.columns or grid_width
     last = program.cores - 1
-    runs = np.array_split(range(1, last), INNER_CORES)
-    return {0: 1, **{int(run[len(run) // 2]): len(run) for run in runs}, last: 1}
+    groups = [[0], range(1, width), *np.array_split(range(width, last), INNER_GROUPS), [last]]
+    return {int(group[len(group) // 2]): len(group) for group in groups if len(group)}
 
 
 @cache
 def _hash_of_the_method() -> str:
     code = (path for folder in METHOD for path in (files.PACKAGE / folder).rglob("*") if path.suffix in CODE_SUFFIXES)
-    return f"{files.sha256(*sorted(code))} with ttnn {version('ttnn')}"
+    return f"{files.sha256(Path(__file__), *sorted(code))} with ttnn {version('ttnn')}"

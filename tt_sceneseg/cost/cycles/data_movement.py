@@ -18,7 +18,8 @@ from tt_sceneseg.program.instrument.events import (
     OnSemaphore,
 )
 
-Semaphores = Mapping[tuple[int, int], Word]  # by a core's coordinates and an address
+Place = tuple[int, int]  # a core's coordinates, and an address
+Semaphores = Mapping[Place, Word]
 
 
 class DataMover(Processor):
@@ -83,6 +84,7 @@ class DataMover(Processor):
             while not event.is_over_at(word.value):
                 yield word
         except GivenUp:
+            word.was_given_up = True
             return
         self._wait_until(word.changed_by, "a semaphore", event.site)
         self._run_instructions(costs.WAIT_CALL, event.site)

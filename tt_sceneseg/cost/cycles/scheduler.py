@@ -94,6 +94,7 @@ class Word(Awaitable):
         super().__init__(scheduler)
         self.value = value
         self.changed_by: Span | None = None
+        self.was_given_up = False  # a wait on it was
 
     def change(self, value: int, adds: bool, span: Span) -> None:
         self.value = (self.value + value) % 2**32 if adds else value

@@ -2,9 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
+from dataclasses import replace
 
 from tt_sceneseg.cost.cycles.compute import Math, Packer, Pipeline, Unpacker, tiles_through_the_unpacker
-from tt_sceneseg.cost.cycles.data_movement import DataMover, Semaphores
+from tt_sceneseg.cost.cycles.data_movement import DataMover, Place, Semaphores
 from tt_sceneseg.cost.cycles.network import Network
 from tt_sceneseg.cost.cycles.processor import Buffers, Processor
 from tt_sceneseg.cost.cycles.scheduler import Count, Scheduler, Word
@@ -18,10 +19,20 @@ def simulate(record: LaunchRecord, doubled: Iterable[int] = (), dram_share: floa
     The buffers of the indices in `doubled` get twice their pages. `dram_share` is for a record of only some of a
     launch's cores, and is the part of its DRAM traffic that they make.
     """
+    timeline, unsignalled = _run(record, frozenset(doubled), dram_share, ignored=set())
+    if unsignalled:  # whoever waited there has gone on only after all the others, and so has met their queues
+        timeline, _none = _run(record, frozenset(doubled), dram_share, ignored=unsignalled)
+    return replace(timeline, has_lost_a_wait=timeline.has_lost_a_wait or bool(unsignalled))
+
+
+def _run(
+    record: LaunchRecord, doubled: frozenset[int], dram_share: float, ignored: set[Place]
+) -> tuple[Timeline, set[Place]]:
+    """Return a timeline in which nobody waits on the `ignored` semaphores, and the others whose waits nothing ends."""
     scheduler = Scheduler()
-    buffers = Buffers(record, scheduler, frozenset(doubled))
+    buffers = Buffers(record, scheduler, doubled)
     network = Network(dram_share)
-    semaphores = _semaphores(record, scheduler)
+    semaphores = {place: word for place, word in _semaphores(record, scheduler).items() if place not in ignored}
 
     processors: list[Processor] = []
     compute_logs: dict[Core, dict[str, Log]] = defaultdict(dict)
@@ -37,7 +48,7 @@ def simulate(record: LaunchRecord, doubled: Iterable[int] = (), dram_share: floa
         scheduler.resume_at(0, processor.steps())
     has_lost_a_wait = scheduler.run()
     tracks = {processor.track: processor.spans for processor in processors}
-    return Timeline(tracks, has_lost_a_wait)
+    return Timeline(tracks, has_lost_a_wait), {place for place, word in semaphores.items() if word.was_given_up}
 
 
 def _compute_processors(logs: dict[str, Log], buffers: Buffers, register_sections: int) -> list[Processor]:

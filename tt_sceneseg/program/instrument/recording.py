@@ -46,9 +46,10 @@ class Excerpt(NamedTuple):
 class Recorder:
     """Records one launch. The logs lie in the L1 that it leaves free; where that is too little, it is run again."""
 
-    def __init__(self, build: RecordingBuild, checks_sources: bool = True) -> None:
+    def __init__(self, build: RecordingBuild, checks_sources: bool = True, passes_waits: bool = False) -> None:
         self._build = build
         self._checks_sources = checks_sources
+        self._passes_waits = passes_waits
         self._excerpts: dict[Where, list[Excerpt]] = {where: [] for where in _processors_of(build)}
         self._events_kept = 0  # of each processor, by the runs so far
 
@@ -59,7 +60,7 @@ class Recorder:
     def run(self) -> None:
         """Run the launch once, and keep the events that follow those of the runs before."""
         logs = _Logs(self._build)
-        self._build.run(Settings(logs.addresses(), self._events_kept, self._checks_sources))
+        self._build.run(Settings(logs.addresses(), self._events_kept, self._checks_sources, self._passes_waits))
         for where, excerpt in logs.read(self._events_kept):
             self._excerpts[where].append(excerpt)
         self._events_kept += logs.capacity

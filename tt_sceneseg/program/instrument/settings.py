@@ -35,6 +35,7 @@ class Settings(NamedTuple):
     chunks: Mapping[str, Sequence[int]] = {}  # the addresses of each processor's log
     first_event: int = 0  # earlier ones are not kept
     checks_sources: bool = False
+    passes_waits: bool = False  # on semaphores, whose signals would come from cores that are not run
     delays: Delays = Delays()
 
     def words(self, role: str) -> list[int]:
@@ -43,6 +44,7 @@ class Settings(NamedTuple):
         words = [
             self.first_event,
             int(self.checks_sources),
+            int(self.passes_waits),
             _processor_mask(delays.slow),
             _bit_mask(delays.slow_cores),
             _processor_mask(delays.late),

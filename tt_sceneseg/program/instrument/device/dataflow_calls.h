@@ -53,7 +53,9 @@ WATCH_HOOK void wait_on_buffer(Kind kind, uint32_t buffer, uint32_t pages) {
 WATCH_HOOK void wait_on_semaphore(Kind kind, volatile tt_l1_ptr uint32_t* semaphore, uint32_t value) {
     check_sources();
     const uint32_t began = clock();
-    kind == SEMAPHORE_WAIT ? noc_semaphore_wait(semaphore, value) : noc_semaphore_wait_min(semaphore, value);
+    if (!settings().passes_waits) {
+        kind == SEMAPHORE_WAIT ? noc_semaphore_wait(semaphore, value) : noc_semaphore_wait_min(semaphore, value);
+    }
     note_semaphore(kind, semaphore, value, began);
 }
 

@@ -64,6 +64,7 @@ constexpr uint32_t EVENTS_IN_FIRST_CHUNK = 64;
 struct Settings {
     uint32_t first_event;      // earlier ones are counted and not kept
     uint32_t checks_sources;   // whether the source of each write is watched for changes
+    uint32_t passes_waits;     // whether a wait on a semaphore ends at once, since only some of the cores run
     uint32_t slow_processors;  // a bit for each processor
     uint32_t slow_cores;       // a bit for each colour of a chessboard
     uint32_t late_processors;  // a bit for each processor whose reads land only at their barrier
