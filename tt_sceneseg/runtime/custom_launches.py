@@ -79,7 +79,7 @@ def _chosen_cores(program: Program, grid_width: int) -> dict[int, int]:
         return dict.fromkeys(range(program.cores), 1)
     width = program.columns or grid_width
     last = program.cores - 1
-    groups = [[0], range(1, width), *np.array_split(range(width, last), INNER_GROUPS), [last]]
+    groups: list[Any] = [[0], range(1, width), *np.array_split(range(width, last), INNER_GROUPS), [last]]
     return {int(group[len(group) // 2]): len(group) for group in groups if len(group)}
 
 
