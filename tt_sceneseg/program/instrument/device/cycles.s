@@ -4,7 +4,8 @@
 # the counting is done by the assembler, after the compiler: each instruction's name becomes a macro, which adds the
 # instruction's cycles to tp and then assembles the instruction. That works for any code, whoever wrote it.
 #
-# tp holds twice the cycles. Its lowest bit is set by each instruction of the vector unit. cycles.h reads it.
+# tp holds twice the cycles. cycles.h reads it. Its lowest bit marks vector code, and only the vector unit's stores set
+# that: all vector code has one, and the kernel stays shorter.
 # The variables start with .L, so that they cannot clash with a name of the kernel.
 # The cycles are those of Tenstorrent's ISA documentation for Blackhole, in VectorUnit.md and BabyRISCV/README.md.
 
@@ -127,7 +128,7 @@ for_each_slot clear_slot
 .set .L_NO_REGISTER, 0x2000000
 .set .L_unfinished_register, .L_NO_REGISTER
 
-.macro issue_to_vector_unit cycles, unfinished, operands:vararg
+.macro issue_to_vector_unit cycles, stores, unfinished, operands:vararg
     .set .L_must_wait, 0
     .irp operand, 0, \operands
         .ifnb \operand
@@ -136,20 +137,25 @@ for_each_slot clear_slot
             .endif
         .endif
     .endr
-    issue \cycles+.L_must_wait, 1
+    issue \cycles+.L_must_wait, \stores
     .set .L_unfinished_register, \unfinished
 .endm
 
 .macro quick_vector_instruction operands:vararg
-    issue_to_vector_unit 1, .L_NO_REGISTER, \operands
+    issue_to_vector_unit 1, 0, .L_NO_REGISTER, \operands
 .endm
 
+.macro vector_store operands:vararg
+    issue_to_vector_unit 1, 1, .L_NO_REGISTER, \operands
+.endm
+count_by vector_store, SFPSTORE
+
 .macro multiply_add result, operands:vararg
-    issue_to_vector_unit 1, \result, \result, \operands
+    issue_to_vector_unit 1, 0, \result, \result, \operands
 .endm
 
 .macro two_cycle_vector_instruction operands:vararg
-    issue_to_vector_unit 2, .L_NO_REGISTER, \operands
+    issue_to_vector_unit 2, 0, .L_NO_REGISTER, \operands
 .endm
 
 .macro other_tensix_instruction operands:vararg
@@ -157,7 +163,7 @@ for_each_slot clear_slot
     .set .L_unfinished_register, .L_NO_REGISTER
 .endm
 
-.irp name, SFPABS, SFPAND, SFPARECIP, SFPCAST, SFPCOMPC, SFPCONFIG, SFPDIVP2, SFPENCC, SFPEXEXP, SFPEXMAN, SFPGT, SFPIADD, SFPLE, SFPLOAD, SFPLOADI, SFPLZ, SFPMOV, SFPNOP, SFPNOT, SFPOR, SFPPOPC, SFPPUSHC, SFPSETCC, SFPSETEXP, SFPSETMAN, SFPSETSGN, SFPSHFT, SFPSTOCHRND, SFPSTORE, SFPTRANSP, SFPXOR
+.irp name, SFPABS, SFPAND, SFPARECIP, SFPCAST, SFPCOMPC, SFPCONFIG, SFPDIVP2, SFPENCC, SFPEXEXP, SFPEXMAN, SFPGT, SFPIADD, SFPLE, SFPLOAD, SFPLOADI, SFPLZ, SFPMOV, SFPNOP, SFPNOT, SFPOR, SFPPOPC, SFPPUSHC, SFPSETCC, SFPSETEXP, SFPSETMAN, SFPSETSGN, SFPSHFT, SFPSTOCHRND, SFPTRANSP, SFPXOR
     count_by quick_vector_instruction, \name
 .endr
 .irp name, SFPADD, SFPADDI, SFPLUT, SFPLUTFP32, SFPMAD, SFPMUL, SFPMUL24, SFPMULI
@@ -195,14 +201,16 @@ count_by replay_instruction, TTREPLAY
         replay_instruction (\word>>14)&0x1f, (\word>>4)&0x3f, (\word>>1)&1, \word&1
     .elseif .L_opcode < .L_OPCODE_FIRST_VECTOR || .L_opcode > .L_OPCODE_LAST_VECTOR
         other_tensix_instruction
-    .elseif .L_opcode < .L_OPCODE_SFPSTORE || .L_opcode == .L_OPCODE_SFPNOP || .L_opcode == .L_OPCODE_SFPLOADMACRO
+    .elseif .L_opcode < .L_OPCODE_SFPSTORE || .L_opcode == .L_OPCODE_SFPNOP
         quick_vector_instruction
+    .elseif .L_opcode == .L_OPCODE_SFPLOADMACRO
+        vector_store
     .elseif .L_opcode == .L_OPCODE_SFPSTORE
-        quick_vector_instruction .L_register_at_20
+        vector_store .L_register_at_20
     .elseif .L_opcode == .L_OPCODE_SFPMULI || .L_opcode == .L_OPCODE_SFPADDI
         multiply_add .L_register_at_4
     .elseif .L_opcode >= .L_OPCODE_SFPMAD && .L_opcode <= .L_OPCODE_SFPMUL
-        issue_to_vector_unit 1, .L_register_at_4, .L_register_at_8, .L_register_at_12, .L_register_at_16
+        issue_to_vector_unit 1, 0, .L_register_at_4, .L_register_at_8, .L_register_at_12, .L_register_at_16
     .elseif .L_opcode == .L_OPCODE_SFPSWAP || .L_opcode == .L_OPCODE_SFPSHFT2
         two_cycle_vector_instruction
     .else
