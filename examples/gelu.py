@@ -1,4 +1,4 @@
-"""A probe for vector code of your own: a cheap GELU, beside two of ttnn's.
+"""A probe for vector code of your own: a cheap GELU, beside three of ttnn's.
 
 Try `tt-sceneseg check --backend sim --probe examples/gelu.py`. docs/vector-code.md and docs/timeline.md explain it.
 """
@@ -16,7 +16,7 @@ from tt_sceneseg.probes import Buffer, Case, Context, Input, Program, empty, sou
 KERNELS = Path(__file__).with_name("kernels")
 TILE = 32
 BLOCK = 4  # the tiles that are moved with one barrier
-FORMS = ["accurate", "tanh", "polynomial"]  # in the order of gelu_compute.cpp
+FORMS = ["accurate", "tanh", "polynomial", "table"]  # in the order of gelu_compute.cpp
 
 
 def gelu(backend, x, form: str = "polynomial", depth: int = 2):
@@ -43,17 +43,18 @@ class Gelu(Case):
         return torch.nn.functional.gelu(torch.tensor(x, dtype=torch.float64)).numpy()
 
     def edges(self, arrays):
-        """The polynomial's error is absolute, so it is not held to outputs that are all near zero."""
+        """An approximation's error is absolute, so it is not held to outputs that are all small."""
         usual = super().edges(arrays)
-        return {name: usual[name] for name in ("black", "white", "saturating", "positive", "large")}
+        return {name: usual[name] for name in ("black", "saturating", "positive", "large")}
 
-    @variant(max_rel_err=2**-7, sweep={"form": FORMS})
+    @variant(max_rel_err=2**-7, sweep={"form": ["accurate", "tanh", "polynomial"]})
     def kernel(self, backend, form: str) -> Callable:
         return partial(gelu, backend, form=form)
 
-    @variant(max_rel_err=2**-7, sweep={"depth": [1, 2]})
+    @variant(max_rel_err=2**-6, sweep={"depth": [1, 2]})
     def buffers(self, backend, depth: int) -> Callable:
-        return partial(gelu, backend, depth=depth)
+        """ttnn's table is coarse, and so quick that the depth of the buffers matters."""
+        return partial(gelu, backend, form="table", depth=depth)
 
 
 def cases(context: Context) -> list[Case]:

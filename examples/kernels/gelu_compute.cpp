@@ -1,10 +1,10 @@
-// Applies one of three forms of GELU to each tile of cb::in, and packs it into cb::out.
+// Applies one of four forms of GELU to each tile of cb::in, and packs it into cb::out.
 
 #include "api/compute/compute_kernel_hw_startup.h"
 #include "api/compute/eltwise_unary/gelu.h"
 #include "api/compute/tile_move_copy.h"
 
-enum Form : uint32_t { ACCURATE, TANH, POLYNOMIAL };
+enum Form : uint32_t { ACCURATE, TANH, POLYNOMIAL, TABLE };
 
 #ifdef TRISC_MATH
 // Turns one face of a tile, which is eight vectors, into max(x, 0) - a p(a)^4, where a = min(|x|, 4.625).
@@ -37,6 +37,8 @@ void kernel_main() {
         gelu_tile_init<false>();
     } else if constexpr (FORM == TANH) {
         gelu_tanh_tile_init();
+    } else if constexpr (FORM == TABLE) {
+        gelu_tile_init<true>();
     } else {
         MATH(polynomial_gelu_init());
     }
@@ -49,6 +51,8 @@ void kernel_main() {
             gelu_tile<false>(0);
         } else if constexpr (FORM == TANH) {
             gelu_tanh_tile(0);
+        } else if constexpr (FORM == TABLE) {
+            gelu_tile<true>(0);
         } else {
             MATH(_llk_math_eltwise_unary_sfpu_params_(polynomial_gelu, 0, VectorMode::RC));
         }

@@ -124,3 +124,21 @@ def test_a_hang_is_explained_from_the_watchers_latest_lines(tmp_path):
     assert stuck.explain(tmp_path) == (
         "on cores (0,0) (1,0), the writer waits at w.cpp:5: cb_wait_front(cb::out, 2), the reader waits for a semaphore"
     )
+
+
+@pytest.mark.parametrize(
+    ("statement", "is_marked"),
+    [
+        ("MATH((_llk_math_eltwise_unary_sfpu_params_(mine, 0)));", True),
+        ("ON_VECTORS(mine());", True),
+        ("TWO_STATEMENTS();", False),
+        ("MATH(llk_math_matmul_init());", False),
+    ],
+)
+def test_a_call_of_ones_own_vector_code_has_its_line(statement, is_marked):
+    text = f"""#define ON_VECTORS(...) MATH((sfpu_params([&] {{ __VA_ARGS__; }})))
+#define TWO_STATEMENTS() int x = 0; MATH(sfpu_init())
+void kernel_main() {{
+    if (true) {statement} else return;
+}}"""
+    assert (4 in [site.line for site in sites.marked(text).sites.values()]) == is_marked

@@ -48,12 +48,12 @@ class Marked(NamedTuple):
 
 @lru_cache(MARKED_TEXTS_KEPT)
 def marked(text: str) -> Marked:
-    """Put `watch::At{site},` before each statement that matters. Every line keeps its number."""
+    """Put a mark such as `watch::At{site},` before each statement that matters. Every line keeps its number."""
     pieces = []
     sites = {}
     done = 0
     for statement, site in _statements_with_sites(text):
-        pieces += [text[done : statement.position], f"watch::{statement.sort.value}{{{site.number}u}}, "]
+        pieces += [text[done : statement.position], statement.sort.value % site.number]
         sites[site.number] = site
         done = statement.position
     return Marked("".join(pieces) + text[done:], sites)

@@ -32,6 +32,8 @@ BEFORE_A_STATEMENT = (
 STATEMENT_START = rf"(?P<before>{'|'.join(BEFORE_A_STATEMENT)})[\s\\]*"
 STATEMENT_END = re.compile(r"\s*;")
 CALL = re.compile(rf"{STATEMENT_START}(?P<statement>{CALLEE})\s*(?:<[^;{{}}]*?>\s*)?(?=\()")
+MACRO_CALL = re.compile(rf"{STATEMENT_START}(?P<statement>[A-Z][A-Z_]+)\s*(?=\()")
+NAMES_THE_VECTOR_UNIT = re.compile("sfpu", re.IGNORECASE)
 CONDITION_START = re.compile(r"\b(?:if|constexpr|for|while)\s*$")
 
 OTHER_DIRECTIVE = re.compile(r"(?m)^[ \t]*#(?![ \t]*define\b)(?:[^\n]*\\\n)*[^\n]*")
@@ -48,12 +50,13 @@ SEMAPHORE_POINTER = re.compile(r"\bnoc_semaphore_wait(?:_min)?\s*\(\s*(\w+)\s*,"
 
 
 class Sort(Enum):
-    """What a statement does. Each value is the C++ class that marks it."""
+    """What a statement does. Each value is the C++ that goes before it, with %d for its site."""
 
-    CALL = "At"
-    WAIT_FOR_PAGES = "AtWait"
-    UNSEEN = "AtUnseen"  # it synchronises where no hook sees it
-    LOOK = "AtLook"  # it looks at a word that another processor may change: perhaps to poll, perhaps for its data
+    CALL = "watch::At{%du}, "
+    WAIT_FOR_PAGES = "watch::AtWait{%du}, "
+    UNSEEN = "watch::AtUnseen{%du}, "  # it synchronises where no hook sees it
+    LOOK = "watch::AtLook{%du}, "  # it looks at a word that another processor may change: to poll, or for its data
+    VECTOR_CODE = "if (watch::At watch_mark{%du}; false) {} else "  # a macro, which may stand for nothing
 
 
 class Statement(NamedTuple):
@@ -64,7 +67,7 @@ class Statement(NamedTuple):
 def statements_in(text: str) -> list[Statement]:
     """List, in their order, the statements of a kernel that are to be marked."""
     code = _Code(text)
-    found = {*code.calls(), *code.conditions(), *code.stores_to_semaphores()}
+    found = {*code.calls(), *code.vector_code(), *code.conditions(), *code.stores_to_semaphores()}
     markable = (statement for statement in found if not code.is_constexpr_at(statement.position))
     return sorted(markable, key=lambda statement: statement.position)
 
@@ -74,7 +77,7 @@ class _Code:
 
     def __init__(self, text: str) -> None:
         code = OTHER_DIRECTIVE.sub(lambda match: re.sub(r"[^\n]", " ", match[0]), code_of(text))
-        self._macros = {define["name"] for define in DEFINE.finditer(code)}
+        self._macros = {define["name"]: define["whole"] for define in DEFINE.finditer(code)}
         self._text = DEFINE.sub(r"\g<whole>;", code)  # a statement may start after a definition
         self._partners = _partners(self._text, "(", ")") | _partners(self._text, "{", "}")
         openings = (function.end() for function in CONSTEXPR_FUNCTION.finditer(self._text))
@@ -90,6 +93,21 @@ class _Code:
             is_whole_statement = closing and STATEMENT_END.match(self._text, closing + 1)
             if is_whole_statement and self._starts_a_statement(call) and call["statement"] not in self._macros:
                 yield Statement(call.start("statement"), _sort_of(call))
+
+    def vector_code(self) -> Iterator[Statement]:
+        """Yield each statement such as `MATH(...)` that names the vector unit, itself or in its macro's definition."""
+        for call in MACRO_CALL.finditer(self._text):
+            closing = self._partners.get(call.end())
+            if not (closing and STATEMENT_END.match(self._text, closing + 1) and self._starts_a_statement(call)):
+                continue
+            expanded = self._macros.get(call["statement"], "") + self._text[call.start("statement") : closing + 1]
+            is_on_one_processor = re.search(r"\b(?:MATH|PACK)\s*\(", expanded)
+            if (
+                is_on_one_processor
+                and NAMES_THE_VECTOR_UNIT.search(expanded)
+                and ";" not in _outside_brackets(expanded)
+            ):
+                yield Statement(call.start("statement"), Sort.VECTOR_CODE)
 
     def conditions(self) -> Iterator[Statement]:
         """Yield each loop that only reads a word until it changes, and each other test of a volatile word."""
@@ -130,6 +148,13 @@ def _sort_of(call: re.Match[str]) -> Sort:
     if call["statement"].endswith("invalidate_l1_cache"):
         return Sort.LOOK
     return Sort.WAIT_FOR_PAGES if call["statement"].endswith("wait_front") else Sort.CALL
+
+
+def _outside_brackets(code: str) -> str:
+    """Return code without what its parentheses hold. A macro with a semicolon there is several statements."""
+    while (shorter := re.sub(r"\([^()]*\)", "", code)) != code:
+        code = shorter
+    return code
 
 
 def _partners(code: str, opening: str, closing: str) -> dict[int, int]:
