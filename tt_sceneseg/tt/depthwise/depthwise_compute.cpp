@@ -71,7 +71,6 @@ sfpi_inline void keep_even_positions() {
 // Spare positions hold sums of whatever lay beside the image. They become zero, and so stay out of the mean.
 sfpi_inline void activate(uint32_t tile, uint32_t rows) {
     constexpr uint32_t IN_LAST_QUAD = OUT_WIDTH % QUAD_POSITIONS;  // a row's pixels beyond its whole quads
-#pragma GCC unroll 0  // eight copies of SiLU would leave the inspected build no room in the core
     for (uint32_t quad = 0; quad < QUADS; ++quad) {
         const uint32_t position = tile * POSITIONS + QUAD_POSITIONS * quad;
         const uint32_t x = position % PITCH;
