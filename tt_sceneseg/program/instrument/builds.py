@@ -13,7 +13,7 @@ from typing import Any
 
 from tt_sceneseg.program import cpp
 from tt_sceneseg.program.instrument import sites
-from tt_sceneseg.program.instrument.events import PROCESSORS_OF_ROLE
+from tt_sceneseg.program.instrument.events import PROCESSORS, PROCESSORS_OF_ROLE
 from tt_sceneseg.program.instrument.kernels import Kernel, Unfollowed, kernel_of, program_of
 from tt_sceneseg.program.instrument.settings import Settings
 from tt_sceneseg.program.launches import Launch
@@ -42,6 +42,15 @@ REGISTER_HOOKS = {
     "WATCH_READ_DEFINITION(...)": "WATCH_READ_CALL(__VA_ARGS__); inline uint32_t read_noc_counter(__VA_ARGS__)",
 }
 
+# A compute kernel is built once for each of its processors. These conditions tell the preprocessor which it is.
+IS_BUILT_FOR = {
+    "reader": "1",
+    "writer": "1",
+    "unpacker": "defined(TRISC_UNPACK)",
+    "math": "defined(TRISC_MATH)",
+    "packer": "defined(TRISC_PACK)",
+}
+
 # The kernel's own main function is renamed, so that ours can run before and after it.
 BEFORE_KERNEL = "#define kernel_main watched_kernel_main"
 AFTER_KERNEL = """#undef kernel_main
@@ -57,8 +66,8 @@ void kernel_main() {
 class RecordingBuild:
     """The build of a launch whose processors record what they do, and hold it up if they are told to."""
 
-    def __init__(self, launch: Launch, counted: Collection[str] = PROCESSORS_OF_ROLE) -> None:
-        """The kernels of the roles in `counted` count their cycles, which about doubles their length."""
+    def __init__(self, launch: Launch, counted: Collection[str] = PROCESSORS) -> None:
+        """The processors in `counted` count their cycles, which about doubles the length of their code."""
         self.launch = launch
         self.has_run = False
         self.program = program_of(launch)
@@ -69,7 +78,7 @@ class RecordingBuild:
             defines = {"WATCH_FIRST_ARGUMENT": str(len(own)), "FORCE_DPRINT_OFF": "1"}
             if kernel.role != "compute":
                 defines |= REGISTER_HOOKS
-            _rewrite(descriptor, kernel, _recording_headers(kernel), defines, kernel.role in counted)
+            _rewrite(descriptor, kernel, _recording_headers(kernel), defines, counted)
 
     @cached_property
     def core_set(self) -> Any:
@@ -143,13 +152,12 @@ def _recording_headers(kernel: Kernel) -> list[str]:
 
 
 def _rewrite(
-    descriptor: Any, kernel: Kernel, headers: list[str], defines: dict[str, str], counts_cycles: bool = False
+    descriptor: Any, kernel: Kernel, headers: list[str], defines: dict[str, str], counted: Collection[str] = ()
 ) -> None:
     """Give a KernelDescriptor the kernel's marked text, behind these headers."""
     ours = _without_defines("\n".join(map(_header, headers)), [name for name, _value in descriptor.defines])
-    assembly = (DEVICE_CODE / "cycles.s").read_text() if counts_cycles else ""
     pieces = [
-        f"#define WATCH_CYCLES {json.dumps(assembly)}",
+        _counting_assembly(kernel, counted),
         ours,
         BEFORE_KERNEL,
         sites.marked(kernel.text).text,
@@ -160,6 +168,20 @@ def _rewrite(
     descriptor.defines = [*descriptor.defines, MARKED, *defines.items()]
     if kernel.file:  # a header that only a macro names is still looked for beside the file
         descriptor.compiler_include_paths = [kernel.file.parent, *descriptor.compiler_include_paths]
+
+
+def _counting_assembly(kernel: Kernel, counted: Collection[str]) -> str:
+    """Return the C++ that defines WATCH_CYCLES: as cycles.s for a processor that counts, and else as nothing."""
+    conditions = [IS_BUILT_FOR[processor] for processor in PROCESSORS_OF_ROLE[kernel.role] if processor in counted]
+    assembly = (DEVICE_CODE / "cycles.s").read_text()
+    lines = [
+        f"#if {' || '.join(conditions) or 0}",
+        f"#define WATCH_CYCLES {json.dumps(assembly)}",
+        "#else",
+        '#define WATCH_CYCLES ""',
+        "#endif",
+    ]
+    return "\n".join(lines)
 
 
 def _without_defines(text: str, defines: list[str]) -> str:
