@@ -27,6 +27,7 @@ FORMS = {
     "indices": Image.fromarray(CLASSES),
     "indices in 16 bits": Image.fromarray(CLASSES.astype(np.uint16)),
     "indices in three planes": Image.fromarray(CLASSES).convert("RGB"),
+    "indices in a palette of another order": with_palette(2 - CLASSES, [(2, 2, 2), (1, 1, 1), (0, 0, 0)]),
     "indices with a palette to show them": with_palette(CLASSES, [(0, 0, 0), (128, 0, 0), (0, 128, 0)]),
 }
 
@@ -49,6 +50,13 @@ def test_each_form_gives_the_same_classes(form, tmp_path):
 def test_a_label_that_cannot_be_used_is_named_with_the_cause(pixels, cause, tmp_path):
     Image.fromarray(pixels.astype(np.uint8)).save(tmp_path / "label.png")
     with pytest.raises(InputError, match=f"label.png .*{cause}"):
+        read_label(tmp_path / "label.png", (2, 3))
+
+
+@pytest.mark.parametrize("palette", [[SKY[::-1], PEOPLE[::-1], ROAD[::-1]], [ROAD, (128, 64, 128), SKY]])
+def test_a_palette_of_wrong_colours_is_not_taken_for_indices(palette, tmp_path):
+    with_palette(CLASSES, palette).save(tmp_path / "label.png")
+    with pytest.raises(InputError, match="unknown colours"):
         read_label(tmp_path / "label.png", (2, 3))
 
 

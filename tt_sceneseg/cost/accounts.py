@@ -66,7 +66,16 @@ class Account:
         }
 
     def _simulated(self, doubled: Iterable[int] = ()) -> Timeline:
-        return simulate(self.record, doubled, dram_share=len(self.record.cores) / self._cores)
+        return simulate(self.record, doubled, self._dram_share)
+
+    @cached_property
+    def _dram_share(self) -> float:
+        """The part of the launch's DRAM traffic that the recorded cores make."""
+        if not self.stands_for:
+            return 1
+        unknown = Estimate(0, "launch")
+        of_all = work_of(self.record, unknown, self.stands_for).dram_bytes
+        return work_of(self.record, unknown).dram_bytes / of_all if of_all else 1
 
     @property
     def _cores(self) -> int:

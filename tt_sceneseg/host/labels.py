@@ -63,9 +63,11 @@ def read_label(path: Path, frame_hw: Sequence[int]) -> np.ndarray:
         return _from_indices(path, np.atleast_3d(np.asarray(image))[..., 0])
 
     colours = np.asarray(image.convert("RGBA"))[..., :3]
-    if image.mode == "P" and np.asarray(image).max() < len(CLASSES) and not _is_a_colour_map(colours):
-        return np.asarray(image)  # its palette is only there to show the indices
     is_grey = (colours == colours[..., :1]).all()
+    if is_grey and colours.max() < len(CLASSES):  # a palette's own order says nothing of these
+        return colours[..., 0].copy()
+    if image.mode == "P" and np.asarray(image).max() < len(CLASSES) and not _has_autowares_colours(colours):
+        return np.asarray(image)  # its palette is only there to show the indices
     return _from_indices(path, colours[..., 0]) if is_grey else _from_colours(path, colours)
 
 
@@ -80,9 +82,10 @@ def _distinct(colours: np.ndarray) -> tuple[list[tuple[int, int, int]], np.ndarr
     return distinct, indices.reshape(colours.shape[:2])
 
 
-def _is_a_colour_map(colours: np.ndarray) -> bool:
+def _has_autowares_colours(colours: np.ndarray) -> bool:
+    """Say whether any colour but black is one of Autoware's, be it with red and blue swapped."""
     distinct, _indices = _distinct(colours)
-    return bool(colours.any()) and all(colour in CLASS_OF_COLOUR for colour in distinct)
+    return any(colour in CLASS_OF_COLOUR or colour[::-1] in CLASS_OF_COLOUR for colour in distinct if any(colour))
 
 
 def _from_indices(path: Path, values: np.ndarray) -> np.ndarray:

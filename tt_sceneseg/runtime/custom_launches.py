@@ -3,6 +3,7 @@
 import gzip
 import hashlib
 import json
+import os
 from contextlib import suppress
 from dataclasses import asdict
 from functools import cache
@@ -23,6 +24,7 @@ from tt_sceneseg.system import files
 
 MOST_RUN_WHOLE = 40  # cores
 INNER_GROUPS = 5
+NO_LOAD_MACROS = "TT_METAL_DISABLE_SFPLOADMACRO"  # a simulator sets this, and ttnn then builds other vector code
 METHOD = ("program", "cost")  # the folders whose code decides what is learnt of a launch
 CODE_SUFFIXES = (".py", ".h", ".s")
 
@@ -36,7 +38,7 @@ class Learnt(NamedTuple):
 
 def learnt_of(launch: NotedLaunch, device: Any) -> Learnt:
     """Run a launch on zeros, unless the same one has been run before with the same code on the same grid."""
-    identity = repr((launch, grid_of(device), _hash_of_the_method()))
+    identity = repr((launch, grid_of(device), os.environ.get(NO_LOAD_MACROS), _hash_of_the_method()))
     path = files.home() / "launches" / f"{hashlib.sha256(identity.encode()).hexdigest()}.json.gz"
     if path.exists():
         counts, estimate, trace = json.loads(gzip.decompress(path.read_bytes()))

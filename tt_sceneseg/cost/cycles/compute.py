@@ -16,10 +16,10 @@ MAX_LEAD = 100  # cycles of instructions by which a processor can be ahead of it
 class Pipeline:
     """What the three processors of one core hand to one another."""
 
-    asked: Count  # the tiles that the matrix unit has come to
-    unpacked: Count
-    filled: Count  # the times that the destination registers were
-    emptied: Count
+    asked: Count  # the tiles that the math processor has asked for
+    unpacked: Count  # the tiles that the unpacker has delivered
+    filled: Count  # the sections of the destination registers that have been handed to the packer
+    emptied: Count  # those that it has handed back
     register_sections: int
     tiles_match: bool  # the unpacker has recorded as many as the math processor. If not, they are not linked
 

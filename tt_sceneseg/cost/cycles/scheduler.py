@@ -37,7 +37,8 @@ class Scheduler:
                 action()
                 continue
             has_given_up = True
-            steps = max(self._waiting, key=lambda steps: isinstance(self._waiting[steps], Word))  # a semaphore's first
+            # Nothing can go on, so a wait is abandoned. That is a wait on a semaphore, if there is one.
+            steps = max(self._waiting, key=lambda steps: isinstance(self._waiting[steps], Word))
             self._waiting.pop(steps).waiters.remove(steps)
             self._go_on(steps, gives_up=True)
         return has_given_up
@@ -94,7 +95,7 @@ class Word(Awaitable):
         super().__init__(scheduler)
         self.value = value
         self.changed_by: Span | None = None
-        self.was_given_up = False  # a wait on it was
+        self.was_given_up = False  # it is true once a wait on it has been abandoned
 
     def change(self, value: int, adds: bool, span: Span) -> None:
         self.value = (self.value + value) % 2**32 if adds else value

@@ -20,7 +20,7 @@ def simulate(record: LaunchRecord, doubled: Iterable[int] = (), dram_share: floa
     launch's cores, and is the part of its DRAM traffic that they make.
     """
     timeline, unsignalled = _run(record, frozenset(doubled), dram_share, ignored=set())
-    if unsignalled:  # whoever waited there has gone on only after all the others, and so has met their queues
+    if unsignalled:  # an abandoned wait ended last of all, and met stale queues. So run again without those waits
         timeline, _none = _run(record, frozenset(doubled), dram_share, ignored=unsignalled)
     return replace(timeline, has_lost_a_wait=timeline.has_lost_a_wait or bool(unsignalled))
 

@@ -12,7 +12,7 @@ TOO_LARGE = "too large for kernel config buffer"  # as ttnn words it
 
 
 def record_of(launch: Launch, passes_waits: bool = False) -> LaunchRecord:
-    """Record a launch whose results do not matter. One that has only some of its cores must pass its semaphores."""
+    """Record a launch whose results do not matter. With only some of its cores, it must skip semaphore waits."""
     return _counted(launch, PROCESSORS, lambda: None, passes_waits)
 
 

@@ -1,6 +1,7 @@
 """Inspects one launch: records it, replays the record, and runs it again with delays."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from enum import Enum
 
@@ -38,7 +39,7 @@ class Inspection:
     gap: str | None = None  # why it was not followed, or not wholly
     has_taken_effect: bool = False  # the tensors hold the launch's result, so it must not be run again
     is_unbuildable: bool = False  # in the build that records
-    counts_cycles: bool = True  # the record does, unless the kernels have no room for that
+    counts_cycles: bool = True  # it is false if the kernels have no room for the code that counts
     clocked: LaunchRecord | None = None  # by a build that counts no cycles, and so runs nearly as the launch does
 
 
@@ -60,16 +61,20 @@ def inspect(
         inspection = _Inspector(build, before_run).inspect(depth, keeps_result, reads_clocks)
         if build.has_run:
             return inspection
-        return _inspect_a_large_one(launch, depth, before_run)
+        return _inspect_a_large_one(launch, depth, before_run, reads_clocks)
     except Exception as error:
         return _given_up(error)
 
 
-def _inspect_a_large_one(launch: Launch, depth: Depth, before_run: Callable[[Delays], None]) -> Inspection:
+def _inspect_a_large_one(
+    launch: Launch, depth: Depth, before_run: Callable[[Delays], None], reads_clocks: bool
+) -> Inspection:
     """Inspect a launch whose kernels do not fit the core when they all count their cycles."""
-    inspection = _Inspector(RecordingBuild(launch, counted=()), before_run).inspect(depth, keeps_result=False)
+    inspector = _Inspector(RecordingBuild(launch, counted=()), before_run)
+    inspection = inspector.inspect(depth, keeps_result=False, reads_clocks=reads_clocks)
     if inspection.record and not inspection.has_taken_effect:
         at_start = Contents(launch.tensors)
+        before_run(Delays())
         try:
             return replace(inspection, record=counted_in_turns(launch, at_start.restore))
         except (RuntimeError, Unfollowed) as error:
@@ -106,8 +111,7 @@ class _Inspector:
         try:
             inspection = self._record_and_judge(depth)
             if reads_clocks and not (inspection.races or inspection.gap):
-                recorder = Recorder(RecordingBuild(self._build.launch, counted=()), checks_sources=False)
-                inspection = replace(inspection, clocked=self._rest_of_the_record(recorder))
+                inspection = replace(inspection, clocked=self._clocked_record())
         except Exception as error:
             inspection = _given_up(error)
         if not self._build.has_run:
@@ -124,8 +128,8 @@ class _Inspector:
         recorder.run()
         record = recorder.record()
         # Part of a record does not show all that happens to unlisted memory, and none shows a store through a pointer.
-        shows_enough = all(recorder.is_complete and region.in_dram for region in self._unlisted)
-        self._can_be_undone = shows_enough and Reach(self._build.launch, record).can_be_undone
+        knows_unlisted_writes = all(recorder.is_complete and region.in_dram for region in self._unlisted)
+        self._can_be_undone = knows_unlisted_writes and Reach(self._build.launch, record).can_be_undone
         if not self._can_be_undone:
             if not recorder.is_complete:
                 return Inspection(gap=CANNOT_BE_UNDONE)
@@ -143,6 +147,13 @@ class _Inspector:
             race = delays.first_race(record, self._changes_output, slows=depth is Depth.ALL_DELAYS)
             races = [race] if race else []
         return Inspection(races, record, gap)
+
+    def _clocked_record(self) -> LaunchRecord | None:
+        """Record the launch at nearly its own speed. If that cannot be done, the verdict on its races still stands."""
+        with suppress(Unfollowed):
+            recorder = Recorder(RecordingBuild(self._build.launch, counted=()), checks_sources=False)
+            return self._rest_of_the_record(recorder)
+        return None
 
     def _rest_of_the_record(self, recorder: Recorder) -> LaunchRecord:
         while not recorder.is_complete:
