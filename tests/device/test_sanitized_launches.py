@@ -55,7 +55,7 @@ def test_a_right_script_keeps_its_results_its_output_and_its_status(_, sanitize)
     assert run.returncode == 7, run.stderr
     assert "rows: [4, 4, 4, 4, 4, 4] programs: 1\n" in run.stdout and "sanitize" not in run.stdout
     assert "sanitize: no race in 2 launches; 0 could not be followed." in run.stderr
-    assert "2 cores, 0 multiply-adds and 3,072 bytes of DRAM each" in run.stderr
+    assert "makes 12 transfers with 3,072 bytes of DRAM" in run.stderr
 
 
 @pytest.mark.parametrize("_", BOTH)

@@ -1,5 +1,8 @@
 """The weights `imagenet`: our encoder against timm's own, and the preset `fast` against float32."""
 
+import sys
+from types import ModuleType
+
 import numpy as np
 import pytest
 import torch
@@ -39,7 +42,9 @@ def scores(top):
     return weight @ top.mean((0, 2, 3)).numpy() + bias
 
 
-def test_the_reference_encoder_is_timms(trained, frames):
+def test_the_reference_encoder_is_timms(trained, frames, monkeypatch):
+    # timm imports torchvision, whose unneeded part here fails if it was built for CUDA and torch was not.
+    monkeypatch.setitem(sys.modules, "torchvision._meta_registrations", ModuleType("unused"))
     import timm
 
     theirs = timm.create_model("efficientnet_b0").eval()
