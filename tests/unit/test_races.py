@@ -338,3 +338,13 @@ def test_a_wait_that_nothing_recorded_ends_is_no_pass():
 def test_a_multicast_is_counted_once():
     work = work_of(record_of(*multicast()), Estimate(0, "launch"))
     assert (work.cores, work.dram_bytes, work.bytes) == (3, 3 * TILES * PAGE, TILES * (4 * PAGE + 4))
+
+
+@pytest.mark.parametrize(("second_source", "races"), [(core(0), 0), (DRAM, 1)])
+def test_two_reads_may_overlap_only_if_both_bring_zeros(second_source, races):
+    zeros = 0x3000
+    reader = Kernel(0)
+    reader.read(core(0), zeros, page(0, 0))
+    reader.read(second_source, zeros, page(0, 0) + PAGE // 2)
+    reader.barrier(Awaited.READS_LANDED)
+    assert len(messages(reader)) == races

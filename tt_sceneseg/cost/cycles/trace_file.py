@@ -51,7 +51,8 @@ def _of_core(timeline: Timeline, core: Core, kind_of_time: str, process: int) ->
 
 def _of_span(span: Span) -> TraceEvent:
     """Times are in microseconds. Each is a whole number of nanoseconds, so that neighbours never overlap."""
-    start_ns, end_ns = round(span.start / CLOCK_GHZ), round(span.end / CLOCK_GHZ)
+    start_ns = round(span.start / CLOCK_GHZ)
+    end_ns = round(span.end / CLOCK_GHZ)
     return {
         "ph": "X",
         "name": span.name,

@@ -192,6 +192,9 @@ class Replay:
             self._note(Breach(Rule.BREAKS_LINK, processor.now, linked.moment))
         here = self.chip.coordinates(processor.core)
         transfer = _transfer(processor.now, self.chip.record.reached_by(request, here))
+        # Below its buffers, all that a core reads of its own L1 is the firmware's block of zeros.
+        if request.is_read and request.remote_core == here and request.remote_end <= self.chip.record.start_of_buffers:
+            transfer.local.content = "zeros"
         sender.send(transfer)
         self._enter(here, transfer.local)
 
