@@ -5,9 +5,10 @@ import re
 import numpy as np
 import pytest
 
-from tt_sceneseg.harness import stuck
+from tt_sceneseg.harness import post_mortem, stuck
 from tt_sceneseg.program.cpp import Headers, constant, place_of_each_line, source
 from tt_sceneseg.program.instrument import sites
+from tt_sceneseg.worker.messages import Activity, Blame, Fault, FaultKind
 
 
 def test_kernel_source_takes_in_its_headers_however_an_editor_saved_it(tmp_path):
@@ -108,6 +109,13 @@ def watcher_line(core, waypoints, launcher="D"):
     """Return a line of the watcher's log. A core is launched by the dispatcher, D, or by the host, H."""
     place = f"Device 0 worker core(x= {core},y= 0) virtual(x= 1,y= 2)"
     return f"{place}: {waypoints}  rmsg:{launcher}0G|BNT h_id:  0 smsg:GGGG k_ids:  1|  2\n"
+
+
+def test_a_crash_is_not_put_down_to_a_build_that_was_merely_too_large(tmp_path):
+    too_large = "TT_FATAL: Program size (71872) too large for kernel config buffer (70656) on TENSIX"
+    (tmp_path / "output.log").write_text(f"{too_large}\n[7] ERROR: UndefinedBehavior: alignment\n")
+    crash = Fault(FaultKind.CRASH, "exited", Activity("profiling", Blame.KERNEL))
+    assert post_mortem.explained(crash, tmp_path).reason == "exited: [7] ERROR: UndefinedBehavior: alignment"
 
 
 def test_a_hang_is_explained_from_the_watchers_latest_lines(tmp_path):

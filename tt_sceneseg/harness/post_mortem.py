@@ -13,6 +13,7 @@ TTSIM_LIMIT = r"ERROR: (?:(?:Unimplemented|Unsupported|Untested)Functionality|Mi
 WOLFPINE_LIMIT = r"framework/.*\n(?:  .*\n)*(?P<exception>(?:NotImplemented|ZeroDivision)Error.*)"
 SIMULATOR_LIMIT = re.compile(f"{TTSIM_LIMIT}|{WOLFPINE_LIMIT}")
 LAST_WORDS = re.compile(r".*(?:ERROR: |Watcher stopped|TT_THROW|TT_FATAL|what\(\)).*")
+HARMLESS = "too large for kernel config buffer"  # an inspection tries its largest build first, and then smaller ones
 WATCHER_TRIP = re.compile(r"Watcher (?:stopped|detected)")
 OUTPUT_BYTES = 20_000
 WORDS_CHARACTERS = 300
@@ -35,10 +36,10 @@ def explained(fault: Fault, folder: Path) -> Fault:
 
 
 def _with_last_words(fault: Fault, output: str) -> Fault:
-    words = LAST_WORDS.search(output)
-    if words is None:
+    complaints = [line for line in LAST_WORDS.findall(output) if HARMLESS not in line]
+    if not complaints:
         return fault
-    return replace(fault, reason=f"{fault.reason}: {words[0].strip()[:WORDS_CHARACTERS]}")
+    return replace(fault, reason=f"{fault.reason}: {complaints[0].strip()[:WORDS_CHARACTERS]}")
 
 
 def _with_stuck_cores(fault: Fault, folder: Path) -> Fault:
