@@ -118,6 +118,21 @@ def test_a_crash_is_not_put_down_to_a_build_that_was_merely_too_large(tmp_path):
     assert post_mortem.explained(crash, tmp_path).reason == "exited: [7] ERROR: UndefinedBehavior: alignment"
 
 
+@pytest.mark.parametrize(
+    ("stop", "kind"),
+    [
+        ("UntestedFunctionality: rv32_mem_rd: 8-bit MMIO read", FaultKind.CRASH),
+        ("UnimplementedFunctionality: mop_expander: outer_loop_len=0", FaultKind.CRASH),
+        ("UnsupportedFunctionality: tensix_sfploadmacro: not supported", FaultKind.UNSUPPORTED),
+    ],
+)
+def test_only_a_real_limit_of_the_simulator_is_excused(stop, kind, tmp_path):
+    (tmp_path / "output.log").write_text(f"[7] ERROR: {stop}\n")
+    fault = post_mortem.explained(Fault(FaultKind.CRASH, "exited", Activity("first call", Blame.KERNEL)), tmp_path)
+    assert fault.kind is kind
+    assert ("missing init call" in str(fault)) == (kind is FaultKind.CRASH)
+
+
 def test_a_hang_is_explained_from_the_watchers_latest_lines(tmp_path):
     lines = [
         watcher_line(0, "NRBW,   K,   K,   K,   K"),  # a later line supersedes this one

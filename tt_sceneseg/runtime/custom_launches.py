@@ -38,7 +38,9 @@ class Learnt(NamedTuple):
 
 def learnt_of(launch: NotedLaunch, device: Any) -> Learnt:
     """Run a launch on zeros, unless the same one has been run before with the same code on the same grid."""
-    identity = repr((launch, grid_of(device), os.environ.get(NO_LOAD_MACROS), _hash_of_the_method()))
+    forms = {name: _form_of(spec) for name, spec in launch.specs.items()}
+    conditions = (grid_of(device), os.environ.get(NO_LOAD_MACROS), _hash_of_the_method())
+    identity = repr((launch.program, launch.arguments, forms, conditions))
     path = files.home() / "launches" / f"{hashlib.sha256(identity.encode()).hexdigest()}.json.gz"
     if path.exists():
         counts, estimate, trace = json.loads(gzip.decompress(path.read_bytes()))
@@ -59,6 +61,11 @@ def zeros(device: Any, spec: Any) -> Tensor:
     import ttnn
 
     return ttnn.from_torch(torch.zeros(tuple(spec.shape)), spec=spec, device=device)
+
+
+def _form_of(spec: Any) -> str:
+    """Describe a tensor's form. ttnn's own `repr` of it is only its address in this process."""
+    return repr((spec.shape, spec.dtype, spec.layout, spec.tile, spec.memory_config))
 
 
 def _account_of(noted: NotedLaunch, device: Any) -> Account:

@@ -8,24 +8,26 @@ from pathlib import Path
 from tt_sceneseg.hardware.target import choose_target
 from tt_sceneseg.harness.listing import list_jobs
 from tt_sceneseg.harness.options import Options
+from tt_sceneseg.harness.outcome import Outcome
 from tt_sceneseg.harness.supervisor import Supervisor
 from tt_sceneseg.harness.supplies import Supplies
 from tt_sceneseg.probes.supplier import SCENESEG
 from tt_sceneseg.results.render.wording import Table
 from tt_sceneseg.selftest.defects import RIGHT
 from tt_sceneseg.system.errors import InputError
-from tt_sceneseg.worker.messages import Job, Measurement, Probe, Request, Step
+from tt_sceneseg.worker.messages import LOOK_FOR_AN_INIT, Job, Probe, Request, Step
 
 # Other people's acceptance tests, each with the column that says whether it lets a kernel through.
 USUAL_TESTS = {"hand-run scripts": "passes_scripts", "PCC 0.99": "passes_pcc", "allclose 1e-2": "passes_allclose"}
 WORDS = {True: "missed", False: "caught", None: "-"}
 MISSED = "MISSED"
+STOPPED = "a stop that is put down to an init call"
 
 
 def selftest(backend: str, index: int, weights: str, say: Callable[[str], None]) -> list[Table]:
     """Run the wrong kernels, and on a device the races. Returns a table for each.
 
-    One that only crashes is MISSED, since that shows nothing of the checks.
+    One that only crashes is MISSED, since that shows nothing of the checks, unless the reason names its mistake.
     """
     options = Options.of(backend=backend, device=index, weights=weights)
     target = choose_target(backend, index)
@@ -34,7 +36,7 @@ def selftest(backend: str, index: int, weights: str, say: Callable[[str], None])
     supplies = Supplies(SCENESEG, target.name, options)
     with tempfile.TemporaryDirectory() as folder, Supervisor(target, supplies, Path(folder), None, say) as supervisor:
 
-        def tried(name: str) -> Iterator[tuple[str, Measurement]]:
+        def tried(name: str) -> Iterator[tuple[str, Outcome]]:
             probe = Probe(name, str(Path(__file__).with_name(f"{name}.py")))  # as a file, it gets a worker of its own
             return _wrong_ones(supervisor, list_jobs([probe], target, supplies, options), say)
 
@@ -46,9 +48,7 @@ def selftest(backend: str, index: int, weights: str, say: Callable[[str], None])
     return tables
 
 
-def _wrong_ones(
-    supervisor: Supervisor, jobs: list[Job], say: Callable[[str], None]
-) -> Iterator[tuple[str, Measurement]]:
+def _wrong_ones(supervisor: Supervisor, jobs: list[Job], say: Callable[[str], None]) -> Iterator[tuple[str, Outcome]]:
     """Check each job, and yield what was found of the wrong kernels.
 
     The right ones run first, and must pass. A wrong one may leave the device in any state.
@@ -68,16 +68,19 @@ def _wrong_ones(
         if supervisor.lost:
             raise InputError(supervisor.lost)
         if not job.case.startswith(RIGHT):
-            yield job.case, outcome.measurement
+            yield job.case, outcome
         elif not outcome.passed:
             raise InputError(f"the {job.case} kernel fails, so catching wrong ones proves nothing: {outcome.reason}")
 
 
-def _row_of_wrong_kernel(name: str, measurement: Measurement) -> list[str]:
+def _row_of_wrong_kernel(name: str, outcome: Outcome) -> list[str]:
+    measurement = outcome.measurement
+    without_a_check = STOPPED if LOOK_FOR_AN_INIT in str(outcome.fault) else MISSED
     by_usual_tests = [WORDS[measurement.own_columns.get(column)] for column in USUAL_TESTS.values()]
-    return [name, ", ".join(measurement.problems) or MISSED, *by_usual_tests]
+    return [name, ", ".join(measurement.problems) or without_a_check, *by_usual_tests]
 
 
-def _row_of_race(name: str, measurement: Measurement) -> list[str]:
+def _row_of_race(name: str, outcome: Outcome) -> list[str]:
+    measurement = outcome.measurement
     cause, _, _where = measurement.problems.get("races", MISSED).partition("; ")
     return [name, cause, "yes" if len(measurement.problems) > 1 else "no"]

@@ -18,6 +18,7 @@ EARLIER_PROGRAM = "earlier_program"  # a check, and so an activity too
 LOOK_FOR_AN_INIT = "look for a missing init call, such as compute_kernel_hw_startup or an op's own"
 STOP_IN_THE_COMPUTE_UNITS = re.compile(r"ERROR: \w+: (?:tensix|math|mop)_")  # as ttsim words it
 ANOTHER_OPS_MACRO = re.compile(r"mop_expander: (?:\w+_loop_len=0\b|flags=)")  # ttsim calls that unimplemented
+STRAY_ACCESS = re.compile(r"rv32_mem_\w+: \d+-bit MMIO")  # of a processor whose memory has been overwritten
 DEVICE_TIMEOUT = re.compile(r"ttnn timed out|TIMEOUT: device timeout")
 
 
@@ -69,12 +70,12 @@ class Fault:
     by_watcher: bool = False  # the watcher stopped the device
 
     def __post_init__(self) -> None:
-        """Do not excuse a missing init call as a limit of the simulator.
+        """Do not excuse a missing init call, or the memory that it lets the packer overwrite, as a simulator's limit.
 
         At `earlier_program`, the simulator has already run the same kernel, after another program.
         """
         lacks_an_init = self.activity.text == EARLIER_PROGRAM or ANOTHER_OPS_MACRO.search(self.reason)
-        if self.kind is FaultKind.UNSUPPORTED and lacks_an_init:
+        if self.kind is FaultKind.UNSUPPORTED and (lacks_an_init or STRAY_ACCESS.search(self.reason)):
             object.__setattr__(self, "kind", FaultKind.CRASH)
             object.__setattr__(self, "activity", self.activity._replace(blame=Blame.KERNEL))
 
@@ -92,7 +93,7 @@ class Fault:
             return LOOK_FOR_AN_INIT
         if self.activity.text != FIRST_CALL:
             return None
-        if STOP_IN_THE_COMPUTE_UNITS.search(self.reason):
+        if STOP_IN_THE_COMPUTE_UNITS.search(self.reason) or STRAY_ACCESS.search(self.reason):
             return LOOK_FOR_AN_INIT
         if DEVICE_TIMEOUT.search(self.reason):
             return f"if every wait has its push, {LOOK_FOR_AN_INIT}"
