@@ -15,13 +15,13 @@ from tt_sceneseg.probes.supplier import SCENESEG
 from tt_sceneseg.results.render.wording import Table
 from tt_sceneseg.selftest.defects import RIGHT
 from tt_sceneseg.system.errors import InputError
-from tt_sceneseg.worker.messages import LOOK_FOR_AN_INIT, Job, Probe, Request, Step
+from tt_sceneseg.worker.messages import LOOK_FOR_A_REGISTER_CALL, LOOK_FOR_AN_INIT, Job, Probe, Request, Step
 
 # Other people's acceptance tests, each with the column that says whether it lets a kernel through.
 USUAL_TESTS = {"hand-run scripts": "passes_scripts", "PCC 0.99": "passes_pcc", "allclose 1e-2": "passes_allclose"}
 WORDS = {True: "missed", False: "caught", None: "-"}
 MISSED = "MISSED"
-STOPPED = "a stop that is put down to an init call"
+STOPPED = "the simulator stops, and the reason names the kind of call"
 
 
 def selftest(backend: str, index: int, weights: str, say: Callable[[str], None]) -> list[Table]:
@@ -82,5 +82,6 @@ def _row_of_wrong_kernel(name: str, outcome: Outcome) -> list[str]:
 
 def _row_of_race(name: str, outcome: Outcome) -> list[str]:
     measurement = outcome.measurement
-    cause, _, _where = measurement.problems.get("races", MISSED).partition("; ")
+    without_a_check = STOPPED if LOOK_FOR_A_REGISTER_CALL in str(outcome.fault) else MISSED
+    cause, _, _where = measurement.problems.get("races", without_a_check).partition("; ")
     return [name, cause, "yes" if len(measurement.problems) > 1 else "no"]

@@ -16,6 +16,8 @@ from tt_sceneseg.contract.sizes import Draw
 FIRST_CALL = "first call"  # an activity
 EARLIER_PROGRAM = "earlier_program"  # a check, and so an activity too
 LOOK_FOR_AN_INIT = "look for a missing init call, such as compute_kernel_hw_startup or an op's own"
+LOOK_FOR_A_REGISTER_CALL = "look for a missing tile_regs_acquire, tile_regs_commit, tile_regs_wait or tile_regs_release"
+STOP_AT_A_SEMAPHORE = re.compile(r"ERROR: \w+: tensix_sem")  # the one that hands the destination registers over
 STOP_IN_THE_COMPUTE_UNITS = re.compile(r"ERROR: \w+: (?:tensix|math|mop)_")  # as ttsim words it
 ANOTHER_OPS_MACRO = re.compile(r"mop_expander: (?:\w+_loop_len=0\b|flags=)")  # ttsim calls that unimplemented
 STRAY_ACCESS = re.compile(r"rv32_mem_\w+: \d+-bit MMIO")  # of a processor whose memory has been overwritten
@@ -93,6 +95,8 @@ class Fault:
             return LOOK_FOR_AN_INIT
         if self.activity.text != FIRST_CALL:
             return None
+        if STOP_AT_A_SEMAPHORE.search(self.reason):
+            return f"{LOOK_FOR_A_REGISTER_CALL}, and then {LOOK_FOR_AN_INIT}"
         if STOP_IN_THE_COMPUTE_UNITS.search(self.reason) or STRAY_ACCESS.search(self.reason):
             return LOOK_FOR_AN_INIT
         if DEVICE_TIMEOUT.search(self.reason):
