@@ -4,14 +4,14 @@ import pytest
 import torch
 from support.small_cases import SHAPE, trial_of, whole
 
-from tt_sceneseg.worker.checks import accuracy, finite
+from tt_sceneseg.worker.measure import up_to_accuracy
 
 TYPES = ["float32", "bfloat16", "uint32", "int32", "uint16", "uint8"]
 
 
 def problem(kernel, dtype="float32"):
     trial = trial_of(whole(dtype=dtype, low=1, high=100), lambda x: x, kernel)
-    return finite(trial) or accuracy(trial)
+    return next(iter(up_to_accuracy(trial).problems.values()), None)
 
 
 def copying(columns, output=None):

@@ -34,19 +34,19 @@ def finite(trial: Trial) -> str | None:
         expected = number_types.overflowing_as(output, reference)
         return BadValues("the output has NaN or infinity", ~np.isfinite(output) & np.isfinite(expected))
 
-    return _with_its_cause(trial, trial.problem(not_finite, trial.output, trial.reference))
+    return trial.problem(not_finite, trial.output, trial.reference)
 
 
 def accuracy(trial: Trial) -> str | None:
     """The error against float64 is within the variant's promise."""
-    return _with_its_cause(trial, trial.error_problem(trial.output, trial.reference))
+    return trial.error_problem(trial.output, trial.reference)
 
 
-def _with_its_cause(trial: Trial, problem: str | None) -> str | None:
-    """If wrong values were never written, say that in place of what they happened to be."""
-    if problem is None or NEVER_WRITTEN in problem or trial.case.takes_hours:
-        return problem
-    return trial.unwritten_problem() or problem
+def cause_of(check: "Check", problem: str, trial: Trial) -> str | None:
+    """If wrong values were never written, say that in place of what they happened to be. It may take more calls."""
+    if check not in (finite, accuracy) or NEVER_WRITTEN in problem or trial.case.takes_hours:
+        return None
+    return trial.unwritten_problem()
 
 
 def inputs_unchanged(trial: Trial) -> str | None:

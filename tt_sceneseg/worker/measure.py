@@ -32,6 +32,12 @@ def examine(trial: Trial, brief: bool = False, is_drawn: bool = False) -> Iterat
         yield from _added_by_the_probe(trial)
 
 
+def up_to_accuracy(trial: Trial) -> Measurement:
+    """Run only the checks that judge the output of the first call."""
+    pieces = (Measurement((finding,)) for finding in _findings(trial, [checks.finite, checks.accuracy]))
+    return sum(pieces, Measurement()) + Measurement(columns=_plain(trial.columns))
+
+
 def _findings(trial: Trial, chosen: list[checks.Check]) -> Iterator[Finding]:
     trial.enter(FIRST_CALL)
     wrong_shape = trial.shape_problem(trial.output, trial.reference)
@@ -44,8 +50,12 @@ def _findings(trial: Trial, chosen: list[checks.Check]) -> Iterator[Finding]:
     for check in chosen:
         trial.enter(check.__name__)
         problem = check(trial)
-        if problem != SKIP:
-            yield Finding(check.__name__, problem and plain_text(problem))
+        if problem == SKIP:
+            continue
+        yield Finding(check.__name__, problem and plain_text(problem))
+        # The failure goes out first, so that it stands even if the search for its cause hangs.
+        if problem and (cause := checks.cause_of(check, problem, trial)):
+            yield Finding(check.__name__, cause, replaces=True)
     trial.enter("checks()", Blame.PROBE)
     yield from trial.own_findings()
 

@@ -210,6 +210,7 @@ class Finding(NamedTuple):
     problem: str | None
     own: bool = False  # the check is the probe's
     variant: str | None = None  # whom it is about, in a step that takes several
+    replaces: bool = False  # it explains this check's earlier finding better, and takes its place
 
 
 class Mismatch(NamedTuple):
@@ -244,8 +245,10 @@ class Measurement:
 
     def __add__(self, piece: "Measurement") -> "Measurement":
         """Later pieces win, except that the first mismatch is kept."""
+        replaced = {finding.check for finding in piece.findings if finding.replaces}
+        kept = tuple(finding for finding in self.findings if finding.check not in replaced)
         return Measurement(
-            findings=self.findings + piece.findings,
+            findings=kept + piece.findings,
             columns={**self.columns, **piece.columns},
             own_columns={**self.own_columns, **piece.own_columns},
             times={**self.times, **piece.times},

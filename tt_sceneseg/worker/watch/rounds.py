@@ -62,16 +62,11 @@ class Rounds:
             self._is_soiled = True
 
     def accuracy(self, job: Job, variant: str) -> Measurement:
-        """Run a variant's checks up to `accuracy`, or up to the first that fails."""
+        """Run a variant's checks up to `accuracy`."""
         session = self._session
         trial_class = _SoiledAhead if self._is_soiled else Trial
         trial = trial_class(session.target, session.backend, session.data_of(job), variant)
-        measurement = Measurement()
-        for piece in measure.examine(trial):
-            measurement += piece
-            if measurement.problems or any(finding.check == "accuracy" for finding in piece.findings):
-                break
-        return measurement
+        return measure.up_to_accuracy(trial)
 
     def _checkpoint(self) -> None:
         self._is_used = True
