@@ -194,6 +194,7 @@ def test_a_night_keeps_its_profile_and_draws_it(simulator, night, tmp_path):
     status, rows, _attempts = night("network", backend="sim", case=["profile"])
     (file,) = (tmp_path / "results" / "runs").glob("*/profile.parquet")
     assert status == 0 and rows.loc[("profile", "frame"), "macs"] == pd.read_parquet(file)["macs"].sum()
+    assert list(rows["grid"]) == ["11x10"]
     assert "The full-size frame by block" in (tmp_path / "results" / "report.html").read_text()
 
 

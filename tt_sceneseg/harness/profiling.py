@@ -19,6 +19,7 @@ def profiled(job: Job, supervisor: Supervisor, record: Record) -> Outcome:
     start = time.monotonic()
     programs = supervisor.call(f"{job.probe.module}:profile")
     duration_s = time.monotonic() - start
+    record.learn(supervisor.facts)  # the grid, if nothing else in this run opens the device
     if isinstance(programs, Fault):
         return Outcome(request, started_at, duration_s, fault=programs)
     record.keep_profile(programs)
