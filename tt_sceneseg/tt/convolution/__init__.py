@@ -1,1 +1,0 @@
-"""The kernel for the convolutions of the context block and the decoder."""
