@@ -183,7 +183,9 @@ def test_the_profile_counts_the_architectures_multiply_adds(simulator, context, 
     stem = programs.iloc[0]
     stem_bytes = 479 * 2496 + 110 * 4 * 2048 + 51200 * 128  # its rows, its weights and its output
     assert stem["dram_bytes"] == pytest.approx(stem_bytes, rel=0.03)  # from eight of its cores
-    assert stem["floor_ns"] == pytest.approx(stem["dram_bytes"] / 512)
+    vector_ns = stem["vector_cycles"] / 110 / 1.35
+    assert stem["floor_ns"] == pytest.approx(vector_ns)
+    assert vector_ns > stem["dram_bytes"] / 512
 
     floor_ms, estimate_ms = programs[["floor_ns", "estimated_ns"]].sum() / 1e6
     assert f"| {floor_ms:.1f} ms | {estimate_ms:.1f} ms |" in (ROOT / "docs" / "fast-frame.md").read_text()
