@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from tt_sceneseg.harness import stuck
+from tt_sceneseg.program.ttnn_errors import TOO_LARGE
 from tt_sceneseg.system import files
 from tt_sceneseg.worker.messages import Blame, Fault, FaultKind
 
@@ -13,7 +14,6 @@ TTSIM_LIMIT = r"ERROR: (?:(?:Unimplemented|Unsupported|Untested)Functionality|Mi
 WOLFPINE_LIMIT = r"framework/.*\n(?:  .*\n)*(?P<exception>(?:NotImplemented|ZeroDivision)Error.*)"
 SIMULATOR_LIMIT = re.compile(f"{TTSIM_LIMIT}|{WOLFPINE_LIMIT}")
 LAST_WORDS = re.compile(r".*(?:ERROR: |Watcher stopped|TT_THROW|TT_FATAL|what\(\)).*")
-HARMLESS = "too large for kernel config buffer"  # an inspection tries its largest build first, and then smaller ones
 WATCHER_TRIP = re.compile(r"Watcher (?:stopped|detected)")
 OUTPUT_BYTES = 20_000
 WORDS_CHARACTERS = 300
@@ -36,7 +36,8 @@ def explained(fault: Fault, folder: Path) -> Fault:
 
 
 def _with_last_words(fault: Fault, output: str) -> Fault:
-    complaints = [line for line in LAST_WORDS.findall(output) if HARMLESS not in line]
+    # An inspection tries its largest build first, so a complaint of its size is no cause.
+    complaints = [line for line in LAST_WORDS.findall(output) if TOO_LARGE not in line]
     if not complaints:
         return fault
     return replace(fault, reason=f"{fault.reason}: {complaints[0].strip()[:WORDS_CHARACTERS]}")

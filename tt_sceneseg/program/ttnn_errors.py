@@ -5,6 +5,7 @@ import traceback
 
 BUILD_FAILED = re.compile(r"(?:build|compile|link) fail(?:ed|ure)|Failed to generate binaries")
 COMPILER_ERROR = re.compile(r"(?:[^\s/]+:\d+:\d+: (?:fatal )?error: |undefined reference to ).*")
+TOO_LARGE = "too large for kernel config buffer"
 LINE_CHARACTERS, COMPILER_CHARACTERS = 600, 500
 
 

@@ -20,7 +20,7 @@ LOOK_FOR_A_REGISTER_CALL = "look for a missing tile_regs_acquire, tile_regs_comm
 STOP_AT_A_SEMAPHORE = re.compile(r"ERROR: \w+: tensix_sem")  # the one that hands the destination registers over
 STOP_IN_THE_COMPUTE_UNITS = re.compile(r"ERROR: \w+: (?:tensix|math|mop)_")  # as ttsim words it
 ANOTHER_OPS_MACRO = re.compile(r"mop_expander: (?:\w+_loop_len=0\b|flags=)")  # ttsim calls that unimplemented
-STRAY_ACCESS = re.compile(r"rv32_mem_\w+: \d+-bit MMIO")  # of a processor whose memory has been overwritten
+STRAY_ACCESS = re.compile(r"rv32_mem_\w+: \d+-bit MMIO")  # seen from a kernel that lacked its start-up call
 DEVICE_TIMEOUT = re.compile(r"ttnn timed out|TIMEOUT: device timeout")
 
 
@@ -72,7 +72,7 @@ class Fault:
     by_watcher: bool = False  # the watcher stopped the device
 
     def __post_init__(self) -> None:
-        """Do not excuse a missing init call, or the memory that it lets the packer overwrite, as a simulator's limit.
+        """Do not excuse a missing init call, or a stray access to memory, as a limit of the simulator.
 
         At `earlier_program`, the simulator has already run the same kernel, after another program.
         """

@@ -7,8 +7,7 @@ from tt_sceneseg.program.instrument.builds import RecordingBuild
 from tt_sceneseg.program.instrument.events import PROCESSORS, LaunchRecord
 from tt_sceneseg.program.instrument.recording import Recorder
 from tt_sceneseg.program.launches import Launch
-
-TOO_LARGE = "too large for kernel config buffer"  # as ttnn words it
+from tt_sceneseg.program.ttnn_errors import TOO_LARGE
 
 
 def record_of(launch: Launch, passes_waits: bool = False) -> LaunchRecord:
