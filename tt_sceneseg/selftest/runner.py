@@ -22,6 +22,11 @@ USUAL_TESTS = {"hand-run scripts": "passes_scripts", "PCC 0.99": "passes_pcc", "
 WORDS = {True: "missed", False: "caught", None: "-"}
 MISSED = "MISSED"
 STOPPED = "the simulator stops, and the reason names the kind of call"
+# The wrong kernels that can stop ttsim before any check judges them, each with the advice that names its mistake.
+RIGHT_ADVICE = {
+    "no start-up call": LOOK_FOR_AN_INIT,
+    "packer does not wait for the registers": LOOK_FOR_A_REGISTER_CALL,
+}
 
 
 def selftest(backend: str, index: int, weights: str, say: Callable[[str], None]) -> list[Table]:
@@ -75,13 +80,17 @@ def _wrong_ones(supervisor: Supervisor, jobs: list[Job], say: Callable[[str], No
 
 def _row_of_wrong_kernel(name: str, outcome: Outcome) -> list[str]:
     measurement = outcome.measurement
-    without_a_check = STOPPED if LOOK_FOR_AN_INIT in str(outcome.fault) else MISSED
     by_usual_tests = [WORDS[measurement.own_columns.get(column)] for column in USUAL_TESTS.values()]
-    return [name, ", ".join(measurement.problems) or without_a_check, *by_usual_tests]
+    return [name, ", ".join(measurement.problems) or _without_a_check(name, outcome), *by_usual_tests]
 
 
 def _row_of_race(name: str, outcome: Outcome) -> list[str]:
     measurement = outcome.measurement
-    without_a_check = STOPPED if LOOK_FOR_A_REGISTER_CALL in str(outcome.fault) else MISSED
-    cause, _, _where = measurement.problems.get("races", without_a_check).partition("; ")
+    cause, _, _where = measurement.problems.get("races", _without_a_check(name, outcome)).partition("; ")
     return [name, cause, "yes" if len(measurement.problems) > 1 else "no"]
+
+
+def _without_a_check(name: str, outcome: Outcome) -> str:
+    """Give the verdict on a wrong kernel that no check has caught."""
+    is_named = name in RIGHT_ADVICE and RIGHT_ADVICE[name] in str(outcome.fault)
+    return STOPPED if is_named else MISSED
