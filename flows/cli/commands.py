@@ -147,7 +147,7 @@ def segment(
 ) -> None:
     """Segment frames of your own."""
     with one_line_errors():
-        from flows.cli.frame import segment
+        from flows.cli.segment import segment
 
         raise typer.Exit(segment(source, output, Options.of(**flags), preset))
 

@@ -1,20 +1,17 @@
-"""The commands that take whole frames through the model: `profile`, `segment` and `tune`."""
+"""The commands `profile` and `tune`, and what `segment` shares with them."""
 
 import tempfile
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 
 import pandas as pd
 
-from flows.cli.exits import NOT_ALL_MEASURED
 from flows.common import terminal
 from tt_sceneseg.hardware.target import Target, choose_target
 from tt_sceneseg.harness.options import Options
 from tt_sceneseg.harness.supervisor import Supervisor
 from tt_sceneseg.harness.supplies import Supplies
-from tt_sceneseg.host.masks import Masks
-from tt_sceneseg.host.preprocess import prepared
 from tt_sceneseg.host.samples import load_samples
 from tt_sceneseg.probes.supplier import SCENESEG, checked_weights, which_weights
 from tt_sceneseg.reference.weights import load_weights
@@ -63,23 +60,6 @@ def show_profile(options: Options, preset: str, output: Path | None, timeline: P
     terminal.show("Most worth doing next, by the estimate:", "bold")
     for number, line in enumerate(profile.suggestions(programs), 1):
         terminal.show(f"{number}. {line}")
-
-
-def segment(source: Path, output: Path, options: Options, preset: str) -> int:
-    """Write a class map and an overlay for each frame, and return the exit status."""
-    preset = checked_preset(preset)
-    with closing(Masks(source, output)) as masks:
-        target = choose_target(options.backend, options.device)
-        supplies = with_weights(target, options)
-        introduce("segment", target, supplies, preset)
-        with supervised(target, supplies, options) as supervisor:
-            for name, frame in masks.frames():
-                classes = supervisor.call(SEGMENT_A_FRAME, prepared(frame, options.channel_order).pixels, preset)
-                if isinstance(classes, Fault):
-                    terminal.complain(f"{name}: {classes.kind.value}: {classes}")
-                    return NOT_ALL_MEASURED
-                terminal.show(str(masks.write(name, frame, classes)))
-    return 0
 
 
 def tune(options: Options, changed: float | None, foreground_loss: float | None, output: Path) -> None:

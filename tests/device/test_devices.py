@@ -48,13 +48,13 @@ def test_the_fused_kernels_against_float64(_, probe, first, second, simulator, t
 def test_the_fast_presets_kernels_against_float64(simulator, tmp_path, monkeypatch):
     monkeypatch.setenv(GRID, "3,3")
     python(tmp_path, HERE / "called_once.py", PROBES / "fast_kernels.py")
-    assert list(json.loads((tmp_path / "problems.json").read_text()).values()) == [None] * 5
+    assert list(json.loads((tmp_path / "problems.json").read_text()).values()) == [None] * 8
 
 
 @pytest.mark.ttsim
 def test_the_fast_presets_kernels_have_no_race(simulator, night):
     status, rows, _attempts = night(PROBES / "fast_kernels.py", backend="sim")
-    assert status == 0 and len(rows) == 5 and rows[["check_accuracy", "check_races"]].all(axis=None, skipna=False)
+    assert status == 0 and len(rows) == 8 and rows[["check_accuracy", "check_races"]].all(axis=None, skipna=False)
 
 
 @pytest.mark.ttsim
@@ -100,7 +100,7 @@ def test_the_full_size_frame_fits_l1(plan, width, tmp_path, monkeypatch):
     # That it fitted means something only if the mock does refuse the frame once L1 is too full.
     assert "L1" in found["why"]
     if plan == "fast":
-        assert found["too_much_kib"] == {11: 32, 13: 128}[width]  # as docs/fast-frame.md says
+        assert found["too_much_kib"] == {11: 224, 13: 128}[width]  # as docs/fast-frame.md says
 
 
 @pytest.mark.ttsim

@@ -1,16 +1,22 @@
 """A probe of our own programs in the preset `fast`, with no stock op beside them, on shapes that fill no tile."""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 import torch
 
 from tt_sceneseg.probes import Case, Input, variant
+from tt_sceneseg.probes.convolution import DECODER, Convolution, Upsampling
 from tt_sceneseg.probes.depthwise import Depthwise
 from tt_sceneseg.probes.network import Classes
+from tt_sceneseg.probes.pointwise import TEMPLATE, DrawnPointwise
 from tt_sceneseg.probes.projection import Projection
 from tt_sceneseg.reference.config import ENCODER, LAYERS
 from tt_sceneseg.tt.interleave.kernel import InterleaveKernel
+from tt_sceneseg.tt.precision_plan import FAST
+
+WITHOUT_BFLOAT8 = replace(FAST["decoder3.conv1"], weights="bfloat16")  # wolfpine cannot unpack that type
 
 
 class DepthwiseAlone(Depthwise):
@@ -29,6 +35,31 @@ class ProjectionAlone(Projection):
     @variant(max_rel_err=1e-2, programs=1)
     def kernel(self, backend):
         return super().kernel(backend)
+
+
+class ConvolutionAlone(Convolution):
+    precision = WITHOUT_BFLOAT8
+    stock = None
+    plain = None
+
+    @variant(max_rel_err=2e-2, programs=3)
+    def kernel(self, backend):
+        return super().kernel(backend)
+
+
+class UpsamplingAlone(Upsampling):
+    precision = WITHOUT_BFLOAT8
+    stock = None
+    plain = None
+
+    @variant(max_rel_err=2e-2, programs=4)
+    def kernel(self, backend):
+        return super().kernel(backend)
+
+
+class PointwiseAlone(DrawnPointwise):
+    stock = None
+    plain = None
 
 
 class Interleave(Case):
@@ -57,8 +88,21 @@ class Interleave(Case):
         return partial(backend.fused, InterleaveKernel(self.bias, (4, 10), "bfloat16"))
 
 
+def narrowed(block, channels):
+    """Give a decoder block whose maps have so many channels. Its skip link keeps its own."""
+    layers = {
+        role: replace(layer, shape=(channels, layer.shape[1] if role == "skip" else channels, *layer.shape[2:]))
+        for role, layer in block.layers.items()
+    }
+    return replace(block, layers=layers)
+
+
 def cases(context):
+    narrow_block = narrowed(DECODER[3], 32)
     for case in [
+        ConvolutionAlone(context, narrow_block.layers["conv1"], (3, 15), is_drawn=True),
+        UpsamplingAlone(context, narrow_block, (2, 3), is_drawn=True),
+        PointwiseAlone(context, replace(TEMPLATE, shape=(48, 24, 1, 1)), (5, 7), "quintic", writes_planes=True),
         DepthwiseAlone(context, LAYERS["mbconv00.depthwise"], (5, 7)),
         DepthwiseAlone(context, LAYERS["mbconv03.depthwise"], (3, 5)),
         ProjectionAlone(context, ENCODER[3], (5, 7)),

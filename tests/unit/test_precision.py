@@ -17,7 +17,7 @@ from tt_sceneseg.probes import blocks
 from tt_sceneseg.runtime import tuning
 from tt_sceneseg.system.errors import InputError
 from tt_sceneseg.tt.model import TtSceneSeg
-from tt_sceneseg.tt.precision_plan import FAST, load_plan, save_plan
+from tt_sceneseg.tt.precision_plan import UNDER_A_PLAN_FILE, load_plan, save_plan
 
 
 def drawn(*shape, seed=0):
@@ -60,7 +60,7 @@ def test_a_plan_file_changes_the_layers_that_it_names(context, tmp_path):
     path = tmp_path / "plan.json"
     path.write_text('{"mbconv00.*": {"fidelity": "LoFi"}}', encoding="utf-16")
     plan = load_plan(path)
-    assert [key for key in plan if plan[key] != FAST[key]] == ["mbconv00.depthwise", "mbconv00.project"]
+    assert [key for key in plan if plan[key] != UNDER_A_PLAN_FILE[key]] == ["mbconv00.depthwise", "mbconv00.project"]
 
     def output_of(preset):
         model = TtSceneSeg(context.weights, preset=preset)

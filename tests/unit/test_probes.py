@@ -45,7 +45,8 @@ def test_the_fused_encoder_blocks_promise_to_beat_both_baselines(backend):
 @pytest.mark.parametrize("backend", DEVICES)
 @pytest.mark.parametrize("probe", BUILT_IN)
 def test_a_device_times_every_variant(probe, backend):
-    assert all(promise.timed or case == "whole_frame" for case, _, promise in promises_of(probe, backend))
+    untimed = ("whole_frame", "without_network_1080p") if backend == "sim" else ()  # the host's clock means nothing
+    assert all(promise.timed or case in untimed for case, _, promise in promises_of(probe, backend))
 
 
 @pytest.mark.parametrize(

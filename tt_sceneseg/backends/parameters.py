@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from tt_sceneseg.hardware.formats import Dtype, Fidelity, Layout, Tensor
+from tt_sceneseg.hardware.formats import Dtype, Fidelity, Function, Layout, Tensor
 
 
 @dataclass(frozen=True)
@@ -15,6 +15,7 @@ class Precision:
     weights: Dtype = "float32"
     activations: Dtype = "float32"  # of its output
     fidelity: Fidelity = "HiFi4"
+    function: Function = "exact"  # only our own kernels have the other forms
 
 
 EXACT = Precision()

@@ -14,6 +14,7 @@ from tt_sceneseg.backends import torch_soil
 from tt_sceneseg.backends.base import EXACT, QUICKEST, Constant, Conv, Fused, Precision
 from tt_sceneseg.backends.rounding import Multiply, stored
 from tt_sceneseg.backends.torch_trace import TorchTrace
+from tt_sceneseg.backends.traces import Trace
 from tt_sceneseg.hardware.formats import Dtype, Fidelity, Layout, Memory, Place
 
 ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
@@ -72,7 +73,7 @@ class TorchBackend:
         bytes_by_address = {storage.data_ptr(): storage.nbytes() for storage in storages}  # views count once
         return sum(bytes_by_address.values())
 
-    def trace(self, call: Callable[[], Tensor], calls: int, clocked: bool = False) -> TorchTrace:
+    def trace(self, call: Callable[[], Tensor], calls: int, clocked: bool = False) -> Trace:
         return TorchTrace(call, calls)
 
     def capture(self, call: Callable[[], Tensor]) -> None:

@@ -3,6 +3,7 @@
 import operator
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import torch
@@ -12,6 +13,8 @@ from torch.utils._pytree import tree_leaves, tree_structure, tree_unflatten
 from torch.utils.weak import WeakIdKeyDictionary
 
 from tt_sceneseg.backends.traces import Timing
+
+_BESIDE_THE_HOST = ThreadPoolExecutor(1)  # it stands for the device; its thread starts at its first use
 
 
 class TorchTrace:
@@ -32,6 +35,9 @@ class TorchTrace:
         new_values = self._run_graph(*self._inputs)
         for output, value in zip(tree_leaves(self.outputs), new_values, strict=True):
             output.copy_(value)
+
+    def start(self) -> Callable[[], None]:
+        return _BESIDE_THE_HOST.submit(self.replay).result
 
     def time(self) -> Timing:
         """The outputs come with the time. To copy them would push the next replay's data out of the host's caches."""

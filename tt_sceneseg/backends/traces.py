@@ -1,6 +1,6 @@
 """What a backend's trace offers, and how its time is read from the device's clock."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple, Protocol
 
 from tt_sceneseg.hardware.formats import Tensor
@@ -23,6 +23,9 @@ class Trace(Protocol):
 
     def replay(self) -> None:
         """Run the calls again, and wait for them."""
+
+    def start(self) -> Callable[[], None]:
+        """Begin a replay. The function that is returned must be called before the outputs are read."""
 
     def time(self) -> Timing:
         """Replay the calls, and say how long one of them took on average."""

@@ -40,6 +40,10 @@ class DeviceTrace:
     def replay(self) -> None:
         ttnn.execute_trace(self._device, self._id, cq_id=0, blocking=True)
 
+    def start(self) -> Callable[[], None]:
+        ttnn.execute_trace(self._device, self._id, cq_id=0, blocking=False)
+        return lambda: None  # a download waits for all that is queued before it
+
     def time(self) -> Timing:
         raise ValueError("only a trace that was recorded with `clocked` can be timed")
 

@@ -64,6 +64,7 @@ class Case:
     smallest: bool = False  # it runs first, under the watcher, and the others only if it passes
     expensive: bool = False  # it gets only the checks that need few calls, and timing
     takes_hours: bool = False  # it runs only if `--case` gives its whole id, and each variant is called only once
+    on_host: bool = False  # its variants take and return torch's tensors, and are timed whole by the host's clock
     timed: Flag = True  # where it is false, none of its variants is timed
     sample: Any = None  # the one of `context.samples` that it is made from
     output_hw: tuple[int, int] | None = None  # if the output's rows are the pixels of an image

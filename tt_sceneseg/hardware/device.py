@@ -2,6 +2,9 @@
 
 import os
 import sys
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
 
@@ -12,6 +15,8 @@ L1_SMALL_BYTES = 32 * 2**10
 TRACE_BYTES = 256 * 2**20
 
 _lock_files: dict[int, IO[str]] = {}  # by the id() of the open device
+_users_of_the_cpu: Counter[str] = Counter()  # by the name of the lock
+_cpu_lock_files: dict[str, IO[str]] = {}
 
 
 def open_unlocked(target: Target) -> Any:
@@ -28,11 +33,14 @@ def open_unlocked(target: Target) -> Any:
 def open_device(device_id: int = 0) -> Any:
     """Opens /dev/tenstorrent/`device_id`, or the simulator if TT_METAL_SIMULATOR is set. Waits while a run has it."""
     backend = "sim" if os.environ.get(SIMULATOR) else "card"
-    target = choose_target(backend, device_id)
+    return open_locked(choose_target(backend, device_id))
+
+
+def open_locked(target: Target) -> Any:
+    """Waits for the target's lock, and opens its device. `close_device` gives the lock up."""
     if _lock_files:
         raise RuntimeError("this process already has a device open; close_device() it first")
-    script_name = Path(sys.argv[0]).name or "python"
-    lock_file = locks.lock(target.lock_name, script_name, locks.say_on_stderr)
+    lock_file = _lock(target)
     try:
         device = open_unlocked(target)
     except BaseException:
@@ -51,3 +59,23 @@ def close_device(device: Any) -> None:
     finally:
         if lock_file := _lock_files.pop(id(device), None):
             lock_file.close()
+
+
+@contextmanager
+def cpu_locked(target: Target) -> Iterator[None]:
+    """Holds the lock of a `cpu` target, so that no run times itself meanwhile. One process may do so several times."""
+    name = target.lock_name
+    if not _users_of_the_cpu[name]:
+        _cpu_lock_files[name] = _lock(target)
+    _users_of_the_cpu[name] += 1
+    try:
+        yield
+    finally:
+        _users_of_the_cpu[name] -= 1
+        if not _users_of_the_cpu[name]:
+            _cpu_lock_files.pop(name).close()
+
+
+def _lock(target: Target) -> IO[str]:
+    script_name = Path(sys.argv[0]).name or "python"
+    return locks.lock(target.lock_name, script_name, locks.say_on_stderr)

@@ -6,6 +6,7 @@ from typing import Any, Literal
 Tensor = Any  # torch.Tensor or ttnn.Tensor
 Dtype = Literal["float32", "bfloat16", "bfloat8_b", "uint8", "uint32"]
 Fidelity = Literal["LoFi", "HiFi2", "HiFi3", "HiFi4"]
+Function = Literal["exact", "quintic", "cubic", "linear"]  # the form of a GELU or a SiLU, from the most precise
 Layout = Literal["tile", "row_major"]
 Memory = Literal["dram", "l1"]  # in either, the tensor's pages are interleaved over all banks
 

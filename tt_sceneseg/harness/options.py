@@ -12,7 +12,19 @@ from tt_sceneseg.system.errors import InputError
 
 # The names of the built-in probes. Only a worker imports them, and only those that a run asks for.
 REWRITES = ("conv_taps", "group_norm", "geglu", "layout", "phases")
-BUILT_IN = ("se", "stem", "depthwise", "projection", "fold", "blocks", "network", *REWRITES)
+BUILT_IN = (
+    "se",
+    "stem",
+    "depthwise",
+    "projection",
+    "fold",
+    "convolution",
+    "pointwise",
+    "blocks",
+    "network",
+    "segmenter",
+    *REWRITES,
+)
 NAMED_WEIGHTS = ("auto", "hub", "seeded", "imagenet")  # any other value of `--weights` is a path
 # `run` reads this when another commit starts it: no Prefect and no report. It is "all" for a night, and for a
 # comparison's turn "checks" or only "timing".

@@ -26,8 +26,14 @@ def postprocess(logits: np.ndarray, frame_hw: tuple[int, int]) -> Segmentation:
 
 def resized(classes: np.ndarray, frame_hw: tuple[int, int]) -> np.ndarray:
     """Scale a class map to the frame's size. Each pixel takes its nearest class, since classes cannot be blended."""
+    if classes.shape == frame_hw:
+        return classes.copy()
     height, width = frame_hw
-    return cv2.resize(classes, (width, height), interpolation=cv2.INTER_NEAREST)
+    # OpenCV would work out each row anew, though most are copies of the row above. This has its result, and is quicker.
+    widened = cv2.resize(classes, (width, len(classes)), interpolation=cv2.INTER_NEAREST)
+    row_numbers = np.arange(len(classes), dtype=np.int32)[:, None]
+    nearest_rows = cv2.resize(row_numbers, (1, height), interpolation=cv2.INTER_NEAREST)
+    return widened[nearest_rows[:, 0].astype(np.intp)]
 
 
 def overlay(frame: np.ndarray, classes: np.ndarray) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator
+from contextlib import closing
 from typing import Any, TypeVar
 
 import cv2
@@ -19,10 +20,12 @@ from tt_sceneseg.probes.activations import reference_rows
 from tt_sceneseg.probes.blocks import REDUCED_FRAME
 from tt_sceneseg.probes.emulation import ONLY_ON_A_DEVICE, Emulated
 from tt_sceneseg.reference.config import BLOCKS, CLASSES, ENCODER, INPUT_HW, Block
+from tt_sceneseg.runtime.frame_trace import FrameTrace
 from tt_sceneseg.runtime.profile import of_frame
 from tt_sceneseg.tt.class_map.kernel import ClassMapKernel
 from tt_sceneseg.tt.common.feature_map import FeatureMap
 from tt_sceneseg.tt.model import TtSceneSeg
+from tt_sceneseg.tt.planes.kernel import as_tiles
 from tt_sceneseg.tt.precision_plan import FAST
 from tt_sceneseg.worker.session import Session
 
@@ -218,7 +221,7 @@ class BothPresetsWhole(BothPresets, Whole):
 
 
 class WholeFrame(BothPresetsWhole):
-    """The full-size frame of `fast` on a simulator, through to its class map."""
+    """The full-size frame of `fast` on a simulator, through the trace of `Segmenter` to its class map."""
 
     takes_hours = True
     stock = kernel = None  # type: ignore[assignment]
@@ -235,7 +238,10 @@ class WholeFrame(BothPresetsWhole):
         model.report = self.context.report
 
         def logits_of(frame: Tensor) -> Tensor:
-            self._classes = backend.download(model.classes(frame))
+            pixels = backend.download(frame).astype(np.uint8).reshape(*INPUT_HW, -1)
+            with closing(FrameTrace(backend, model.classes)) as trace:
+                self.context.report("Replaying the trace on the frame. That takes about as long again, in silence.")
+                self._classes = trace.start(pixels)()
             return model.logits
 
         return logits_of
@@ -245,23 +251,26 @@ class WholeFrame(BothPresetsWhole):
 
 
 class _Reporting(TtSceneSeg):
-    """A model on a device that tells of each block as it ends, and keeps the logits behind its class map."""
+    """A model on a device that tells of each block of its warm-up, and keeps the logits behind its class map."""
 
     report: Callable[[str], None]
-    logits: Tensor
+    logits: Tensor = None
 
-    def block(self, block: Block, x: FeatureMap, skip: FeatureMap | None = None) -> FeatureMap:
+    def run_block(self, block: Block, x: FeatureMap, skip: FeatureMap | None = None) -> FeatureMap:
         import ttnn
 
         started = time.monotonic()
-        y = super().block(block, x, skip)
+        y = super().run_block(block, x, skip)
+        is_being_recorded = self.logits is not None
+        if is_being_recorded:
+            return y
         ttnn.synchronize_device(y.tensor.device())
         minutes = (time.monotonic() - started) / 60
-        self.report(f"Computed {block.name}, block {BLOCKS.index(block) + 1} of {len(BLOCKS)}, in {minutes:.1f} min.")
+        self.report(f"Warmed up {block.name}, block {BLOCKS.index(block) + 1} of {len(BLOCKS)}, in {minutes:.1f} min.")
         return y
 
     def class_map(self, logits: FeatureMap) -> Tensor:
-        self.logits = logits.tensor
+        self.logits = as_tiles(logits, "dram").tensor
         return super().class_map(logits)
 
 

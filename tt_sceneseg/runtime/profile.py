@@ -5,6 +5,7 @@ The frame is not computed. Only the custom programs are run, on zeros, to count 
 
 import statistics
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 from itertools import count, pairwise
 from pathlib import Path
@@ -45,7 +46,7 @@ class Captured(NamedTuple):
     capture: Capture
     custom_launches: list[NotedLaunch]
     output_spec: Any
-    output_hw: tuple[int, int]
+    output: FeatureMap  # without its tensor, which is not real
 
 
 def of_frame(session: Session, preset: str, timeline: Path | None = None) -> list[dict[str, Any]]:
@@ -91,7 +92,7 @@ def rows(
                 "useful_macs": work.useful_macs,
                 "block_time_ns": measured,
             }
-        outputs[name] = FeatureMap(zeros(device, captured.output_spec), captured.output_hw)
+        outputs[name] = replace(captured.output, tensor=zeros(device, captured.output_spec))
         announcer.report(f"Profiled {name}, {number} of {len(BLOCKS) + with_classes}.")
 
 
@@ -117,7 +118,7 @@ def _block_calls(
     yield BLOCKS[0].name, partial(model.stem, frame)
     for before, block in pairwise(BLOCKS):
         x = outputs[before.name] if before.name in SKIPPED else outputs.pop(before.name)
-        yield block.name, partial(model.block, block, x, outputs.pop(block.skip) if block.skip else None)
+        yield block.name, partial(model.run_block, block, x, outputs.pop(block.skip) if block.skip else None)
     if with_classes:
         logits = outputs[BLOCKS[-1].name]
         yield "classes", lambda: FeatureMap(model.class_map(logits), logits.hw)
@@ -127,9 +128,9 @@ def _captured(backend: Backend, call: BlockCall) -> Captured:
     custom_launches: list[NotedLaunch] = []
     forms = []
 
-    def note_the_form() -> None:  # and not the tensor, which is not real
+    def note_the_form() -> None:
         output = call()
-        forms.append((output.tensor.spec, output.hw))
+        forms.append((output.tensor.spec, replace(output, tensor=None)))
 
     token = NOTED.set(custom_launches)
     try:

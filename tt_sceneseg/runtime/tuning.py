@@ -9,7 +9,7 @@ import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import product
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -20,10 +20,11 @@ from tt_sceneseg.hardware.formats import TILE, TILE_BYTES, Dtype, Fidelity
 from tt_sceneseg.hardware.tensix import P150_GRID, PASSES
 from tt_sceneseg.host.iou import FOREGROUND, ious
 from tt_sceneseg.host.preprocess import PreparedImage
-from tt_sceneseg.reference.config import BLOCKS, INPUT_HW, Block, blocks_before, size_after
+from tt_sceneseg.reference.config import BLOCKS, INPUT_HW, LAYERS, Block, blocks_before, size_after
 from tt_sceneseg.reference.network import SceneSeg, classes_in_float32, normalise
 from tt_sceneseg.reference.parameters import Weights
 from tt_sceneseg.system.errors import InputError
+from tt_sceneseg.tt.common.functions import Activation
 from tt_sceneseg.tt.layers import FeatureMap
 from tt_sceneseg.tt.model import TtSceneSeg
 from tt_sceneseg.tt.precision_plan import ACCURATE, PrecisionPlan, choices, with_rules
@@ -158,6 +159,8 @@ def layer_cost(key: str, precision: Precision) -> float:
     weight_bytes = size.weights * TILE_BYTES[precision.weights] / TILE**2
     output_bytes = size.outputs * TILE_BYTES[precision.activations] / TILE**2
     cycles = size.macs * PASSES[precision.fidelity] / timing.MACS_PER_CYCLE / CORES
+    if "function" in choices(key):  # a form's cycles may overlap the products, but only after a core's first tile
+        cycles += size.outputs / TILE**2 * Activation(LAYERS[key].activation, precision.function).cycles / CORES
     return cycles / timing.CLOCK_GHZ + (weight_bytes + output_bytes) / timing.DRAM_BYTES_PER_NS
 
 
@@ -197,7 +200,7 @@ def _options_by_layer(weights: Weights, image: PreparedImage) -> dict[str, list[
 
 
 def _options_of(key: str, meter: "_NoiseMeter") -> list[Option]:
-    """Pair each arithmetic with each type of output. Their noises are measured apart, and are taken to add up."""
+    """Combine each arithmetic, type of output and function. Their noises are measured apart, and taken to add up."""
     finest = FINEST[key]
     allowed_weights = choices(key).get("weights", ())
     arithmetics = [
@@ -205,11 +208,13 @@ def _options_of(key: str, meter: "_NoiseMeter") -> list[Option]:
     ]
     arithmetic_noises = meter.noises(key, arithmetics)
     output_noises = meter.noises(key, [replace(finest, activations="bfloat16")])
+    forms: list[Any] = choices(key).get("function", [])
+    function_noises = meter.noises(key, [replace(finest, function=form) for form in forms])
     options = []
-    for arithmetic, arithmetic_noise in arithmetic_noises.items():
-        for output, output_noise in output_noises.items():
-            precision = replace(arithmetic, activations=output.activations)
-            options.append(Option(precision, layer_cost(key, precision), arithmetic_noise + output_noise))
+    for arithmetic, output, function in product(arithmetic_noises, output_noises, function_noises):
+        precision = replace(arithmetic, activations=output.activations, function=function.function)
+        noise = arithmetic_noises[arithmetic] + output_noises[output] + function_noises[function]
+        options.append(Option(precision, layer_cost(key, precision), noise))
     return options
 
 

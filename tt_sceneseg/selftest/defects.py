@@ -138,5 +138,16 @@ DEFECTS = [
         Edit("1.0f / (OUT_HEIGHT * OUT_WIDTH)", "1.0f / ((OUT_HEIGHT * OUT_WIDTH + 31) / 32 * 32)"),
         on_cpu=changing_output(spoilers.with_padding_in_mean),
     ),
+    Defect(
+        "left halo left out",
+        "convolution",
+        Edit("left_border = patch.left == 0;", "left_border = 1;"),
+    ),
+    Defect(
+        "inner bias on the last row",
+        "upsampling",
+        Edit("index + 1 == count ? 2 : 1", "index + 1 == count ? 1 : 1"),
+    ),
+    Defect("padding of the inputs not cleared", "pointwise", Edit("INPUTS % TILE_SIDE > 0", "false")),
     _on_any_backend("stale gate", "projection", spoilers.keeping_first_address("gate")),
 ]

@@ -18,12 +18,14 @@ from tt_sceneseg.graph.core import ops_of, rewrite
 from tt_sceneseg.hardware.formats import TILE, Tensor
 from tt_sceneseg.probes import Case, Context, Input, variant
 from tt_sceneseg.probes.conv_taps import Taps
+from tt_sceneseg.probes.convolution import Convolution, Upsampling
 from tt_sceneseg.probes.depthwise import Depthwise
 from tt_sceneseg.probes.layout import Layout
+from tt_sceneseg.probes.pointwise import Pointwise
 from tt_sceneseg.probes.projection import Projection
 from tt_sceneseg.probes.se import RandomSE
 from tt_sceneseg.probes.stem import Stem
-from tt_sceneseg.reference.config import ENCODER, LAYERS, STEM_KEY
+from tt_sceneseg.reference.config import BLOCKS, ENCODER, LAYERS, STEM_KEY
 from tt_sceneseg.selftest.defects import DEFECTS, RIGHT, Defect
 from tt_sceneseg.selftest.edits import Edit, edited
 from tt_sceneseg.selftest.racy_kernels import Negate
@@ -37,6 +39,9 @@ CONTROLS = [
     Defect(f"{RIGHT}stem", "stem"),
     Defect(f"{RIGHT}depthwise", "depthwise"),
     Defect(f"{RIGHT}projection", "projection"),
+    Defect(f"{RIGHT}convolution", "convolution"),
+    Defect(f"{RIGHT}upsampling", "upsampling"),
+    Defect(f"{RIGHT}pointwise", "pointwise"),
 ]
 WRONG_CONCAT_AXIS = "wrong concat axis"
 IDLE_REWRITE = "rewrite that does nothing"
@@ -85,9 +90,16 @@ def _case_with(defect: Defect, context: Context) -> "WrongKernel":
         case = WrongStem(context, (32, 64), "bgr")
     elif defect.base == "depthwise":
         case = WrongDepthwise(context, LAYERS["mbconv03.depthwise"], (13, 17))  # Its output has 63 pixels.
+    elif defect.base == "convolution":
+        case = WrongConvolution(context, LAYERS["decoder4.conv2"], (5, 17))
+    elif defect.base == "upsampling":
+        case = WrongUpsampling(context, BLOCKS[-1], (2, 3))
+    elif defect.base == "pointwise":
+        case = WrongPointwise(context, LAYERS["mbconv02.expand"], (7, 9))
     else:
         case = WrongProjection(context, ENCODER[4], (7, 11))
     case.id = defect.name
+    case.expensive = False
     case.defect = defect
     for other_variant in {"kernel", "plain", "exact"} - {defect.variant}:
         setattr(case, other_variant, None)
@@ -123,7 +135,8 @@ class WrongKernel(WithUsualTests):
         """Builds the kernel with its defect. A control has none, and so comes out right."""
         kernel = self.right()
         if backend.on_device and self.defect.edit:
-            return edited(kernel, *self.defect.edit)
+            edited(getattr(kernel, "kernel", kernel), *self.defect.edit)  # some probes wrap theirs
+            return kernel
         spoil = self.defect.on_device if backend.on_device else self.defect.on_cpu
         if spoil is None:
             return kernel
@@ -227,6 +240,24 @@ class WrongProjection(WrongKernel, Projection):
     """The projection's kernel with a defect."""
 
     right_variants = Projection
+
+
+class WrongConvolution(WrongKernel, Convolution):
+    """The convolution's kernel with a defect."""
+
+    right_variants = Convolution
+
+
+class WrongUpsampling(WrongKernel, Upsampling):
+    """The same kernel as a folded upsampling, with a defect."""
+
+    right_variants = Upsampling
+
+
+class WrongPointwise(WrongKernel, Pointwise):
+    """The pointwise kernel with a defect."""
+
+    right_variants = Pointwise
 
 
 class WrongLayout(WithUsualTests, Layout):

@@ -15,7 +15,8 @@ import numpy as np
 
 from tt_sceneseg.backends import backend_of
 from tt_sceneseg.backends.base import EXACT, Conv, Precision, Tiling
-from tt_sceneseg.reference.parameters import LayerWeights
+from tt_sceneseg.reference.config import Block
+from tt_sceneseg.reference.parameters import LayerWeights, Weights
 from tt_sceneseg.tt.common.feature_map import FeatureMap
 from tt_sceneseg.tt.interleave.kernel import InterleaveKernel
 from tt_sceneseg.tt.tilings import input_place
@@ -33,6 +34,12 @@ class Folded(NamedTuple):
     rows: list[np.ndarray]  # for even and for odd rows: (2 * out, in, 2, 2), with the odd columns' channels first
     skip: np.ndarray | None  # (out, skip, 3, 3)
     bias: np.ndarray  # (3, 3, out): top, inside and bottom by left, inside and right
+
+
+def fold_of(block: Block, weights: Weights) -> Folded:
+    """Fold a decoder block's first layers."""
+    by_role = {role: weights[layer.key] for role, layer in block.layers.items()}
+    return fold(by_role["upsample"], by_role.get("skip"), by_role["conv0"])
 
 
 def fold(upsample: LayerWeights, skip: LayerWeights | None, conv: LayerWeights) -> Folded:

@@ -10,7 +10,7 @@ class Form:
     """Says how the model runs. Each preset names a form beside its plan, and the plan's values never change it."""
 
     memory: Memory  # where the activations lie between layers
-    fused: bool  # the encoder's blocks use the depthwise kernel and the projection kernel
+    fused: bool  # our own kernels run the layers, wherever their types and the slots allow
     folded: bool  # each decoder block's upsampling and skip link are folded into its first convolution
     emulated: bool  # on the CPU, the blocks round as a device would
 

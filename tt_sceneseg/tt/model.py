@@ -25,6 +25,7 @@ from tt_sceneseg.tt.class_map.kernel import ClassMapKernel
 from tt_sceneseg.tt.common.feature_map import FeatureMap
 from tt_sceneseg.tt.common.stem_fold import stem_fold
 from tt_sceneseg.tt.form import LAYER_BY_LAYER
+from tt_sceneseg.tt.planes.kernel import Planes, as_tiles
 from tt_sceneseg.tt.precision_plan import PrecisionPlan, Preset, load_preset
 from tt_sceneseg.tt.slots import Fill, Slots, with_fused_kernels
 from tt_sceneseg.tt.stem.kernel import StemKernel
@@ -82,7 +83,7 @@ class TtSceneSeg:
         has_rewrites = conv_taps or layout or phases
         if has_rewrites and (form != LAYER_BY_LAYER or "depthwise_squeeze" in fills):
             raise ValueError("the graph rewrites take the preset accurate, with no fold and no depthwise_squeeze slot")
-        if "upsample" in fills:  # the fold would leave no upsampling for the user's function to do
+        if "upsample" in fills or "activation" in fills:  # the fold would leave no place for the user's function
             form = replace(form, folded=False)
         if form.fused:
             fills = with_fused_kernels(fills)
@@ -115,7 +116,7 @@ class TtSceneSeg:
 
         The encoder takes any `input_hw`, but the blocks after it need the full size.
         """
-        output = self._forward(frame, until)
+        output = as_tiles(self._forward(frame, until), "dram")
         if self._form.memory == "l1":  # a result that is kept there would leave the next frame no room
             return _in_dram(output)
         return output
@@ -126,7 +127,7 @@ class TtSceneSeg:
 
     def class_map(self, logits: FeatureMap) -> Tensor:
         """Return the class of each pixel of the logits, as uint8 of shape (1, 1, H, W)."""
-        return ClassMapKernel(logits.hw)(logits.tensor)
+        return ClassMapKernel(logits.hw, reads_planes=isinstance(logits, Planes))(logits.tensor)
 
     def stem(self, frame: Tensor) -> FeatureMap:
         """Run only the stem."""
@@ -136,7 +137,11 @@ class TtSceneSeg:
         return FeatureMap(output, (height // 2, width // 2))
 
     def block(self, block: Block, x: FeatureMap, skip: FeatureMap | None = None) -> FeatureMap:
-        """Run one of the blocks after the stem."""
+        """Run one of the blocks after the stem, and return its output with a row for each pixel."""
+        return as_tiles(self.run_block(block, x, skip))
+
+    def run_block(self, block: Block, x: FeatureMap, skip: FeatureMap | None = None) -> FeatureMap:
+        """Do the same, but leave the output as the next block takes it, which may be in planes."""
         if block.name not in self._blocks:
             self._blocks[block.name] = build(block, self._parts)
         with emulating() if self._form.emulated else nullcontext():
@@ -182,7 +187,7 @@ class TtSceneSeg:
         for block in blocks[1:]:
             with graph.block(block.name):
                 # The skip link gets no name here, so that its memory is free as soon as the block ends.
-                x = self.block(block, x, skip_links.pop(block.skip) if block.skip else None)
+                x = self.run_block(block, x, skip_links.pop(block.skip) if block.skip else None)
             if block.name in SKIPPED:
                 skip_links[block.name] = self._as_skip_link(x)
         return x

@@ -1,7 +1,7 @@
 """Precision plans, the files that hold them, and the presets.
 
-A plan gives each layer the type of its weights, the type of its output, and its fidelity. A preset is a plan together
-with the form of the model that runs it.
+A plan gives each layer the type of its weights, the type of its output, its fidelity, and the form of its activation. A
+preset is a plan together with the form of the model that runs it.
 """
 
 import json
@@ -9,10 +9,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 from tt_sceneseg.backends.base import EXACT, Precision
-from tt_sceneseg.hardware.formats import Dtype
+from tt_sceneseg.hardware.formats import Dtype, Function
 from tt_sceneseg.hardware.tensix import PASSES
 from tt_sceneseg.reference.config import BLOCKS, LAYERS, STEM_KEY, Block, blocks_before
 from tt_sceneseg.system import files
@@ -32,10 +32,11 @@ UNPLANNED_PATTERNS = ("*.upsample", "mbconv*.fc?")
 PLANNED = [key for key in LAYERS if not any(fnmatchcase(key, pattern) for pattern in UNPLANNED_PATTERNS)]
 
 # Plan files leave out the settings that have these values, so these must stay as they are.
-FAST_RULES: dict[str, dict[str, str]] = {
+NARROW_TYPES: dict[str, dict[str, str]] = {
     "*": {"weights": "bfloat16", "activations": "bfloat16", "fidelity": "HiFi4"},
     "decoder*": {"weights": "bfloat8_b", "fidelity": "HiFi2"},
 }
+CHEAP_FUNCTIONS = {"*": {"function": "quintic"}, "decoder*": {"function": "cubic"}}
 
 
 @dataclass(frozen=True)
@@ -59,9 +60,11 @@ def choices(key: str) -> dict[str, list[str]]:
     role = key.rpartition(".")[2]
     settings = {"weights": list(WIDE_TYPES if role == "depthwise" else ALL_TYPES)}
     if role != "skip":  # a skip link's output has the type of its block's conv0
-        only_stock_ops_read_it = role in ("project", "top") or fnmatchcase(key, "decoder[0-3].conv1")
-        settings["activations"] = list(ALL_TYPES if only_stock_ops_read_it else WIDE_TYPES)
+        is_read_as_whole_tiles = role in ("project", "top") or fnmatchcase(key, "decoder[0-3].conv1")
+        settings["activations"] = list(ALL_TYPES if is_read_as_whole_tiles else WIDE_TYPES)
     settings["fidelity"] = list(PASSES)
+    if LAYERS[key].activation in ("gelu", "silu") and key != "context.conv0":  # that one always runs on a stock op
+        settings["function"] = list(get_args(Function))
     return settings
 
 
@@ -95,7 +98,8 @@ def _require_choice(key: str, setting: str, value: Any) -> None:
 
 
 ACCURATE = dict.fromkeys(PLANNED, EXACT)
-FAST = with_rules(ACCURATE, FAST_RULES)
+UNDER_A_PLAN_FILE = with_rules(ACCURATE, NARROW_TYPES)
+FAST = with_rules(UNDER_A_PLAN_FILE, CHEAP_FUNCTIONS)
 PRESETS = {"accurate": Preset(ACCURATE, LAYER_BY_LAYER), "fast": Preset(FAST, ON_CHIP, widens=True)}
 
 
@@ -130,14 +134,14 @@ def load_plan(preset: str | Path | PrecisionPlan | Preset) -> PrecisionPlan:
 
 
 def _read_plan(path: Path) -> PrecisionPlan:
-    """Read a plan file, whose rules apply on top of FAST."""
+    """Read a plan file, whose rules apply on top of the types of `fast`, with exact functions."""
     if not path.is_file():
         raise InputError(f"the preset must be {', '.join(PRESETS)} or a plan file, and {path} is no file")
     if path.stat().st_size > MAX_BYTES:
         raise InputError(f"plan file {path} is over the limit of {MAX_BYTES // MEGABYTE} MB")
     try:
         rules = json.loads(path.read_bytes(), object_pairs_hook=_without_repeats)
-        return with_rules(FAST, rules)
+        return with_rules(UNDER_A_PLAN_FILE, rules)
     except InputError as error:
         raise InputError(f"plan file {path}: {error}") from None
     except (ValueError, RecursionError) as error:

@@ -22,6 +22,7 @@ LAYERS_OF = {
     "scale": (),
     "project": ("project",),
     "upsample": ("upsample",),
+    "activation": (),
     "depthwise_squeeze": ("depthwise",),
     "scale_project": ("project",),
 }
@@ -54,6 +55,8 @@ def slots_of(block: Block) -> set[str]:
     named_after_layers = set(block.layers) & set(LAYERS_OF)
     if block.kind == "mbconv":
         return named_after_layers | {"squeeze", "gate", "scale", *JOINED}
+    if block.kind == "decoder":
+        return named_after_layers | {"activation"}
     return named_after_layers
 
 
@@ -89,6 +92,12 @@ class Slots:
         self._plan = plan
         self._memory = memory
         self._sites: dict[tuple[str, str, tuple[int, int]], _FilledSite] = {}  # by slot, block and input size
+
+    def is_filled(self, slot: str) -> bool:
+        return slot in self._fills
+
+    def has_our_kernel(self, slot: str) -> bool:
+        return self._fills.get(slot) is FUSED_KERNELS[slot]
 
     def run(self, slot: str, stock: Operation, *tensors: Tensor, block: Block, hw: tuple[int, int]) -> Tensor:
         """Run a block's slot on `tensors`, whose image has the size `hw`. `stock` is how the model would do it."""

@@ -61,7 +61,7 @@ def _findings(trial: Trial, chosen: list[checks.Check]) -> Iterator[Finding]:
 
 
 def _checks_for(trial: Trial, brief: bool) -> list[checks.Check]:
-    if trial.case.takes_hours:
+    if trial.case.takes_hours or trial.case.on_host:
         return checks.IN_ONE_CALL
     chosen = list(checks.ALWAYS)
     if not brief:

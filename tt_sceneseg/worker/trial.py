@@ -9,6 +9,7 @@ import numpy as np
 import torch
 
 from tt_sceneseg.backends.base import Backend, Capture
+from tt_sceneseg.backends.host_calls import HostBackend
 from tt_sceneseg.backends.soil import unwritten
 from tt_sceneseg.backends.torch_soil import SoilingNewTensors
 from tt_sceneseg.contract.case import Case, Outputs
@@ -49,7 +50,7 @@ class Trial:
         self, target: Target, backend: Backend, data: CaseData, variant: str, stock_is_broken: bool = False
     ) -> None:
         self.target = target
-        self.backend = backend
+        self.backend = HostBackend(target.ticks_per_unit) if data.case.on_host else backend
         self.data = data
         self.case = data.case
         self.variant = variant

@@ -74,8 +74,8 @@ def summary(programs: pd.DataFrame) -> str:
     """Give the whole frame's work, floor and estimate in two sentences."""
     total = programs[SUMMED].sum()
     work = (
-        f"{len(programs)} programs, {amount(total['macs'])} multiply-adds of which {amount(total['useful_macs'])} are"
-        f" useful, and {amount(total['dram_bytes'], 'B')} of DRAM traffic."
+        f"{len(programs)} programs, {amount(total['macs'])} multiply-adds,"
+        f" and {amount(total['dram_bytes'], 'B')} of DRAM traffic."
     )
     times = f"Floor {duration(total['floor_ns'], 'ns')}; estimate {duration(total['estimated_ns'], 'ns')} on a p150"
     measured = totals(programs, "block")["measured"].sum(min_count=1)

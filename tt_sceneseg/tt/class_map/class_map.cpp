@@ -1,4 +1,4 @@
-// Turns tiled logits into a byte for each pixel: the class with the largest logit, and the lowest of those that tie.
+// Turns logits into a byte for each pixel: the class with the largest logit, and the lowest of those that tie.
 //
 // Only three of a tile's 32 columns matter, so the data-movement processors do the work, and treat the logits as
 // integers. Both run this file, each on its own image rows and in its own buffer. SIDE is 0 for the reader and 1 for
@@ -57,11 +57,15 @@ void kernel_main() {
     const uint32_t faces = get_write_ptr(SIDE ? cb::writer_scratch : cb::reader_scratch);
     const uint32_t classes = faces + ROW_FACES * FACE_BYTES;
     for (uint32_t row = SIDE * CORES + core_index(); row < HEIGHT; row += SIDES * CORES) {
-        read_left_faces(logits, row, faces);
+        if constexpr (READS_PLANES) {  // a page is then just what the left faces would be
+            noc_async_read(logits.get_noc_addr(row), faces, WIDTH * FACE_SIDE * ITEM_BYTES);
+        } else {
+            read_left_faces(logits, row, faces);
+        }
         noc_async_read_barrier();
         noc_async_writes_flushed();  // the last row's classes have left, so their place is free
 
-        const uint32_t pixels_before = row * WIDTH % FACE_SIDE;  // the row may start in the middle of a face
+        const uint32_t pixels_before = READS_PLANES ? 0 : row * WIDTH % FACE_SIDE;  // of the row's first face
         const auto* pixels = reinterpret_cast<const volatile tt_l1_ptr Logit*>(faces) + pixels_before * FACE_SIDE;
         auto* out = reinterpret_cast<volatile tt_l1_ptr uint8_t*>(classes);
         for (uint32_t x = 0; x < WIDTH; ++x) {

@@ -12,15 +12,17 @@ from tt_sceneseg.program.memory import empty
 from tt_sceneseg.program.program import Buffer, Program
 from tt_sceneseg.reference.config import CLASSES
 from tt_sceneseg.tt.common.programs import FACE, item_bytes, require_map
+from tt_sceneseg.tt.planes.kernel import require_planes
 
 TILE_FACES = (TILE // FACE) ** 2
 
 
 class ClassMapKernel:
-    """Turns tiled logits into uint8 of shape (1, 1, H, W), row-major in DRAM. A tie goes to the lowest class."""
+    """Turns logits, in tiles or in planes, into uint8 of shape (1, 1, H, W) in DRAM. A tie goes to the lowest class."""
 
-    def __init__(self, hw: tuple[int, int]) -> None:
+    def __init__(self, hw: tuple[int, int], reads_planes: bool = False) -> None:
         self._hw = hw
+        self._reads_planes = reads_planes
         self._source = source(Path(__file__).with_name("class_map.cpp"))
 
     def __call__(self, logits: Tensor) -> Tensor:
@@ -38,7 +40,13 @@ class ClassMapKernel:
             reader=f"constexpr uint32_t SIDE = 0;\n{self._source}",
             writer=f"constexpr uint32_t SIDE = 1;\n{self._source}",
             buffers={"reader_scratch": scratch, "writer_scratch": scratch},
-            constants={"HEIGHT": height, "WIDTH": width, "ROW_FACES": row_faces, "ITEM_BYTES": item_bytes(dtype)},
+            constants={
+                "HEIGHT": height,
+                "WIDTH": width,
+                "ROW_FACES": row_faces,
+                "ITEM_BYTES": item_bytes(dtype),
+                "READS_PLANES": self._reads_planes,
+            },
             cores=min(height, backend_of(logits).cores),
         )
         classes = empty(logits.device(), (1, 1, height, width), "uint8", "row_major")
@@ -49,4 +57,6 @@ class ClassMapKernel:
         return logits.argmax(-1).to(torch.uint8).reshape(1, 1, *self._hw)
 
     def _checked_dtype(self, logits: Tensor) -> Dtype:
+        if self._reads_planes:
+            return require_planes(logits, self._hw, len(CLASSES), "the logits")
         return require_map(logits, math.prod(self._hw), len(CLASSES), "the logits")

@@ -34,10 +34,12 @@ constexpr uint32_t top_vector(uint32_t quarter) { return quarter / 2 * FACE_VECT
 // Runs a statement on the vector unit. There, dst_reg[i] is vector i, counted from destination tile 0.
 #define ON_VECTORS(...) MATH((_llk_math_eltwise_unary_sfpu_params_([&] { __VA_ARGS__; }, 0, VectorMode::None)))
 
-#ifdef TRISC_MATH
+#if defined(TRISC_MATH) || defined(TRISC_PACK)
 using sfpi::dst_reg;
 using sfpi::vFloat;
+#endif
 
+#ifdef TRISC_MATH
 // Returns the sigmoid of each lane, by the form that is accurate in float32.
 sfpi_inline vFloat logistic(vFloat x) { return ckernel::sfpu::_sfpu_sigmoid_<true>(x); }
 #endif

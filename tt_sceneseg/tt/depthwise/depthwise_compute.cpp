@@ -1,16 +1,19 @@
 // Makes each tile of the band: it multiplies cb::rows by each tap, sums the products in float32, adds the bias, and
 // applies SiLU. Then it sums the band's output. The plane's first core also turns all the bands' sums into the mean.
+//
+// The packer's thread does each tile's vector work, so that it overlaps the next tile's products.
 
 #include "api/compute/bcast.h"
 #include "api/compute/eltwise_binary.h"
 #include "depthwise_layout.h"
+#include "../common/activation.h"
 #include "../common/vectors.h"
 
 // Destination tiles. At stride 2, the sums fill tile 1 as well until their even positions have been picked.
 constexpr uint32_t RESULT = 0;
 constexpr uint32_t BIAS = 2;
 
-#ifdef TRISC_MATH
+#if defined(TRISC_MATH) || defined(TRISC_PACK)
 // A quad is four consecutive positions. It is two vectors: its even channels, and its odd ones.
 constexpr uint32_t QUAD_POSITIONS = VECTOR_ROWS;
 constexpr uint32_t QUADS = POSITIONS / QUAD_POSITIONS;  // in a tile
@@ -67,28 +70,42 @@ sfpi_inline void keep_even_positions() {
     }
 }
 
-// Adds the bias to a tile of a band of `rows` rows, and applies SiLU.
-// Spare positions hold sums of whatever lay beside the image. They become zero, and so stay out of the mean.
-sfpi_inline void activate(uint32_t tile, uint32_t rows) {
-    constexpr uint32_t IN_LAST_QUAD = OUT_WIDTH % QUAD_POSITIONS;  // a row's pixels beyond its whole quads
+sfpi_inline void add_bias() {
+    const vFloat of_even_channels = dst_reg[BIAS * TILE_VECTORS];
+    const vFloat of_odd_channels = dst_reg[BIAS * TILE_VECTORS + 1];
+#pragma GCC unroll 16
     for (uint32_t quad = 0; quad < QUADS; ++quad) {
-        const uint32_t position = tile * POSITIONS + QUAD_POSITIONS * quad;
-        const uint32_t x = position % PITCH;
-        const bool is_spare = position / PITCH >= rows || x >= OUT_WIDTH;
-#pragma GCC unroll 2
-        for (uint32_t odd = 0; odd < 2; ++odd) {
-            if (is_spare) {
-                dst_reg[vector(quad, odd)] = vFloat(0.0f);
-                continue;
-            }
-            const vFloat sum = vFloat(dst_reg[vector(quad, odd)]) + vFloat(dst_reg[BIAS * TILE_VECTORS + odd]);
-            const vFloat y = sum * logistic(sum);
-            dst_reg[vector(quad, odd)] = y;
-            if (IN_LAST_QUAD > 0 && x + QUAD_POSITIONS > OUT_WIDTH) {
-                dst_reg[vector(quad, odd)] = first_positions(y, IN_LAST_QUAD);
-            }
-        }
+        const vFloat even = vFloat(dst_reg[vector(quad, 0)]) + of_even_channels;
+        const vFloat odd = vFloat(dst_reg[vector(quad, 1)]) + of_odd_channels;
+        dst_reg[vector(quad, 0)] = even;
+        dst_reg[vector(quad, 1)] = odd;
     }
+}
+
+// The spare positions of a tile hold sums of whatever lay beside the image, or below a band of `rows` rows.
+// Makes them zero, which SiLU leaves as it is. So they stay out of the mean.
+sfpi_inline void clear_spare_positions(uint32_t tile, uint32_t rows) {
+    constexpr uint32_t IN_LAST_QUAD = OUT_WIDTH % QUAD_POSITIONS;  // a row's pixels beyond its whole quads
+    const uint32_t first = tile * POSITIONS;
+    const auto clear = [first](uint32_t from, uint32_t to) {
+#pragma GCC unroll 0
+        for (uint32_t position = std::max(from, first); position < smaller_of(to, first + POSITIONS); position += QUAD_POSITIONS) {
+            const uint32_t quad = (position - first) / QUAD_POSITIONS;
+            dst_reg[vector(quad, 0)] = vFloat(0.0f);
+            dst_reg[vector(quad, 1)] = vFloat(0.0f);
+        }
+    };
+#pragma GCC unroll 0
+    for (uint32_t row = first / PITCH; row < rows && row * PITCH < first + POSITIONS; ++row) {
+        const uint32_t last_quad = row * PITCH + OUT_WIDTH - IN_LAST_QUAD;  // its first position
+        if (IN_LAST_QUAD > 0 && last_quad - first < POSITIONS) {
+            const uint32_t quad = (last_quad - first) / QUAD_POSITIONS;
+            dst_reg[vector(quad, 0)] = first_positions(dst_reg[vector(quad, 0)], IN_LAST_QUAD);
+            dst_reg[vector(quad, 1)] = first_positions(dst_reg[vector(quad, 1)], IN_LAST_QUAD);
+        }
+        clear(last_quad + (IN_LAST_QUAD > 0) * QUAD_POSITIONS, (row + 1) * PITCH);
+    }
+    clear(rows * PITCH, first + POSITIONS);
 }
 
 // Adds up the first COUNT positions of the result, and puts that sum times `scale` into its first position.
@@ -122,14 +139,35 @@ sfpi_inline void sum_positions(float scale) {
 ALWI void convolve(uint32_t tile) {
     reconfig_data_format(cb::rows, cb::weights);
     mul_bcast_rows_init_short(cb::rows, cb::weights);
+    for (uint32_t parity = 0; parity < STRIDE; ++parity) {
+        cb_wait_front(buffer_of(parity), positions_for(tile));
+    }
+#pragma GCC unroll 0
     for (uint32_t half = 0; half < STRIDE; ++half) {
+#pragma GCC unroll 0
         for (uint32_t ky = 0; ky < SIZE; ++ky) {
             const uint32_t start = input_position(ky) + (STRIDE * tile + half) * POSITIONS;
             for (uint32_t kx = 0; kx < SIZE; ++kx) {
-                mul_tiles_bcast_rows(cb::rows, cb::weights, start + kx, weight_position(ky * SIZE + kx), RESULT + half);
+                mul_tiles_bcast_rows(buffer_of(ky), cb::weights, start + kx, weight_position(ky * SIZE + kx), RESULT + half);
             }
         }
     }
+}
+
+// Turns the sums in the destination registers into a tile of cb::out.
+ALWI void finish(uint32_t tile, uint32_t rows) {
+    tile_regs_commit();
+    cb_reserve_back(cb::out, 1);
+    take_registers_for_vectors();
+    if constexpr (STRIDE == 2) {
+        ON_PACKERS_VECTORS(keep_even_positions());
+    }
+    ON_PACKERS_VECTORS(add_bias(); clear_spare_positions(tile, rows));
+    activate(RESULT);
+    await_vectors();
+    pack_tile(RESULT, cb::out);
+    tile_regs_release();
+    cb_push_back(cb::out, 1);
 }
 
 // Sums all the positions in cb::out into cb::sum.
@@ -139,9 +177,11 @@ ALWI void sum_band(uint32_t tiles) {
     add_tiles_init(cb::out, cb::out, /*accumulate=*/true);
     cb_wait_front(cb::out, tiles);
     tile_regs_acquire();
+#pragma GCC unroll 0
     for (uint32_t tile = 0; tile < tiles; ++tile) {
         add_tiles(cb::out, cb::out, tile, tile, RESULT);
     }
+    MATH(SFPU_UNARY_INIT(unused));  // only now is the packer done with the vector unit
     ON_VECTORS(sum_positions<POSITIONS>(0.5f));  // each tile was added twice
     pack_first_tile(cb::sum);
 }
@@ -159,20 +199,16 @@ void kernel_main() {
     const uint32_t rows = band_rows();
     const uint32_t tiles = band_tiles();
     compute_kernel_hw_startup(cb::rows, cb::weights, cb::out);
-    sigmoid_tile_init();
+    activation_init();
     cb_wait_front(cb::weights, POSITIONS);
     cb_wait_front(cb::bias, 1);
-    cb_wait_front(cb::rows, ROW_PAGES);
 
+#pragma GCC unroll 0
     for (uint32_t tile = 0; tile < tiles; ++tile) {
         tile_regs_acquire();
         convolve(tile);
         copy_from(cb::bias, 0, BIAS);
-        if constexpr (STRIDE == 2) {
-            ON_VECTORS(keep_even_positions());
-        }
-        ON_VECTORS(activate(tile, rows));
-        pack_first_tile(cb::out);
+        finish(tile, rows);
     }
 
     sum_band(tiles);

@@ -9,7 +9,7 @@
 
 #pragma once
 
-#include "../common/tiles.h"
+#include "../planes/planes.h"
 
 constexpr uint32_t PAD = SIZE / 2;
 constexpr uint32_t POSITIONS = TILE_FACES * FACE_SIDE;  // in a tile
@@ -22,32 +22,14 @@ inline uint32_t top_row() { return band() * OUT_HEIGHT / BANDS; }
 inline uint32_t band_rows() { return (band() + 1) * OUT_HEIGHT / BANDS - top_row(); }
 inline uint32_t band_tiles() { return divide_up(band_rows() * PITCH, POSITIONS); }
 
-// Returns where one of the band's input rows starts, with its left border of PAD zeros.
-// At stride 2 the odd rows follow all the even ones, so that the rows under one tap are consecutive.
-constexpr uint32_t input_position(uint32_t row) {
-    const uint32_t parity = row % STRIDE;
-    return (parity * ROWS_PER_PARITY + row / STRIDE) * IN_PITCH;
-}
+// Each input row starts with its left border of PAD zeros. At stride 2 the odd rows have a buffer of their own, so that
+// the rows under one tap are consecutive.
+constexpr uint32_t buffer_of(uint32_t row) { return row % STRIDE ? cb::odd_rows : cb::rows; }
+constexpr uint32_t input_position(uint32_t row) { return row / STRIDE * IN_PITCH; }
+
+// Returns how many positions of each buffer the output's tiles read, up to and with this one.
+constexpr uint32_t positions_for(uint32_t tile) { return STRIDE * (tile + 1) * POSITIONS + input_position(SIZE - 1) + SIZE - 1; }
 
 // Returns the position of a tap's weights, which the matrix unit repeats down a face.
 // For the second and the fourth face it takes the position 16 further on, so each run of 16 taps is there twice.
 constexpr uint32_t weight_position(uint32_t tap) { return tap / FACE_SIDE * 2 * FACE_SIDE + tap % FACE_SIDE; }
-
-// Cuts this core's plane of an image row into pieces that each lie in one face of a tiled tensor, and calls
-// `move(page, offset, x, pixels)` for each. `x` is the piece's first pixel in the row.
-template <uint32_t ROW_PIXELS, uint32_t POSITION_BYTES, typename Move>
-inline void for_each_piece(uint32_t row, Move move) {
-    const uint32_t column_tile = plane() / 2;
-    const uint32_t in_right_face = plane() % 2;
-    uint32_t x = 0;
-    while (x < ROW_PIXELS) {
-        const uint32_t pixel = row * ROW_PIXELS + x;
-        const uint32_t in_lower_face = pixel % TILE_SIDE / FACE_SIDE;
-        const uint32_t face = 2 * in_lower_face + in_right_face;
-        const uint32_t row_in_face = pixel % FACE_SIDE;
-        const uint32_t pixels = smaller_of(FACE_SIDE - row_in_face, ROW_PIXELS - x);
-        const uint32_t page = pixel / TILE_SIDE * CHANNEL_TILES + column_tile;
-        move(page, (FACE_SIDE * face + row_in_face) * POSITION_BYTES, x, pixels);
-        x += pixels;
-    }
-}

@@ -24,14 +24,15 @@ inline void read_parameters() {
 // Nothing is popped, because the compute kernel reads the tiles again for their sum.
 inline void write_rows() {
     const auto y = tensor::y();
+#pragma GCC unroll 0
     for (uint32_t row = 0; row < band_rows(); ++row) {
         const uint32_t tiles_to_row_end = divide_up(row * PITCH + OUT_WIDTH, POSITIONS);
         cb_wait_front(cb::out, tiles_to_row_end);
         const uint32_t start = get_read_ptr(cb::out) + row * PITCH * OUT_BYTES;
         const auto write = [&](uint32_t page, uint32_t offset, uint32_t column, uint32_t pixels) {
-            noc_async_write(start + column * OUT_BYTES, y.get_noc_addr(page, offset), pixels * OUT_BYTES);
+            noc_async_write<FLOAT_FACE_BYTES>(start + column * OUT_BYTES, y.get_noc_addr(page, offset), pixels * OUT_BYTES);
         };
-        for_each_piece<OUT_WIDTH, OUT_BYTES>(top_row() + row, write);
+        for_each_piece<CHANNEL_TILES, OUT_BYTES>(plane(), (top_row() + row) * OUT_WIDTH, OUT_WIDTH, write);
     }
 }
 

@@ -17,6 +17,7 @@ from tt_sceneseg.backends.base import Constant, Precision
 from tt_sceneseg.hardware.formats import TILE, TILE_BYTES, Dtype, Tensor
 from tt_sceneseg.program.memory import empty
 from tt_sceneseg.program.program import Buffer, Program
+from tt_sceneseg.tt.common.functions import Activation
 from tt_sceneseg.tt.common.programs import (
     FACE,
     VECTOR_ROWS,
@@ -27,6 +28,7 @@ from tt_sceneseg.tt.common.programs import (
     require_map,
     round_up,
 )
+from tt_sceneseg.tt.planes.kernel import require_planes
 
 WEIGHT_SHAPES = ((1, 3, 3), (1, 5, 5))  # of one channel
 STRIDES = (1, 2)
@@ -41,19 +43,24 @@ class _Bands(NamedTuple):
 
     per_plane: int
     pitch: int
-    input_rows_per_parity: int
-    input_tiles: int
+    input_tiles: int  # of the even rows at stride 2, and as many of the odd ones
     output_tiles: int
 
 
 class DepthwiseKernel:
     """Computes the output map and the float32 mean of its pixels, which is one row: `y, mean = kernel(x)`.
 
-    Both are in L1.
+    Both are in L1. With `reads_planes` the input is in planes, and one transfer brings a whole row.
     """
 
     def __init__(
-        self, weight: np.ndarray, bias: np.ndarray, hw: tuple[int, int], stride: int, precision: Precision
+        self,
+        weight: np.ndarray,
+        bias: np.ndarray,
+        hw: tuple[int, int],
+        stride: int,
+        precision: Precision,
+        reads_planes: bool = False,
     ) -> None:
         self._channels = len(weight)
         self._size = weight.shape[-1]
@@ -71,6 +78,8 @@ class DepthwiseKernel:
         self._planes = self._channels // FACE
         self._stride = stride
         self._precision = precision
+        self._reads_planes = reads_planes
+        self._activation = Activation("silu", precision.function)
         self._weight = self._rounded(torch.tensor(weight, dtype=torch.float32))
         self._taps = Constant(self._tap_pages(), precision.weights, "row_major")
         self._bias = bias_vectors(bias)
@@ -102,7 +111,7 @@ class DepthwiseKernel:
         self._checked_dtype(x)
         sums = rounding.product(self._convolve, self._weight, x, self._precision.fidelity)
         bias = backend_of(x).constant(self._bias)[0]
-        y = rounding.stored(F.silu(sums + bias), self._precision.activations)
+        y = rounding.stored(self._activation(sums + bias), self._precision.activations)
         as_operand = rounding.cut(y, rounding.OPERAND_BITS)  # the matrix unit reads the output back to sum it
         return y, as_operand.mean(-2, keepdim=True)
 
@@ -151,12 +160,11 @@ class DepthwiseKernel:
         bordered_width = width + self._size // 2
         pitch = round_up(math.ceil(bordered_width / stride), VECTOR_ROWS)
         input_rows_per_parity = output_rows + (self._size - 1) // stride
-        input_positions = (stride * input_rows_per_parity) * (stride * pitch)
+        input_positions = input_rows_per_parity * stride * pitch
         overrun_tiles = stride + 1  # the last output tile reads on past the band
         return _Bands(
             per_plane=per_plane,
             pitch=pitch,
-            input_rows_per_parity=input_rows_per_parity,
             input_tiles=math.ceil(input_positions / POSITIONS) + overrun_tiles,
             output_tiles=math.ceil(output_rows * pitch / POSITIONS),
         )
@@ -168,13 +176,16 @@ class DepthwiseKernel:
         output_dtype = self._precision.activations
         weight_dtype = self._precision.weights
         bands = self._choose_bands(cores)
-        band_bytes = bands.input_tiles * TILE_BYTES[input_dtype] + bands.output_tiles * TILE_BYTES[output_dtype]
+        input_bytes = self._stride * bands.input_tiles * TILE_BYTES[input_dtype]
+        band_bytes = input_bytes + bands.output_tiles * TILE_BYTES[output_dtype]
         if band_bytes > BAND_BYTES:
             raise ValueError(f"DepthwiseKernel cannot run {height}x{width}x{self._channels}: a band does not fit L1")
 
+        # Their pages are positions, so that a tile can start at any position.
+        rows = Buffer(input_dtype, bands.input_tiles, "source", page=_position_bytes(input_dtype))
         buffers = {
-            # Their pages are positions, so that a tile can start at any position.
-            "rows": Buffer(input_dtype, bands.input_tiles, "source", page=_position_bytes(input_dtype)),
+            "rows": rows,
+            "odd_rows": rows if self._stride == 2 else replace(rows, tiles=1),
             "weights": Buffer(weight_dtype, 2, "source", page=_position_bytes(weight_dtype)),
             "out": Buffer(output_dtype, bands.output_tiles, "source"),
             "bias": Buffer("float32", 1),
@@ -192,15 +203,19 @@ class DepthwiseKernel:
             "CHANNEL_TILES": math.ceil(self._channels / TILE),
             "BANDS": bands.per_plane,
             "PITCH": bands.pitch,
-            "ROWS_PER_PARITY": bands.input_rows_per_parity,
+            "PLANES": self._planes,
+            "READS_PLANES": self._reads_planes,
             "ROW_PAGES": bands.input_tiles * POSITIONS,
             "IN_BYTES": _position_bytes(input_dtype),
             "OUT_BYTES": _position_bytes(output_dtype),
             "WEIGHT_BYTES": self._taps.array.shape[1] * item_bytes(weight_dtype),
+            **self._activation.constants,
         }
         return replace(self.program, buffers=buffers, constants=constants, cores=self._planes * bands.per_plane)
 
     def _checked_dtype(self, x: Tensor) -> Dtype:
+        if self._reads_planes:
+            return require_planes(x, self._hw, self._channels, "DepthwiseKernel's input")
         return require_map(x, math.prod(self._hw), self._channels, "DepthwiseKernel's input")
 
 

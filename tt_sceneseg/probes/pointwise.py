@@ -1,0 +1,119 @@
+"""Checks our 1 x 1 convolution with its SiLU, on each of the encoder's expansions with its own weights."""
+
+from collections.abc import Callable, Hashable, Iterator
+from dataclasses import replace
+from typing import get_args
+
+import numpy as np
+
+from tt_sceneseg.backends.base import EXACT, Backend, Precision
+from tt_sceneseg.hardware.formats import Function, Tensor
+from tt_sceneseg.probes import Case, Context, Input, Size, variant
+from tt_sceneseg.probes.activations import from_rows, to_rows
+from tt_sceneseg.probes.convolution import ONLY_A_CARD_CAN_TELL, random_map, random_weights
+from tt_sceneseg.probes.emulation import ONLY_ON_A_DEVICE
+from tt_sceneseg.probes.encoder_shapes import LIMIT, ON_A_SIMULATOR, STOCK_LIMIT, distinct_blocks
+from tt_sceneseg.reference.config import LAYERS, Block, Layer
+from tt_sceneseg.reference.network import SceneSeg
+from tt_sceneseg.reference.parameters import LayerWeights
+from tt_sceneseg.tt.common.feature_map import FeatureMap
+from tt_sceneseg.tt.planes.kernel import as_tiles
+from tt_sceneseg.tt.pointwise.kernel import PointwiseKernel
+from tt_sceneseg.tt.precision_plan import FAST
+from tt_sceneseg.tt.stock import plain
+from tt_sceneseg.tt.stock.layers import Pointwise as StockPointwise
+
+SMALLEST_HW = (7, 9)  # fills no tile
+MOST_DRAWN_VALUES = 2**17  # of the output, so that a simulator is done with it in seconds
+TEMPLATE = LAYERS["mbconv02.expand"]  # whose 24 inputs and 144 outputs fill no tile either
+
+
+def cases(context: Context) -> Iterator[Case]:
+    context.ask_for_weights()
+    yield Pointwise(context, TEMPLATE, SMALLEST_HW, smallest=True)
+    for block, hw in distinct_blocks(context, _shape_of):
+        if "expand" in block.layers:
+            yield Pointwise(context, block.layers["expand"], hw)
+
+
+def scan(context: Context, size: Size) -> Case:
+    """Draw a map, its channels, the form of SiLU, and whether the output goes through planes."""
+    inputs = size("inputs", 2, 330, multiple=2)
+    outputs = size("outputs", 1, 1300)
+    most_pixels = MOST_DRAWN_VALUES // outputs
+    height = size("height", 1, min(140, most_pixels))
+    width = size("width", 1, min(140, most_pixels // height))
+    functions = get_args(Function)
+    function = functions[size("function", 0, len(functions) - 1)]
+    layer = replace(TEMPLATE, shape=(outputs, inputs, 1, 1))
+    return DrawnPointwise(context, layer, (height, width), function, writes_planes=bool(size("planes", 0, 1)))
+
+
+def _shape_of(block: Block) -> Hashable:
+    return block.layers["expand"].shape if "expand" in block.layers else None
+
+
+class Pointwise(Case):
+    """One expansion on a random bf16 map."""
+
+    timed = ONLY_ON_A_DEVICE
+
+    def __init__(self, context: Context, layer: Layer, hw: tuple[int, int], smallest: bool = False) -> None:
+        self.context = context
+        self.layer = layer
+        self.hw = hw
+        self.output_hw = hw
+        self.smallest = smallest
+        self.id = f"c{layer.shape[1]}_{layer.outputs}_{hw[0]}x{hw[1]}"
+
+    @property
+    def weights(self) -> LayerWeights:
+        return self.context.weights[self.layer.key]
+
+    def inputs(self, rng: np.random.Generator) -> list[Input]:
+        return [random_map(rng, self.hw, self.layer.shape[1])]
+
+    def reference(self, x: np.ndarray) -> np.ndarray:
+        return to_rows(SceneSeg({self.layer.key: self.weights}).layer(self.layer, from_rows(x, self.hw)))
+
+    @variant(max_rel_err=STOCK_LIMIT, expensive=ON_A_SIMULATOR)
+    def stock(self, backend: Backend) -> Callable:
+        return OnRows(StockPointwise(*self.weights, self.layer.activation, EXACT, "dram"), self.hw)
+
+    @variant(max_rel_err=LIMIT, expensive=ON_A_SIMULATOR)
+    def plain(self, backend: Backend) -> Callable:
+        return OnRows(StockPointwise(*self.weights, self.layer.activation, plain.PRECISION, "l1"), self.hw)
+
+    @variant(max_rel_err=LIMIT, programs=1, faster=ONLY_A_CARD_CAN_TELL)
+    def kernel(self, backend: Backend) -> Callable:
+        return OnRows(PointwiseKernel(self.weights, self.layer.activation, FAST[self.layer.key]), self.hw)
+
+
+class DrawnPointwise(Pointwise):
+    """A drawn shape, with random weights."""
+
+    def __init__(
+        self, context: Context, layer: Layer, hw: tuple[int, int], function: Function, writes_planes: bool
+    ) -> None:
+        super().__init__(context, layer, hw)
+        self.precision: Precision = replace(FAST[layer.key], function=function)
+        self.writes_planes = writes_planes
+
+    @property
+    def weights(self) -> LayerWeights:
+        return random_weights(self.context, self.layer)
+
+    @variant(max_rel_err=LIMIT)
+    def kernel(self, backend: Backend) -> Callable:
+        return OnRows(PointwiseKernel(self.weights, self.layer.activation, self.precision, self.writes_planes), self.hw)
+
+
+class OnRows:
+    """Runs a layer on a tensor that has a row for each pixel, and returns such a tensor."""
+
+    def __init__(self, kernel: Callable[[FeatureMap], FeatureMap], hw: tuple[int, int]) -> None:
+        self.kernel = kernel
+        self._hw = hw
+
+    def __call__(self, x: Tensor) -> Tensor:
+        return as_tiles(self.kernel(FeatureMap(x, self._hw))).tensor

@@ -1,0 +1,1 @@
+"""The kernel for the convolutions of the context block and the decoder."""
