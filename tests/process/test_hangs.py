@@ -13,10 +13,10 @@ from support import PROBES
 from support.processes import MARK, marked
 
 from tt_sceneseg.hardware import locks
-from tt_sceneseg.hardware.target import RESET_VARIABLE, Card
+from tt_sceneseg.hardware.target import RESET_VARIABLE, Card, choose_target
 from tt_sceneseg.harness import supervisor
 from tt_sceneseg.harness.worker_process import WorkerProcess
-from tt_sceneseg.worker.messages import FaultKind, Probe
+from tt_sceneseg.worker.messages import FaultKind, Job, Probe, Request, Step
 
 TROUBLE = PROBES / "trouble.py"
 
@@ -147,3 +147,14 @@ def test_compiling_is_not_a_hang(tmp_path, context, program, hangs):
         message = ("list_cases", Card(), context, Probe("p", str(tmp_path / "p.py")))
         reply = worker.ask(message, time.monotonic() + 3, compiling_s=60)
     assert (reply.result.kind is FaultKind.HANG) == hangs
+
+
+def test_a_case_that_takes_hours_is_given_hours_unless_the_user_sets_a_limit(tmp_path):
+    request = Request(Job(Probe("network", "network"), "whole_frame", {}, takes_hours=True), Step.EXECUTE, ())
+
+    def limit(timeout):
+        with supervisor.Supervisor(choose_target("cpu"), None, tmp_path, timeout, print) as supervising:
+            return supervising.seconds_for(request)
+
+    assert limit(None) >= 2 * 3600
+    assert limit(5) == 5

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tt_sceneseg.backends.base import EXACT, Precision
-from tt_sceneseg.probes import convolution, depthwise, fold, pointwise, projection
+from tt_sceneseg.probes import convolution, depthwise, fold, planes, pointwise, projection
 from tt_sceneseg.probes.activations import from_rows, to_rows
 from tt_sceneseg.reference.parameters import LayerWeights
 from tt_sceneseg.tt.depthwise.kernel import DepthwiseKernel
@@ -50,7 +50,7 @@ def test_a_folded_upsampling_equals_the_three_layers_borders_included(height, wi
     assert np.abs(output.tensor.numpy() - wanted).max() < 1e-5 * np.abs(wanted).max()
 
 
-@pytest.mark.parametrize("probe", [depthwise, projection, fold, convolution, pointwise])
+@pytest.mark.parametrize("probe", [depthwise, projection, fold, convolution, pointwise, planes])
 def test_the_smallest_case_passes_every_check(context, examine, probe):
     by_variant = examine(context, next(probe.cases(context)))
     assert "kernel" in by_variant

@@ -20,6 +20,7 @@ BUILT_IN = (
     "fold",
     "convolution",
     "pointwise",
+    "planes",
     "blocks",
     "network",
     "segmenter",

@@ -22,9 +22,10 @@ from tt_sceneseg.system.errors import InputError
 from tt_sceneseg.system.guard import Guarded
 from tt_sceneseg.worker.messages import Activity, Blame, Fault, FaultKind, Measurement, Request, Step
 
-# Time limits in seconds. `--timeout` replaces the first two, and caps the next three.
+# Time limits in seconds. `--timeout` replaces the first three, and caps the next three.
 WATCHER_S = 600
 TASK_S = 900
+HOURS_S = 6 * 3600  # of a case that takes hours
 RESET_S = 120
 HEALTH_S = 180
 CLOSE_S = 30
@@ -87,6 +88,8 @@ class Supervisor:
         """The request's time limit."""
         if self._timeout:
             return self._timeout
+        if request.job.takes_hours:
+            return HOURS_S
         usual = WATCHER_S if request.step is Step.WATCHER else TASK_S
         is_expensive = any(promise.expensive for promise in request.job.promises.values())
         return usual * self._target.patience if is_expensive else usual
@@ -212,7 +215,7 @@ class Supervisor:
             return self._spare
         env = self._target.environment(self._purpose.watcher)
         if self._purpose.takes_hours:  # a single program may then take longer than ttnn would wait for it
-            env[OPERATION_TIMEOUT] = str(TASK_S * self._target.patience)
+            env[OPERATION_TIMEOUT] = str(HOURS_S)
         # It inherits the lock, so the card is free only when the last process that could touch it is gone.
         return self._start_worker(env, folder, [self._lock.fileno()])
 

@@ -1,4 +1,4 @@
-"""Checks our convolution on each 3 x 3 layer and each folded upsampling of the decoder, with its own weights.
+"""Checks our convolution on each 3 x 3 layer and each folded upsampling that it runs, with that layer's weights.
 
 Each variant takes and returns tiles. So the kernel's time here includes two conversions that the model seldom needs.
 """
@@ -14,8 +14,8 @@ from tt_sceneseg.hardware.formats import TILE, Tensor
 from tt_sceneseg.probes import Case, Context, Input, Size, variant
 from tt_sceneseg.probes.activations import folded_part, from_rows, to_rows
 from tt_sceneseg.probes.emulation import ONLY_ON_A_DEVICE
-from tt_sceneseg.probes.encoder_shapes import ON_A_SIMULATOR, STOCK_LIMIT
-from tt_sceneseg.reference.config import BLOCKS, INPUT_HW, LAYERS, Block, Layer, blocks_before, size_after
+from tt_sceneseg.probes.encoder_shapes import ON_A_SIMULATOR, ONLY_A_CARD_CAN_TELL, STOCK_LIMIT
+from tt_sceneseg.reference.config import BLOCKS, CONTEXT_HW, INPUT_HW, LAYERS, Block, Layer, blocks_before, size_after
 from tt_sceneseg.reference.network import SceneSeg
 from tt_sceneseg.reference.parameters import LayerWeights, Weights
 from tt_sceneseg.tt.common.feature_map import FeatureMap
@@ -31,7 +31,6 @@ LIMIT = 5e-2  # of the output's range, as for a block of `fast`, whose weights a
 SMALLEST_HW = (5, 17)  # fills neither a patch nor a strip
 REDUCED_HW = (4, 8)  # on a simulator
 MOST_DRAWN_MACS = 2**27  # so that a simulator is done with them in seconds
-ONLY_A_CARD_CAN_TELL = {"card": ("stock", "plain")}  # a simulator's clock does not see arithmetic
 DECODER = [block for block in BLOCKS if block.kind == "decoder"]
 
 
@@ -44,6 +43,8 @@ def cases(context: Context) -> Iterator[Case]:
 
 
 def _models_own(context: Context) -> Iterator[Case]:
+    for key in ("context.conv1", "context.conv2", "context.conv3"):
+        yield Convolution(context, LAYERS[key], REDUCED_HW if context.simulated else CONTEXT_HW)
     for block in DECODER:
         input_hw = REDUCED_HW if context.simulated else size_after(blocks_before(block), INPUT_HW)
         output_hw = REDUCED_HW if context.simulated else size_after([block], input_hw)

@@ -1,4 +1,4 @@
-"""Holds the limits and shapes that the probes `depthwise` and `projection` both use."""
+"""Holds the limits and shapes that the probes of the kernels in `fast` share."""
 
 from collections.abc import Callable, Hashable, Iterator
 
@@ -12,6 +12,7 @@ STOCK_LIMIT = {"cpu": 1e-5, "device": 1e-2}
 
 # A baseline's many programs are slow on a simulator, so there it gets only the checks that need few calls.
 ON_A_SIMULATOR = {"sim": True}
+ONLY_A_CARD_CAN_TELL = {"card": ("stock", "plain")}  # a simulator's clock does not see arithmetic
 
 
 def distinct_blocks(context: Context, shape_of: Callable[[Block], Hashable]) -> Iterator[tuple[Block, tuple[int, int]]]:

@@ -1,4 +1,4 @@
-"""Checks our 1 x 1 convolution with its SiLU, on each of the encoder's expansions with its own weights."""
+"""Checks our 1 x 1 convolution with its SiLU, on each of the encoder's expansions and on `top`, with their weights."""
 
 from collections.abc import Callable, Hashable, Iterator
 from dataclasses import replace
@@ -10,10 +10,11 @@ from tt_sceneseg.backends.base import EXACT, Backend, Precision
 from tt_sceneseg.hardware.formats import Function, Tensor
 from tt_sceneseg.probes import Case, Context, Input, Size, variant
 from tt_sceneseg.probes.activations import from_rows, to_rows
-from tt_sceneseg.probes.convolution import ONLY_A_CARD_CAN_TELL, random_map, random_weights
+from tt_sceneseg.probes.blocks import REDUCED_FRAME
+from tt_sceneseg.probes.convolution import random_map, random_weights
 from tt_sceneseg.probes.emulation import ONLY_ON_A_DEVICE
-from tt_sceneseg.probes.encoder_shapes import LIMIT, ON_A_SIMULATOR, STOCK_LIMIT, distinct_blocks
-from tt_sceneseg.reference.config import LAYERS, Block, Layer
+from tt_sceneseg.probes.encoder_shapes import LIMIT, ON_A_SIMULATOR, ONLY_A_CARD_CAN_TELL, STOCK_LIMIT, distinct_blocks
+from tt_sceneseg.reference.config import ENCODER, INPUT_HW, LAYERS, Block, Layer, size_after
 from tt_sceneseg.reference.network import SceneSeg
 from tt_sceneseg.reference.parameters import LayerWeights
 from tt_sceneseg.tt.common.feature_map import FeatureMap
@@ -34,6 +35,8 @@ def cases(context: Context) -> Iterator[Case]:
     for block, hw in distinct_blocks(context, _shape_of):
         if "expand" in block.layers:
             yield Pointwise(context, block.layers["expand"], hw)
+    frame = REDUCED_FRAME if context.simulated else INPUT_HW
+    yield Pointwise(context, LAYERS["top"], size_after(ENCODER, frame))
 
 
 def scan(context: Context, size: Size) -> Case:

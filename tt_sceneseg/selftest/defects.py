@@ -149,5 +149,9 @@ DEFECTS = [
         Edit("index + 1 == count ? 2 : 1", "index + 1 == count ? 1 : 1"),
     ),
     Defect("padding of the inputs not cleared", "pointwise", Edit("INPUTS % TILE_SIDE > 0", "false")),
+    Defect(
+        "padding copied into a plane", "to_planes", Edit("CHANNELS - plane * FACE_SIDE, FACE_SIDE", "32, FACE_SIDE")
+    ),
+    Defect("lower faces left out", "from_planes", Edit("2 * in_lower_face + plane % 2", "plane % 2")),
     _on_any_backend("stale gate", "projection", spoilers.keeping_first_address("gate")),
 ]

@@ -21,6 +21,7 @@ from tt_sceneseg.probes.conv_taps import Taps
 from tt_sceneseg.probes.convolution import Convolution, Upsampling
 from tt_sceneseg.probes.depthwise import Depthwise
 from tt_sceneseg.probes.layout import Layout
+from tt_sceneseg.probes.planes import BothWays, ThereAndBack
 from tt_sceneseg.probes.pointwise import Pointwise
 from tt_sceneseg.probes.projection import Projection
 from tt_sceneseg.probes.se import RandomSE
@@ -42,6 +43,7 @@ CONTROLS = [
     Defect(f"{RIGHT}convolution", "convolution"),
     Defect(f"{RIGHT}upsampling", "upsampling"),
     Defect(f"{RIGHT}pointwise", "pointwise"),
+    Defect(f"{RIGHT}planes", "to_planes"),
 ]
 WRONG_CONCAT_AXIS = "wrong concat axis"
 IDLE_REWRITE = "rewrite that does nothing"
@@ -96,6 +98,8 @@ def _case_with(defect: Defect, context: Context) -> "WrongKernel":
         case = WrongUpsampling(context, BLOCKS[-1], (2, 3))
     elif defect.base == "pointwise":
         case = WrongPointwise(context, LAYERS["mbconv02.expand"], (7, 9))
+    elif defect.base in ("to_planes", "from_planes"):
+        case = WrongPlanes((5, 17), 40, step=1)
     else:
         case = WrongProjection(context, ENCODER[4], (7, 11))
     case.id = defect.name
@@ -131,11 +135,15 @@ class WrongKernel(WithUsualTests):
             return self.right_variants.exact(self, None)
         return self.right_variants.kernel(self, None)
 
+    def owner_of_program(self, kernel: Any) -> Any:
+        """Gives the object whose `program` the defect edits. Some probes wrap theirs."""
+        return getattr(kernel, "kernel", kernel)
+
     def wrong(self, backend: Backend) -> Callable:
         """Builds the kernel with its defect. A control has none, and so comes out right."""
         kernel = self.right()
         if backend.on_device and self.defect.edit:
-            edited(getattr(kernel, "kernel", kernel), *self.defect.edit)  # some probes wrap theirs
+            edited(self.owner_of_program(kernel), *self.defect.edit)
             return kernel
         spoil = self.defect.on_device if backend.on_device else self.defect.on_cpu
         if spoil is None:
@@ -258,6 +266,15 @@ class WrongPointwise(WrongKernel, Pointwise):
     """The pointwise kernel with a defect."""
 
     right_variants = Pointwise
+
+
+class WrongPlanes(WrongKernel, ThereAndBack):
+    """The conversions to planes and back, of which one has a defect."""
+
+    right_variants = ThereAndBack
+
+    def owner_of_program(self, kernel: BothWays) -> Any:
+        return kernel.there if self.defect.base == "to_planes" else kernel.back
 
 
 class WrongLayout(WithUsualTests, Layout):

@@ -6,7 +6,7 @@ neighbouring pixels are a face, and one transfer moves them. On the CPU a map st
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -80,7 +80,7 @@ class ToPlanes:
             raise ValueError(f"a map of {hw} pixels cannot be cut into squares of {step}")
         self._hw = hw
         self._step = step
-        self.source = source(Path(__file__).with_name("to_planes.cpp"))
+        self.program = _on_both_sides("to_planes.cpp")
 
     def on_tensix(self, x: Tensor) -> Tensor:
         channels = x.shape[-1]
@@ -90,7 +90,7 @@ class ToPlanes:
         height, width = self._hw
         output_hw = (height // self._step, width // self._step)
         y = empty_planes(x.device(), output_hw, self._step**2 * FACE * count_planes(channels), dtype)
-        program = _program(self.source, y, {"WIDTH": width, "CHANNELS": channels, "STEP": self._step})
+        program = _sized(self.program, y, {"WIDTH": width, "CHANNELS": channels, "STEP": self._step})
         in_l1 = x if x.is_sharded() else backend_of(x).move(x, "l1")  # a read from DRAM could not start at any pixel
         return program.launch(x=in_l1, y=y)
 
@@ -109,27 +109,32 @@ class FromPlanes:
         self._hw = hw
         self._channels = channels
         self._memory = memory
-        self.source = source(Path(__file__).with_name("from_planes.cpp"))
+        self.program = _on_both_sides("from_planes.cpp")
 
     def on_tensix(self, x: Tensor) -> Tensor:
         dtype = require_planes(x, self._hw, self._channels, "the map")
         _height, width = self._hw
         y = empty(x.device(), (1, 1, math.prod(self._hw), self._channels), dtype, memory=self._memory)
-        return _program(self.source, x, {"WIDTH": width, "CHANNELS": self._channels}).launch(x=x, y=y)
+        return _sized(self.program, x, {"WIDTH": width, "CHANNELS": self._channels}).launch(x=x, y=y)
 
     def on_torch(self, x: torch.Tensor) -> torch.Tensor:
         return x
 
 
-def _program(text: str, planes: Tensor, constants: dict[str, int]) -> Program:
-    """Return the program in which both data-movement processors of each core run this text, on pages of their own."""
+def _on_both_sides(file_name: str) -> Program:
+    """Return the program in which both data-movement processors of each core run this file, on pages of their own."""
+    text = source(Path(__file__).with_name(file_name))
+    return Program(reader=f"constexpr uint32_t SIDE = 0;\n{text}", writer=f"constexpr uint32_t SIDE = 1;\n{text}")
+
+
+def _sized(program: Program, planes: Tensor, constants: dict[str, int]) -> Program:
+    """Give such a program the buffers, the constants and the cores for these planes."""
     ops = backend_of(planes)
     dtype = ops.dtype_of(planes)
     *_, pages, page_values = planes.shape
     scratch = Buffer(dtype, math.ceil(page_values / TILE**2))
-    return Program(
-        reader=f"constexpr uint32_t SIDE = 0;\n{text}",
-        writer=f"constexpr uint32_t SIDE = 1;\n{text}",
+    return replace(
+        program,
         buffers={"reader_scratch": scratch, "writer_scratch": scratch},
         constants={**constants, "PAGES": pages, "ITEM_BYTES": item_bytes(dtype)},
         cores=min(math.ceil(pages / 2), ops.cores),
