@@ -1,9 +1,9 @@
-"""A probe of the preset `fast` alone: each of the encoder's blocks, and the whole encoder under its own classifier."""
+"""A probe of the preset `fast` alone: each block, and the whole encoder under its own classifier."""
 
 from tt_sceneseg.probes import blocks, network, variant
 from tt_sceneseg.reference import imagenet
 from tt_sceneseg.reference.assets import imagenet_checkpoint
-from tt_sceneseg.reference.config import ENCODER
+from tt_sceneseg.reference.config import BLOCKS, ENCODER
 
 
 class Block(blocks.BothPresets):
@@ -28,5 +28,5 @@ class Classified(network.BothPresets):
 
 def cases(context):
     context.ask_for_weights()
-    yield from (Block(context, block) for block in ENCODER if block.kind == "mbconv")
+    yield from (Block(context, block) for block in BLOCKS)
     yield from (Classified(context, sample, "encoder", ENCODER) for sample in context.samples)

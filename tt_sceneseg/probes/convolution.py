@@ -24,12 +24,13 @@ from tt_sceneseg.tt.convolution import kernel as convolutions
 from tt_sceneseg.tt.fold import FoldedUpsampling, fold_of
 from tt_sceneseg.tt.planes.kernel import as_planes, as_tiles
 from tt_sceneseg.tt.precision_plan import FAST
-from tt_sceneseg.tt.stock.layers import Spatial
+from tt_sceneseg.tt.stock.layers import Spatial, stock_layer
 from tt_sceneseg.tt.tilings import tiling_of
 
 LIMIT = 5e-2  # of the output's range, as for a block of `fast`, whose weights are bfloat8_b
 SMALLEST_HW = (5, 17)  # fills neither a patch nor a strip
 REDUCED_HW = (4, 8)  # on a simulator
+MOST_VALUES_IN_L1 = 2**22  # of an input, since the checks hold several copies of it
 MOST_DRAWN_MACS = 2**27  # so that a simulator is done with them in seconds
 DECODER = [block for block in BLOCKS if block.kind == "decoder"]
 
@@ -78,7 +79,8 @@ def random_weights(context: Context, layer: Layer) -> LayerWeights:
 
 
 def random_map(rng: np.random.Generator, hw: tuple[int, int], channels: int) -> Input:
-    return Input(rng.standard_normal((1, 1, math.prod(hw), channels), np.float32), "bfloat16", memory="l1")
+    values = rng.standard_normal((1, 1, math.prod(hw), channels), np.float32)
+    return Input(values, "bfloat16", memory="l1" if values.size <= MOST_VALUES_IN_L1 else "dram")
 
 
 class Convolution(Case):
@@ -96,6 +98,7 @@ class Convolution(Case):
         self.smallest = smallest
         self.is_drawn = is_drawn
         self.expensive = not (smallest or is_drawn)
+        self.tiling = replace(tiling_of(layer.key, self.precision), frees_input=False)  # of `plain`
         self.id = f"c{layer.shape[1]}_{layer.outputs}_{hw[0]}x{hw[1]}"
 
     @property
@@ -120,8 +123,7 @@ class Convolution(Case):
     @variant(max_rel_err=LIMIT, expensive=ON_A_SIMULATOR)
     def plain(self, backend: Backend) -> Callable:
         """ttnn's convolution with the same types, in L1, and with the largest blocks that fit there."""
-        tiling = replace(tiling_of(self.layer.key, self.precision), frees_input=False)
-        convolve = Spatial(self.layer, self.weights, self.precision, tiling)
+        convolve = Spatial(self.layer, self.weights, self.precision, self.tiling)
         return lambda x: convolve(FeatureMap(x, self.hw)).tensor
 
     @variant(max_rel_err=LIMIT, programs=3, faster=ONLY_A_CARD_CAN_TELL)
@@ -144,6 +146,7 @@ class Upsampling(Case):
         self.smallest = smallest
         self.is_drawn = is_drawn
         self.expensive = not (smallest or is_drawn)
+        self.tiling = tiling_of(block.layers["conv0"].key, self.precision)  # of `plain`
         self.id = f"{block.name}_c{block.layers['upsample'].shape[0]}_{block.layers['conv0'].outputs}_{hw[0]}x{hw[1]}"
 
     @property
@@ -171,24 +174,34 @@ class Upsampling(Case):
 
     @variant(max_rel_err=STOCK_LIMIT, expensive=ON_A_SIMULATOR)
     def stock(self, backend: Backend) -> Callable:
-        return self._on_maps(FoldedUpsampling(fold_of(self.block, self.weights), EXACT, EXACT, None, None, None))
+        """The three layers apart, in float32."""
+        layers = {
+            role: stock_layer(layer, self.weights[layer.key], EXACT, "dram", None)
+            for role, layer in self.block.layers.items()
+        }
 
-    @variant(max_rel_err=LIMIT, expensive=ON_A_SIMULATOR)
+        def unfolded(x: FeatureMap, skip: FeatureMap | None) -> FeatureMap:
+            large = layers["upsample"](x)
+            if skip:
+                large = FeatureMap(backend.add(large.tensor, layers["skip"](skip).tensor), large.hw)
+            return layers["conv0"](large)
+
+        return self._on_maps(unfolded)
+
+    @variant(max_rel_err=LIMIT, expensive=ON_A_SIMULATOR, has_kernels=True)
     def plain(self, backend: Backend) -> Callable:
-        """The same fold on ttnn's convolutions, with the same types, in L1."""
+        """The same fold on ttnn's convolutions, with the same types, in L1. A program of ours interleaves them."""
         of_map = self.precision
         of_skip = replace(of_map, weights="bfloat16")  # as in our kernel
-        tilings = {
-            role: tiling_of(layer.key, of_map) for role, layer in self.block.layers.items() if role != "upsample"
-        }
+        skip_tiling = tiling_of(self.block.layers["skip"].key, of_map) if self.block.skip else None
         folded = fold_of(self.block, self.weights)
-        return self._on_maps(FoldedUpsampling(folded, of_map, of_skip, tilings["conv0"], tilings.get("skip"), None))
+        return self._on_maps(FoldedUpsampling(folded, of_map, of_skip, self.tiling, skip_tiling))
 
     @variant(max_rel_err=LIMIT, faster=ONLY_A_CARD_CAN_TELL)
     def kernel(self, backend: Backend) -> Callable:
         return InTiles(convolutions.upsampling(fold_of(self.block, self.weights), self.precision), self.hw)
 
-    def _on_maps(self, upsample: FoldedUpsampling) -> Callable:
+    def _on_maps(self, upsample: Callable[[FeatureMap, FeatureMap | None], FeatureMap]) -> Callable:
         def call(x: Tensor, skip: Tensor | None = None) -> Tensor:
             assert self.output_hw
             return upsample(FeatureMap(x, self.hw), None if skip is None else FeatureMap(skip, self.output_hw)).tensor
