@@ -10,7 +10,7 @@ from dataclasses import replace
 import numpy as np
 
 from tt_sceneseg.backends.base import EXACT, Backend, Precision
-from tt_sceneseg.hardware.formats import TILE, Tensor
+from tt_sceneseg.hardware.formats import TILE, Memory, Tensor
 from tt_sceneseg.probes import Case, Context, Input, Size, variant
 from tt_sceneseg.probes.activations import folded_part, from_rows, to_rows
 from tt_sceneseg.probes.emulation import ONLY_ON_A_DEVICE
@@ -78,9 +78,14 @@ def random_weights(context: Context, layer: Layer) -> LayerWeights:
     return LayerWeights(weight, draw(layer.outputs, np.float32))
 
 
+def memory_of(hw: tuple[int, int], channels: int) -> Memory:
+    """Say where an input of this size lies."""
+    return "l1" if math.prod(hw) * channels <= MOST_VALUES_IN_L1 else "dram"
+
+
 def random_map(rng: np.random.Generator, hw: tuple[int, int], channels: int) -> Input:
     values = rng.standard_normal((1, 1, math.prod(hw), channels), np.float32)
-    return Input(values, "bfloat16", memory="l1" if values.size <= MOST_VALUES_IN_L1 else "dram")
+    return Input(values, "bfloat16", memory=memory_of(hw, channels))
 
 
 class Convolution(Case):
@@ -99,6 +104,8 @@ class Convolution(Case):
         self.is_drawn = is_drawn
         self.expensive = not (smallest or is_drawn)
         self.tiling = replace(tiling_of(layer.key, self.precision), frees_input=False)  # of `plain`
+        if memory_of(hw, layer.shape[1]) == "l1":  # ttnn slices only what is in DRAM
+            self.tiling = replace(self.tiling, slices=1)
         self.id = f"c{layer.shape[1]}_{layer.outputs}_{hw[0]}x{hw[1]}"
 
     @property
