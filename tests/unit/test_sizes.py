@@ -13,6 +13,7 @@ from support import EXAMPLES
 from tt_sceneseg.backends.torch_cpu import TorchBackend
 from tt_sceneseg.contract.sizes import values_in
 from tt_sceneseg.hardware.target import Cpu
+from tt_sceneseg.harness.options import BUILT_IN
 from tt_sceneseg.harness.replays import latest_that_suffice, without_needless
 from tt_sceneseg.probes import Case, Context
 from tt_sceneseg.system.errors import InputError
@@ -184,7 +185,8 @@ def assert_right_at_drawn_sizes(probe, context):
             assert "accuracy" in [finding.check for finding in found.findings]
 
 
-OUR_SCANS = ["se", "stem", "depthwise", "projection", "fold", "network", "geglu", "square.py", "scale.py"]
+SCANNED = [name for name in BUILT_IN if hasattr(import_module(f"tt_sceneseg.probes.{name}"), "scan")]
+OUR_SCANS = [*SCANNED, "square.py", "scale.py"]
 
 
 @pytest.mark.parametrize("probe", OUR_SCANS)

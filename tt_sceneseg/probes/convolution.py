@@ -68,7 +68,9 @@ def scan(context: Context, size: Size) -> Case:
         return Convolution(context, layer, (height, width), is_drawn=True)
     upsample = replace(last.layers["upsample"], shape=(inputs, inputs, 2, 2))
     block = replace(last, layers={"upsample": upsample, "conv0": layer})
-    return Upsampling(context, block, (height, width), is_drawn=True)
+    case = Upsampling(context, block, (height, width), is_drawn=True)
+    case.plain = None  # type: ignore[assignment]  # its program takes fewer sizes, and `fold` scans that one
+    return case
 
 
 def random_weights(context: Context, layer: Layer) -> LayerWeights:
