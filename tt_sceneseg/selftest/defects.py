@@ -148,7 +148,7 @@ DEFECTS = [
         "upsampling",
         Edit("index + 1 == count ? 2 : 1", "index + 1 == count ? 1 : 1"),
     ),
-    Defect("padding of the inputs not cleared", "pointwise", Edit("INPUTS % TILE_SIDE > 0", "false")),
+    Defect("same weights on every core", "pointwise", Edit("OUTPUT_TILES + first_column() +", "OUTPUT_TILES +")),
     Defect(
         "padding copied into a plane", "to_planes", Edit("CHANNELS - plane * FACE_SIDE, FACE_SIDE", "32, FACE_SIDE")
     ),
