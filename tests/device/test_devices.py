@@ -180,6 +180,9 @@ def test_the_profile_counts_the_architectures_multiply_adds(simulator, context, 
     assert programs["useful_macs"].sum() == pytest.approx(useful, rel=1e-3) and round(useful / 1e9, 1) == 183.5
     assert "\n5. " in output
 
+    assert set(programs["kernel"].dropna()) == {"stem", "se"}
+    assert (programs["kernel"].notna() == (programs["op"] == "Program")).all()
+
     stem = programs.iloc[0]
     stem_bytes = 479 * 2496 + 110 * 4 * 2048 + 51200 * 128  # its rows, its weights and its output
     assert stem["dram_bytes"] == pytest.approx(stem_bytes, rel=0.03)  # from eight of its cores

@@ -190,3 +190,10 @@ def test_a_long_series_of_numbered_blocks_counts_together_in_what_to_do_next(ste
     series = {f"{stem}{index:02}": 1e4 for index in range(12)}
     suggestions = profile.suggestions(programs_of(series | {"head0": 1e6, "head1": 1e5}))
     assert [line.partition(":")[0] for line in suggestions] == ["head0", f"{stem}00 to {stem}11", "head1"]
+
+
+def test_custom_programs_go_by_their_kernels_names():
+    programs = programs_of({"first": 1e6, "second": 1e4}).assign(op="Program", kernel=["depthwise", None])
+    _headings, lines = profile.programs_table(programs)
+    assert [line[1] for line in lines] == ["depthwise", "Program"]
+    assert profile.suggestions(programs)[0].startswith("first: the depthwise programs (1)")

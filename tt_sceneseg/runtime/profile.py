@@ -17,7 +17,8 @@ from tt_sceneseg.backends.base import Backend, Capture
 from tt_sceneseg.cost import timing
 from tt_sceneseg.hardware.formats import Tensor
 from tt_sceneseg.hardware.target import Target
-from tt_sceneseg.program.program import NOTED, NotedLaunch
+from tt_sceneseg.program.cpp import LINE_DIRECTIVE
+from tt_sceneseg.program.program import NOTED, NotedLaunch, Program
 from tt_sceneseg.reference.config import BLOCKS, INPUT_HW
 from tt_sceneseg.reference.parameters import Weights
 from tt_sceneseg.results.render import timelines
@@ -82,11 +83,13 @@ def rows(
             custom_work.append(work)
             if timeline:
                 timelines.save(trace, timeline, next(file_numbers), f"{name} {trace['otherData']['file']}")
+        kernel_names = [_name_of(launch.program) for launch in captured.custom_launches]
         measured = None if target.simulated else block_time(target, backend, call)
         for work in captured.capture.work(custom_work):
             yield {
                 "block": name,
                 "op": work.op,
+                "kernel": kernel_names.pop(0) if work in custom_work else None,
                 **timing.columns([work], backend.cores),
                 "cores": work.cores,
                 "useful_macs": work.useful_macs,
@@ -122,6 +125,12 @@ def _block_calls(
     if with_classes:
         logits = outputs[BLOCKS[-1].name]
         yield "classes", lambda: FeatureMap(model.class_map(logits), logits.hw)
+
+
+def _name_of(program: Program) -> str | None:
+    """Name a program after its reader's file: `stem_reader.cpp` gives `stem`."""
+    directive = LINE_DIRECTIVE.search(program.reader or "")
+    return Path(directive["file"]).stem.removesuffix("_reader") if directive else None
 
 
 def _captured(backend: Backend, call: BlockCall) -> Captured:

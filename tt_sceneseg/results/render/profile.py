@@ -50,7 +50,8 @@ def columns(programs: pd.DataFrame) -> dict[str, Any]:
 
 def programs_table(programs: pd.DataFrame) -> Table:
     """Make a table with a line for each program."""
-    lines = [[row.block, row.op, str(row.cores), *run_tables.work_cells(row)] for row in programs.itertuples()]
+    named = programs.assign(op=_with_kernel_names(programs["op"], programs))
+    lines = [[row.block, row.op, str(row.cores), *run_tables.work_cells(row)] for row in named.itertuples()]
     return ["block", "op", "cores", *run_tables.WORK_HEADINGS], lines
 
 
@@ -87,13 +88,18 @@ def summary(programs: pd.DataFrame) -> str:
 def suggestions(programs: pd.DataFrame) -> list[str]:
     """Name the kinds of program that take longest by the estimate, each with what would help."""
     kinds = programs["op"].where(programs["op"].isin(ARITHMETIC_OPS), OTHER_OPS)
-    groups = totals(programs, _parts(programs["block"]) + ": the " + kinds)
+    groups = totals(programs, _parts(programs["block"]) + ": the " + _with_kernel_names(kinds, programs))
     frame_ns = programs["estimated_ns"].sum()
     return [
         f"{group.Index} programs ({group.programs}) take an estimated {duration(group.estimated_ns, 'ns')},"
         f" {group.estimated_ns / frame_ns:.0%} of the frame. {_advice(group)}"
         for group in groups.nlargest(SUGGESTIONS, "estimated_ns").itertuples()
     ]
+
+
+def _with_kernel_names(labels: pd.Series, programs: pd.DataFrame) -> pd.Series:
+    """Label each custom program with its kernel's name. An older profile has none."""
+    return programs["kernel"].fillna(labels) if "kernel" in programs else labels
 
 
 def _parts(blocks: pd.Series) -> pd.Series:
