@@ -10,6 +10,7 @@ import time
 
 import cv2
 import numpy as np
+import torch
 from common import opened, print_heading, print_row
 
 from tt_sceneseg.hardware.target import choose_target
@@ -33,7 +34,9 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--backend", default="auto")
     target = choose_target(parser.parse_args().backend)
-    cv2.setNumThreads(1)  # so that the thread's own time is all of the time
+    # So that the thread's own time is all of the time.
+    cv2.setNumThreads(1)
+    torch.set_num_threads(1)
     frames = list(np.random.default_rng(0).integers(0, 256, (FRAMES, *CAMERA_SIZE[::-1], 3), np.uint8))
     with opened(target.name) as backend:
         trace = FrameTrace(backend, mere_copy)

@@ -22,16 +22,17 @@ from tt_sceneseg.tt.common.feature_map import FeatureMap
 from tt_sceneseg.tt.common.programs import FACE
 from tt_sceneseg.tt.convolution import kernel as convolutions
 from tt_sceneseg.tt.fold import FoldedUpsampling, fold_of
-from tt_sceneseg.tt.planes.kernel import as_planes, as_tiles
+from tt_sceneseg.tt.planes.kernel import LEAST_CHANNELS, as_planes, as_tiles
 from tt_sceneseg.tt.precision_plan import FAST
 from tt_sceneseg.tt.stock.layers import Spatial, stock_layer
 from tt_sceneseg.tt.tilings import tiling_of
 
 LIMIT = 5e-2  # of the output's range, as for a block of `fast`, whose weights are bfloat8_b
-SMALLEST_HW = (5, 17)  # fills neither a patch nor a strip
+SMALLEST_HW = (5, 17)  # leaves the last patch partly empty, in both directions
 REDUCED_HW = (4, 8)  # on a simulator
 MOST_VALUES_IN_L1 = 2**22  # of an input, since the checks hold several copies of it
 MOST_DRAWN_MACS = 2**27  # so that a simulator is done with them in seconds
+TAPS_OF_AN_UPSAMPLING = 16  # a window of 2 x 2 for each of four pixels
 DECODER = [block for block in BLOCKS if block.kind == "decoder"]
 
 
@@ -56,20 +57,24 @@ def _models_own(context: Context) -> Iterator[Case]:
 
 
 def scan(context: Context, size: Size) -> Case:
-    """Draw a map, its channels, and whether it is upsampled."""
+    """Draw a map, its channels, whether it is upsampled, and the channels of a skip link, if it has one."""
     inputs = size("inputs", TILE, 4 * TILE, multiple=TILE)
     outputs = size("outputs", FACE, 5 * TILE, multiple=FACE)
-    most_pixels = MOST_DRAWN_MACS // (16 * inputs * outputs)
+    most_pixels = MOST_DRAWN_MACS // (TAPS_OF_AN_UPSAMPLING * inputs * outputs)
     height = size("height", 1, min(140, most_pixels))
     width = size("width", 1, min(140, most_pixels // height))
-    last = DECODER[-1]
-    layer = replace(last.layers["conv0"], shape=(outputs, inputs, 3, 3))
+    template = DECODER[3]
+    conv = replace(template.layers["conv0"], shape=(outputs, inputs, 3, 3))
     if not size("upsamples", 0, 1):
-        return Convolution(context, layer, (height, width), is_drawn=True)
-    upsample = replace(last.layers["upsample"], shape=(inputs, inputs, 2, 2))
-    block = replace(last, layers={"upsample": upsample, "conv0": layer})
+        return Convolution(context, conv, (height, width), is_drawn=True)
+
+    layers = {"upsample": replace(template.layers["upsample"], shape=(inputs, inputs, 2, 2))}
+    skip_channels = LEAST_CHANNELS * size("skip", 0, 6)
+    if skip_channels:
+        layers["skip"] = replace(template.layers["skip"], shape=(inputs, skip_channels, 1, 1))
+    block = replace(template, layers=layers | {"conv0": conv}, skip=template.skip if skip_channels else None)
     case = Upsampling(context, block, (height, width), is_drawn=True)
-    case.plain = None  # type: ignore[assignment]  # its program takes fewer sizes, and `fold` scans that one
+    case.plain = None  # type: ignore[assignment]  # its InterleaveKernel takes fewer sizes, and has a scan of its own
     return case
 
 
@@ -131,7 +136,7 @@ class Convolution(Case):
 
     @variant(max_rel_err=LIMIT, expensive=ON_A_SIMULATOR)
     def plain(self, backend: Backend) -> Callable:
-        """ttnn's convolution with the same types, in L1, and with the largest blocks that fit there."""
+        """ttnn's convolution with the same types, sharded in L1, and with the largest blocks that fit there."""
         convolve = Spatial(self.layer, self.weights, self.precision, self.tiling)
         return lambda x: convolve(FeatureMap(x, self.hw)).tensor
 

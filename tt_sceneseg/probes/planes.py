@@ -1,6 +1,6 @@
 """Checks our conversions of a tiled map to planes and back, which must keep every value.
 
-Two mistakes that undo each other would pass here. They fail in the probe `convolution`, which computes on the planes.
+Two mistakes that undo each other would pass here. The probe `convolution` computes on the planes in between.
 """
 
 from collections.abc import Callable, Iterator
