@@ -23,8 +23,7 @@ class FrameTrace:
         self._backend = backend
         self._network = network  # it owns the weights that the trace reads
         self._frame = backend.upload(row_pages(np.zeros((*hw, 3), np.uint8)), "uint8", "row_major")
-        if backend.on_device:  # a recording can neither compile a kernel nor upload a weight
-            network(self._frame)
+        network(self._frame)  # so that the recording neither compiles a kernel nor prepares a weight
         self._trace = backend.trace(lambda: network(self._frame), calls=1)
         self._latest: Pending | None = None
 
