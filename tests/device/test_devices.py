@@ -100,7 +100,7 @@ def test_the_full_size_frame_fits_l1(plan, width, tmp_path, monkeypatch):
     # That it fitted means something only if the mock does refuse the frame once L1 is too full.
     assert "L1" in found["why"]
     if plan == "fast":
-        assert found["too_much_kib"] == {11: 224, 13: 128}[width]  # as docs/fast-frame.md says
+        assert found["too_much_kib"] == {11: 224, 13: 256}[width]  # as docs/fast-frame.md says
 
 
 @pytest.mark.ttsim
