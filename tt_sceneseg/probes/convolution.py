@@ -3,21 +3,21 @@
 Each variant takes and returns tiles. So the kernel's time here includes two conversions that the model seldom needs.
 """
 
-import math
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 import numpy as np
 
 from tt_sceneseg.backends.base import EXACT, Backend, Precision
-from tt_sceneseg.hardware.formats import TILE, Memory, Tensor
+from tt_sceneseg.hardware.formats import TILE, Tensor
 from tt_sceneseg.probes import Case, Context, Input, Size, variant
 from tt_sceneseg.probes.activations import folded_part, from_rows, to_rows
 from tt_sceneseg.probes.emulation import ONLY_ON_A_DEVICE
 from tt_sceneseg.probes.encoder_shapes import ON_A_SIMULATOR, ONLY_A_CARD_CAN_TELL, STOCK_LIMIT
+from tt_sceneseg.probes.one_layer import OneLayer, memory_of, random_map, random_weights
 from tt_sceneseg.reference.config import BLOCKS, CONTEXT_HW, INPUT_HW, LAYERS, Block, Layer, blocks_before, size_after
 from tt_sceneseg.reference.network import SceneSeg
-from tt_sceneseg.reference.parameters import LayerWeights, Weights
+from tt_sceneseg.reference.parameters import Weights
 from tt_sceneseg.tt.common.feature_map import FeatureMap
 from tt_sceneseg.tt.common.programs import FACE
 from tt_sceneseg.tt.convolution import kernel as convolutions
@@ -30,7 +30,6 @@ from tt_sceneseg.tt.tilings import tiling_of
 LIMIT = 5e-2  # of the output's range, as for a block of `fast`, whose weights are bfloat8_b
 SMALLEST_HW = (5, 17)  # leaves the last patch partly empty, in both directions
 REDUCED_HW = (4, 8)  # on a simulator
-MOST_VALUES_IN_L1 = 2**22  # of an input, since the checks hold several copies of it
 MOST_DRAWN_MACS = 2**27  # so that a simulator is done with them in seconds
 TAPS_OF_AN_UPSAMPLING = 16  # a window of 2 x 2 for each of four pixels
 DECODER = [block for block in BLOCKS if block.kind == "decoder"]
@@ -78,56 +77,21 @@ def scan(context: Context, size: Size) -> Case:
     return case
 
 
-def random_weights(context: Context, layer: Layer) -> LayerWeights:
-    """Draw weights that leave the size of the values about as it is."""
-    draw = context.rng(layer.key, "weights").standard_normal
-    weight = draw(layer.shape, np.float32) / np.float32(math.sqrt(math.prod(layer.shape[1:])))
-    return LayerWeights(weight, draw(layer.outputs, np.float32))
-
-
-def memory_of(hw: tuple[int, int], channels: int) -> Memory:
-    """Say where an input of this size lies."""
-    return "l1" if math.prod(hw) * channels <= MOST_VALUES_IN_L1 else "dram"
-
-
-def random_map(rng: np.random.Generator, hw: tuple[int, int], channels: int) -> Input:
-    values = rng.standard_normal((1, 1, math.prod(hw), channels), np.float32)
-    return Input(values, "bfloat16", memory=memory_of(hw, channels))
-
-
-class Convolution(Case):
-    """One 3 x 3 layer with its activation, on a random bf16 map."""
-
-    timed = ONLY_ON_A_DEVICE
+class Convolution(OneLayer):
+    """One 3 x 3 layer."""
 
     def __init__(
         self, context: Context, layer: Layer, hw: tuple[int, int], smallest: bool = False, is_drawn: bool = False
     ) -> None:
-        self.context = context
-        self.layer = layer
-        self.hw = hw
-        self.output_hw = hw
-        self.smallest = smallest
-        self.is_drawn = is_drawn
+        super().__init__(context, layer, hw, smallest, is_drawn)
         self.expensive = not (smallest or is_drawn)
         self.tiling = replace(tiling_of(layer.key, self.precision), frees_input=False)  # of `plain`
         if memory_of(hw, layer.shape[1]) == "l1":  # ttnn slices only what is in DRAM
             self.tiling = replace(self.tiling, slices=1)
-        self.id = f"c{layer.shape[1]}_{layer.outputs}_{hw[0]}x{hw[1]}"
-
-    @property
-    def weights(self) -> LayerWeights:
-        return random_weights(self.context, self.layer) if self.is_drawn else self.context.weights[self.layer.key]
 
     @property
     def precision(self) -> Precision:
         return FAST[self.layer.key]
-
-    def inputs(self, rng: np.random.Generator) -> list[Input]:
-        return [random_map(rng, self.hw, self.layer.shape[1])]
-
-    def reference(self, x: np.ndarray) -> np.ndarray:
-        return to_rows(SceneSeg({self.layer.key: self.weights}).layer(self.layer, from_rows(x, self.hw)))
 
     @variant(max_rel_err=STOCK_LIMIT, expensive=ON_A_SIMULATOR)
     def stock(self, backend: Backend) -> Callable:

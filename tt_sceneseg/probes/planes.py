@@ -13,9 +13,10 @@ from tt_sceneseg.backends.base import Backend
 from tt_sceneseg.hardware.formats import Tensor
 from tt_sceneseg.probes import Case, Context, Input, Size, variant
 from tt_sceneseg.probes.blocks import REDUCED_FRAME
-from tt_sceneseg.probes.convolution import DECODER, random_map
+from tt_sceneseg.probes.convolution import DECODER
 from tt_sceneseg.probes.emulation import ONLY_ON_A_DEVICE
 from tt_sceneseg.probes.encoder_shapes import ON_A_SIMULATOR, ONLY_A_CARD_CAN_TELL
+from tt_sceneseg.probes.one_layer import random_map
 from tt_sceneseg.reference.config import INPUT_HW, blocks_before, size_after
 from tt_sceneseg.tt.common.programs import FACE, round_up
 from tt_sceneseg.tt.planes.kernel import LEAST_CHANNELS, FromPlanes, ToPlanes

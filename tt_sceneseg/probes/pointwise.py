@@ -4,19 +4,13 @@ from collections.abc import Callable, Hashable, Iterator
 from dataclasses import replace
 from typing import get_args
 
-import numpy as np
-
 from tt_sceneseg.backends.base import EXACT, Backend, Precision
 from tt_sceneseg.hardware.formats import Function, Tensor
-from tt_sceneseg.probes import Case, Context, Input, Size, variant
-from tt_sceneseg.probes.activations import from_rows, to_rows
+from tt_sceneseg.probes import Case, Context, Size, variant
 from tt_sceneseg.probes.blocks import REDUCED_FRAME
-from tt_sceneseg.probes.convolution import random_map, random_weights
-from tt_sceneseg.probes.emulation import ONLY_ON_A_DEVICE
 from tt_sceneseg.probes.encoder_shapes import LIMIT, ON_A_SIMULATOR, ONLY_A_CARD_CAN_TELL, STOCK_LIMIT, distinct_blocks
+from tt_sceneseg.probes.one_layer import OneLayer
 from tt_sceneseg.reference.config import ENCODER, INPUT_HW, LAYERS, Block, Layer, size_after
-from tt_sceneseg.reference.network import SceneSeg
-from tt_sceneseg.reference.parameters import LayerWeights
 from tt_sceneseg.tt.common.feature_map import FeatureMap
 from tt_sceneseg.tt.planes.kernel import as_tiles
 from tt_sceneseg.tt.pointwise.kernel import PointwiseKernel
@@ -56,28 +50,8 @@ def _shape_of(block: Block) -> Hashable:
     return block.layers["expand"].shape if "expand" in block.layers else None
 
 
-class Pointwise(Case):
-    """One expansion on a random bf16 map."""
-
-    timed = ONLY_ON_A_DEVICE
-
-    def __init__(self, context: Context, layer: Layer, hw: tuple[int, int], smallest: bool = False) -> None:
-        self.context = context
-        self.layer = layer
-        self.hw = hw
-        self.output_hw = hw
-        self.smallest = smallest
-        self.id = f"c{layer.shape[1]}_{layer.outputs}_{hw[0]}x{hw[1]}"
-
-    @property
-    def weights(self) -> LayerWeights:
-        return self.context.weights[self.layer.key]
-
-    def inputs(self, rng: np.random.Generator) -> list[Input]:
-        return [random_map(rng, self.hw, self.layer.shape[1])]
-
-    def reference(self, x: np.ndarray) -> np.ndarray:
-        return to_rows(SceneSeg({self.layer.key: self.weights}).layer(self.layer, from_rows(x, self.hw)))
+class Pointwise(OneLayer):
+    """One expansion."""
 
     @variant(max_rel_err=STOCK_LIMIT, expensive=ON_A_SIMULATOR)
     def stock(self, backend: Backend) -> Callable:
@@ -98,13 +72,9 @@ class DrawnPointwise(Pointwise):
     def __init__(
         self, context: Context, layer: Layer, hw: tuple[int, int], function: Function, writes_planes: bool
     ) -> None:
-        super().__init__(context, layer, hw)
+        super().__init__(context, layer, hw, is_drawn=True)
         self.precision: Precision = replace(FAST[layer.key], function=function)
         self.writes_planes = writes_planes
-
-    @property
-    def weights(self) -> LayerWeights:
-        return random_weights(self.context, self.layer)
 
     @variant(max_rel_err=LIMIT)
     def kernel(self, backend: Backend) -> Callable:
