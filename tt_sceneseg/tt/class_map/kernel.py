@@ -1,17 +1,17 @@
 """Picks each pixel's class on the device, so that one byte a pixel comes back and not a padded row of logits."""
 
 import math
+from dataclasses import replace
 from pathlib import Path
 
 import torch
 
 from tt_sceneseg.backends import backend_of
 from tt_sceneseg.hardware.formats import TILE, TILE_BYTES, Dtype, Tensor
-from tt_sceneseg.program.cpp import source
 from tt_sceneseg.program.memory import empty
-from tt_sceneseg.program.program import Buffer, Program
+from tt_sceneseg.program.program import Buffer
 from tt_sceneseg.reference.config import CLASSES
-from tt_sceneseg.tt.common.programs import FACE, item_bytes, require_map
+from tt_sceneseg.tt.common.programs import FACE, item_bytes, on_both_sides, require_map
 from tt_sceneseg.tt.planes.kernel import require_planes
 
 TILE_FACES = (TILE // FACE) ** 2
@@ -23,22 +23,20 @@ class ClassMapKernel:
     def __init__(self, hw: tuple[int, int], reads_planes: bool = False) -> None:
         self._hw = hw
         self._reads_planes = reads_planes
-        self._source = source(Path(__file__).with_name("class_map.cpp"))
+        self._program = on_both_sides(Path(__file__).with_name("class_map.cpp"))
 
     def __call__(self, logits: Tensor) -> Tensor:
         return backend_of(logits).fused(self, logits)
 
     def on_tensix(self, logits: Tensor) -> Tensor:
-        """Launch the program, whose reader and writer run the same source."""
         dtype = self._checked_dtype(logits)
         height, width = self._hw
         row_faces = math.ceil(width / FACE) + 1  # an image row may start in the middle of a face
         tiles_for_faces = math.ceil(row_faces / TILE_FACES)
         tiles_for_classes = math.ceil(width / TILE_BYTES["uint8"])
         scratch = Buffer(dtype, tiles_for_faces + tiles_for_classes)
-        program = Program(
-            reader=f"constexpr uint32_t SIDE = 0;\n{self._source}",
-            writer=f"constexpr uint32_t SIDE = 1;\n{self._source}",
+        program = replace(
+            self._program,
             buffers={"reader_scratch": scratch, "writer_scratch": scratch},
             constants={
                 "HEIGHT": height,

@@ -24,6 +24,12 @@ def program_of(pattern: Path) -> Program:
     return Program(reader=kernel("reader"), compute=kernel("compute"), writer=kernel("writer"))
 
 
+def on_both_sides(path: Path) -> Program:
+    """Return the program whose reader and writer both run this file. Its constant SIDE tells them apart."""
+    text = source(path)
+    return Program(reader=f"constexpr uint32_t SIDE = 0;\n{text}", writer=f"constexpr uint32_t SIDE = 1;\n{text}")
+
+
 def item_bytes(dtype: Dtype) -> int:
     """Return the size of one value of this type."""
     return TILE_BYTES[dtype] // TILE**2

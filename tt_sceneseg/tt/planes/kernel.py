@@ -14,11 +14,10 @@ import torch
 
 from tt_sceneseg.backends import backend_of
 from tt_sceneseg.hardware.formats import TILE, Dtype, Memory, Tensor
-from tt_sceneseg.program.cpp import source
 from tt_sceneseg.program.memory import empty
 from tt_sceneseg.program.program import Buffer, Program
 from tt_sceneseg.tt.common.feature_map import FeatureMap
-from tt_sceneseg.tt.common.programs import FACE, item_bytes, require_map
+from tt_sceneseg.tt.common.programs import FACE, item_bytes, on_both_sides, require_map
 
 LEAST_CHANNELS = 8  # of bf16 that one transfer can move
 
@@ -80,7 +79,7 @@ class ToPlanes:
             raise ValueError(f"a map of {hw} pixels cannot be cut into squares of {step}")
         self._hw = hw
         self._step = step
-        self.program = _on_both_sides("to_planes.cpp")
+        self.program = on_both_sides(Path(__file__).with_name("to_planes.cpp"))
 
     def on_tensix(self, x: Tensor) -> Tensor:
         channels = x.shape[-1]
@@ -109,7 +108,7 @@ class FromPlanes:
         self._hw = hw
         self._channels = channels
         self._memory = memory
-        self.program = _on_both_sides("from_planes.cpp")
+        self.program = on_both_sides(Path(__file__).with_name("from_planes.cpp"))
 
     def on_tensix(self, x: Tensor) -> Tensor:
         dtype = require_planes(x, self._hw, self._channels, "the map")
@@ -121,14 +120,8 @@ class FromPlanes:
         return x
 
 
-def _on_both_sides(file_name: str) -> Program:
-    """Return the program in which both data-movement processors of each core run this file, on pages of their own."""
-    text = source(Path(__file__).with_name(file_name))
-    return Program(reader=f"constexpr uint32_t SIDE = 0;\n{text}", writer=f"constexpr uint32_t SIDE = 1;\n{text}")
-
-
 def _sized(program: Program, planes: Tensor, constants: dict[str, int]) -> Program:
-    """Give such a program the buffers, the constants and the cores for these planes."""
+    """Give a conversion the buffers, the constants and the cores for these planes."""
     ops = backend_of(planes)
     dtype = ops.dtype_of(planes)
     *_, pages, page_values = planes.shape
