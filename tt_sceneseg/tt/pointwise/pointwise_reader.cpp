@@ -41,7 +41,7 @@ void kernel_main() {
             noc_async_read_page(row * INPUT_TILES + k, x, tiles + k * tile_bytes);
         }
         noc_async_read_barrier();
-        if constexpr (INPUTS % TILE_SIDE > 0) {  // padding may hold anything, and NaN times a zero weight is not zero
+        if constexpr (INPUTS % TILE_SIDE > 0) {  // padding may hold NaN, which a zero weight is not sure to cancel
             fill_columns<INPUTS % TILE_SIDE, TILE_SIDE>(tiles + (INPUT_TILES - 1) * tile_bytes, 0);
         }
         cb_push_back(cb::map, INPUT_TILES);

@@ -4,7 +4,7 @@
 #include "../common/transfers.h"
 
 // Clears the right half of the map's tile at this address.
-// Tile padding may hold anything, and NaN times a zero weight is not zero.
+// Tile padding may hold anything, and not every unit makes zero of NaN times a zero weight.
 inline void clear_right_faces(uint32_t tile) {
     const uint32_t face_bytes = get_tile_size(cb::map) / TILE_FACES;
     fill_with_zeros(tile + face_bytes, face_bytes);

@@ -6,7 +6,7 @@
 #include "../common/transfers.h"
 
 // Clears the columns of the row's last tile that lie beyond CHANNELS.
-// Tile padding may hold anything, and NaN times a zero weight is not zero.
+// Tile padding may hold anything, and not every unit makes zero of NaN times a zero weight.
 FORCE_INLINE void clear_padding(uint32_t row) {
     constexpr uint32_t ENTRY_WORDS = ENTRY_BYTES / sizeof(uint32_t);
     auto* last_tile = reinterpret_cast<volatile tt_l1_ptr uint32_t*>(row + entries_of(TILES - 1));
