@@ -4,6 +4,7 @@ With `--search`, it also tries other shardings and blocks for a `plain` that has
 """
 
 import argparse
+import sys
 from dataclasses import replace
 from functools import partial
 from itertools import chain, product
@@ -16,6 +17,7 @@ from tt_sceneseg.cost import timing
 from tt_sceneseg.hardware.target import choose_target
 from tt_sceneseg.probes import convolution, planes, pointwise
 from tt_sceneseg.program.program import NOTED
+from tt_sceneseg.program.ttnn_errors import one_line
 from tt_sceneseg.runtime.custom_launches import learnt_of
 
 SHARDINGS = ["height", "block"]
@@ -23,15 +25,13 @@ BLOCK_ROWS = [0, 512, 256, 128]  # 0 is all of a core's rows
 
 
 def estimated_us(backend, context, case, variant):
-    """Give the variant's estimate, or None if ttnn refuses it or it does not fit L1."""
+    """Give the variant's estimate, or None if it does not fit L1."""
     trial = trials(context, case, variant, backend=backend)[variant]
     tensors = trial.upload(trial.arrays)
     custom_launches = []
     token = NOTED.set(custom_launches)
     try:
         captured = backend.capture(partial(trial.call, *tensors))
-    except RuntimeError:
-        return None
     finally:
         NOTED.reset(token)
     if captured.peak_l1_bytes > l1_bytes(backend):
@@ -46,7 +46,12 @@ def best_other_tiling(backend, context, case):
     found = []
     for by, block_rows in product(SHARDINGS, BLOCK_ROWS):
         case.tiling = replace(shipped, by=by, block_rows=block_rows)
-        if estimate := estimated_us(backend, context, case, "plain"):
+        try:
+            estimate = estimated_us(backend, context, case, "plain")
+        except RuntimeError as refusal:  # ttnn has no other exception, so the reader judges its words
+            print(f"{case.id} by {by}, in blocks of {block_rows} rows: {one_line(refusal)}", file=sys.stderr)
+            continue
+        if estimate:
             found.append((estimate, by, block_rows))
     case.tiling = shipped
     return min(found, default="")
