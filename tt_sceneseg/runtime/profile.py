@@ -83,13 +83,14 @@ def rows(
             custom_work.append(work)
             if timeline:
                 timelines.save(trace, timeline, next(file_numbers), f"{name} {trace['otherData']['file']}")
-        kernel_names = [_name_of(launch.program) for launch in captured.custom_launches]
+        kernel_names = (_name_of(launch.program) for launch in captured.custom_launches)
         measured = None if target.simulated else block_time(target, backend, call)
-        for work in captured.capture.work(custom_work):
+        for seen, work in zip(captured.capture.launches, captured.capture.work(custom_work), strict=True):
+            is_custom = seen.work is None
             yield {
                 "block": name,
                 "op": work.op,
-                "kernel": kernel_names.pop(0) if work in custom_work else None,
+                "kernel": next(kernel_names) if is_custom else None,
                 **timing.columns([work], backend.cores),
                 "cores": work.cores,
                 "useful_macs": work.useful_macs,
