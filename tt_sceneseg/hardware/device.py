@@ -2,9 +2,9 @@
 
 import os
 import sys
-from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
 
@@ -14,9 +14,15 @@ from tt_sceneseg.hardware.target import SIMULATOR, Target, choose_target
 L1_SMALL_BYTES = 32 * 2**10
 TRACE_BYTES = 256 * 2**20
 
+
+@dataclass
+class _SharedLock:
+    file: IO[str]
+    users: int = 0
+
+
 _lock_files: dict[int, IO[str]] = {}  # by the id() of the open device
-_users_of_the_cpu: Counter[str] = Counter()  # by the name of the lock
-_cpu_lock_files: dict[str, IO[str]] = {}
+_cpu_locks: dict[str, _SharedLock] = {}  # by name
 
 
 def open_unlocked(target: Target) -> Any:
@@ -65,15 +71,16 @@ def close_device(device: Any) -> None:
 def cpu_locked(target: Target) -> Iterator[None]:
     """Holds the lock of a `cpu` target, so that no run times itself meanwhile. One process may do so several times."""
     name = target.lock_name
-    if not _users_of_the_cpu[name]:
-        _cpu_lock_files[name] = _lock(target)
-    _users_of_the_cpu[name] += 1
+    if name not in _cpu_locks:
+        _cpu_locks[name] = _SharedLock(_lock(target))
+    shared = _cpu_locks[name]
+    shared.users += 1
     try:
         yield
     finally:
-        _users_of_the_cpu[name] -= 1
-        if not _users_of_the_cpu[name]:
-            _cpu_lock_files.pop(name).close()
+        shared.users -= 1
+        if not shared.users:
+            _cpu_locks.pop(name).file.close()
 
 
 def _lock(target: Target) -> IO[str]:
