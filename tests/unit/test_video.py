@@ -1,13 +1,10 @@
-"""Videos as `--samples` and `segment` read them, and the overlay that `segment` writes."""
+"""Videos as `--samples` and `segment` read them."""
 
-import hashlib
 import select
 import socket
 import struct
 import subprocess
 import sys
-from contextlib import closing
-from fractions import Fraction
 
 import av
 import cv2
@@ -16,17 +13,14 @@ import pytest
 from support.films import (
     B_FRAMES,
     add_sound,
-    blank_out,
     copied,
     film,
     number_in,
     numbered,
-    packet_bytes,
     seconds_of,
 )
+from support.videos import COUNT, KINDS, frames_of, sampled_numbers, shown_numbers, write_overlay
 
-from tt_sceneseg.host.masks import Masks
-from tt_sceneseg.host.postprocess import overlay
 from tt_sceneseg.host.samples import load_samples
 from tt_sceneseg.host.video.reader import Video
 from tt_sceneseg.host.video.source import Source
@@ -35,71 +29,7 @@ from tt_sceneseg.system.errors import InputError
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")  # a sound file gets no warning
 
-COUNT = 50
 SPACED = [0, 7, 14, 21, 28, 35, 42, 49]
-UNEVEN_MILLISECONDS = np.cumsum([0, *np.random.default_rng(0).choice([20, 40, 300], COUNT - 1)]).tolist()
-HEVC = {"x265-params": "log-level=none:keyint=12:bframes=3:b-adapt=0:scenecut=0:pools=none:frame-threads=1"}
-BACKGROUND = np.zeros((320, 640), np.uint8)
-
-KINDS = {
-    "b-frames.mp4": {"options": B_FRAMES},
-    "b-frames.mkv": {"options": B_FRAMES},
-    "b-frames.ts": {"options": B_FRAMES},
-    "b-frames.avi": {"options": B_FRAMES},
-    "b-frames.flv": {"options": B_FRAMES},
-    "fragments.mp4": {"options": B_FRAMES, "container_options": {"movflags": "frag_keyframe+empty_moov"}},
-    "open-groups.mp4": {"options": {"x264-params": B_FRAMES["x264-params"] + ":open-gop=1"}},
-    "intra-refresh.ts": {"options": {"x264-params": "intra-refresh=1:keyint=12:bframes=0:scenecut=0"}},
-    "interlaced.mts": {"options": {"x264-params": B_FRAMES["x264-params"] + ":tff=1"}},
-    "interlaced.mpg": {"codec": "mpeg2video", "rate": 25, "options": {"flags": "+ildct+ilme", "bf": "2"}},
-    "uneven.mp4": {"options": B_FRAMES, "milliseconds": UNEVEN_MILLISECONDS},
-    "uneven.webm": {"codec": "libvpx-vp9", "milliseconds": UNEVEN_MILLISECONDS},
-    "longer-sound.mkv": {"sound_seconds": 9},
-    "longer-sound.mp4": {"sound_seconds": 9},
-    "raw.h264": {"options": B_FRAMES},
-    "raw.hevc": {"codec": "libx265", "options": HEVC},
-    "raw.mjpeg": {"codec": "mjpeg", "pix_fmt": "yuvj420p", "rate": 25},
-    "raw.m2v": {"codec": "mpeg2video", "rate": 30},
-    "hevc.mov": {"codec": "libx265", "options": HEVC},
-    "mpeg4.avi": {"codec": "mpeg4", "options": {"bf": "2"}},
-    "vp8.webm": {"codec": "libvpx"},
-    "animated.gif": {"codec": "gif", "pix_fmt": "rgb8"},
-    "animated.apng": {"codec": "apng", "pix_fmt": "rgb24"},
-    "raw.264": {"container": "h264"},
-    "unusual.bin": {"container": "mp4"},
-    "no-suffix": {"container": "mpegts"},
-}
-
-
-def number_of(name):
-    return int(name.rpartition("_")[2])
-
-
-def frames_of(path):
-    """Return the pixels of the frames that `segment` reads, by the numbers in their names."""
-    return {number_of(name): frame for name, frame in Masks(path, path.parent / "masks").frames()}
-
-
-def shown_numbers(path):
-    return {number: number_in(frame) for number, frame in frames_of(path).items()}
-
-
-def sampled_numbers(path):
-    """Return the numbers of a video's samples, which must be the very frames that `segment` has under them."""
-    frames = frames_of(path)
-    samples = load_samples([str(path)], "bgr")
-    for sample in samples:
-        assert sample.sha256 == hashlib.sha256(frames[number_of(sample.name)].tobytes()).hexdigest(), sample.name
-    return [number_of(sample.name) for sample in samples]
-
-
-def write_overlay(path):
-    with closing(Masks(path, path.parent / "masks")) as masks:
-        for name, frame in masks.frames():
-            masks.write(name, frame, BACKGROUND)
-    (written,) = (path.parent / "masks").glob("*.mp4")
-    assert written.name.endswith("_overlay.mp4")
-    return written
 
 
 @pytest.mark.parametrize("name", KINDS)
@@ -174,122 +104,12 @@ def test_samples_of_a_long_video_are_decoded_from_the_nearest_keyframes(tmp_path
     assert 8 <= len(decoded) <= 8 * 13
 
 
-@pytest.mark.parametrize(
-    ("name", "kind", "lost"),
-    [
-        ("drive.avi", {"codec": "mjpeg", "pix_fmt": "yuvj420p"}, 0),
-        ("drive.avi", {"codec": "mjpeg", "pix_fmt": "yuvj420p"}, 21),
-        ("drive.avi", {"codec": "mjpeg", "pix_fmt": "yuvj420p"}, 49),
-        ("drive.mp4", {"options": B_FRAMES}, 21),
-        ("drive.mkv", {"options": B_FRAMES}, 21),
-        ("drive.mp4", KINDS["interlaced.mts"], 21),
-        ("drive.mp4", KINDS["hevc.mov"], 21),
-    ],
-)
-def test_a_lost_frame_is_named_and_the_others_keep_their_numbers_and_times(tmp_path, name, kind, lost):
-    path = film(tmp_path / name, numbered(COUNT), **kind)
-    blank_out(path, packet_bytes(path, lost))
-    kept = [number for number in range(COUNT) if number != lost]
-    with pytest.warns(UserWarning, match=f"is damaged: frame {lost} cannot be decoded"):
-        assert shown_numbers(path) == {number: number for number in kept}
-        assert len(sampled_numbers(path)) == 8
-        assert seconds_of(write_overlay(path)) == pytest.approx(np.subtract(kept, kept[0]) / 10)
-
-
-def test_a_frame_that_the_decoder_patches_is_named(tmp_path):
-    noise = list(np.random.default_rng(0).integers(0, 256, (20, 64, 64, 3), np.uint8))
-    path = film(tmp_path / "drive.mp4", noise, options=B_FRAMES)
-    keyframe = packet_bytes(path, 12)
-    blank_out(path, slice(keyframe.start + 200, keyframe.stop - 200))
-    with pytest.warns(UserWarning, match="is damaged: the decoder patched frames? 12"):
-        assert list(frames_of(path)) == list(range(20))
-
-
-def test_half_a_jpeg_is_a_lost_frame(tmp_path):
-    noise = list(np.random.default_rng(0).integers(0, 256, (3, 64, 64, 3), np.uint8))
-    path = film(tmp_path / "drive.avi", noise, "mjpeg", pix_fmt="yuvj420p")
-    content = bytearray(path.read_bytes())
-    end = packet_bytes(path, 1).stop
-    content[end - 400 : end - 2] = b"\xff\x00" * 199  # which is no Huffman code
-    path.write_bytes(content)
-    with pytest.warns(UserWarning, match="frame 1 cannot be decoded"):
-        assert sampled_numbers(path) == [0, 2]
-
-
-@pytest.mark.parametrize(
-    ("suffix", "codec"),
-    [("mkv", "libx264"), ("avi", "libx264"), ("ts", "libx264"), ("wmv", "wmv2"), ("ogv", "libvpx")],
-)
-def test_a_hole_in_the_container_is_told_and_passed(tmp_path, suffix, codec):
-    path = film(tmp_path / f"drive.{suffix}", numbered(200), codec, options={"g": "10", "bf": "0"})
-    middle = path.stat().st_size * 2 // 3
-    blank_out(path, slice(middle, middle + 600))
-    with pytest.warns(UserWarning, match="is damaged"):
-        shown = list(shown_numbers(path).values())
-    assert len(shown) < 200
-    assert shown[-1] == 199
-
-
-def test_frames_that_the_decoder_drops_from_a_raw_stream_are_counted(tmp_path):
-    path = film(tmp_path / "drive.h264", numbered(COUNT), options={"x264-params": "bframes=3:b-adapt=0:scenecut=0"})
-    with av.open(path) as container:
-        starts = [packet.pos for packet in container.demux() if packet.size]
-    blank_out(path, slice(starts[25], starts[37]))
-    with pytest.warns(UserWarning, match="is damaged") as heard:
-        frames = frames_of(path)
-    packets_left = COUNT - 12
-    assert f"dropped {packets_left - len(frames)} of its frames" in str(heard[0].message)
-
-
-@pytest.mark.parametrize(
-    ("name", "kind"),
-    [
-        ("drive.mp4", {"container_options": {"movflags": "faststart"}}),
-        ("drive.mkv", {}),
-        ("drive.avi", {"codec": "mjpeg", "pix_fmt": "yuvj420p"}),
-    ],
-)
-@pytest.mark.parametrize("last", [20, 47])
-def test_a_truncated_file_is_called_so(tmp_path, name, kind, last):
-    path = film(tmp_path / name, numbered(COUNT), options={"bf": "0"}, **kind)
-    path.write_bytes(path.read_bytes()[: packet_bytes(path, last).stop])
-    with pytest.warns(UserWarning, match="is truncated"):
-        assert list(shown_numbers(path).values()) == list(range(last + 1))
-    with pytest.warns(UserWarning, match="is truncated"):
-        assert load_samples([str(path)], "bgr")[-1].name == f"drive_{last:06d}"
-
-
 @pytest.mark.parametrize("suffix", ["mp4", "m4a", "mkv"])
 def test_a_file_of_sound_alone_is_called_so(tmp_path, suffix):
     with av.open(tmp_path / f"talk.{suffix}", "w") as output:
         add_sound(output, 1)
     with pytest.raises(InputError, match="holds only sound"):
         load_samples([str(tmp_path / f"talk.{suffix}")], "bgr")
-
-
-@pytest.mark.parametrize("rate", [Fraction(1, 5), Fraction(30000, 1001), Fraction(2997, 100), 240, 2000], ids=str)
-@pytest.mark.parametrize("suffix", ["mp4", "avi", "h264"])
-def test_the_overlay_has_the_rate_and_the_length_of_its_source(tmp_path, rate, suffix):
-    if suffix == "avi":
-        rate = min(rate, 1000)  # FFmpeg writes no faster AVI
-    with av.open(write_overlay(film(tmp_path / f"drive.{suffix}", numbered(6), rate=rate))) as container:
-        stream = container.streams.video[0]
-        assert float(stream.duration * stream.time_base) == pytest.approx(float(6 / rate), rel=1e-4)
-        assert stream.frames == 6
-
-
-@pytest.mark.parametrize("size", [(33, 65), (1, 1), (720, 1280)])
-def test_the_overlay_is_one_that_browsers_play_and_has_the_right_colours(tmp_path, size):
-    frame = np.full((*size, 3), (30, 200, 120), np.uint8)
-    written = write_overlay(film(tmp_path / "drive.mkv", [frame] * 2, "ffv1", pix_fmt="bgr0"))
-    content = written.read_bytes()
-    assert content.index(b"moov") < content.index(b"mdat")
-    with av.open(written) as container:
-        decoder = container.streams.video[0].codec_context
-        assert (decoder.name, decoder.pix_fmt) == ("h264", "yuv420p")
-        assert (decoder.height, decoder.width) == tuple(side + side % 2 for side in size)
-    assert np.abs(frames_of(written)[1].astype(int) - overlay(frame, np.zeros(size, int))[0, 0]).max() <= 4
-    assert cv2.imread(str(tmp_path / "masks" / "drive_000001_classes.png")).shape[:2] == size
 
 
 @pytest.mark.parametrize("pix_fmt", ["yuv420p", "yuv420p10le", "yuv444p"])
@@ -341,14 +161,6 @@ def test_frames_are_turned_upright(tmp_path, degrees, mirrored):
     assert frames_of(write_overlay(path))[0].shape == upright.shape
 
 
-def test_the_overlay_keeps_pixels_that_are_not_square(tmp_path):
-    def tag(stream):
-        stream.codec_context.sample_aspect_ratio = Fraction(4, 3)
-
-    with av.open(write_overlay(film(tmp_path / "wide.mp4", numbered(2), prepare=tag))) as container:
-        assert container.streams.video[0].sample_aspect_ratio == Fraction(4, 3)
-
-
 @pytest.mark.parametrize("name", ["12:30:00.mp4", "concat:a|b.mp4", "100%d.mp4", "-rue déserte?.MP4", "\udcff.mp4"])
 def test_nothing_in_a_name_has_a_meaning(tmp_path, name):
     folder = tmp_path / f"in {name}"
@@ -386,26 +198,6 @@ def test_a_frame_over_the_limit_is_refused(tmp_path, suffix, side):
     path.write_bytes(content + bytes(1 << 20))
     with pytest.raises(InputError, match="too large: the limit is 64 million pixels"):
         load_samples([str(path)], "bgr")
-
-
-@pytest.mark.parametrize("written", [0, 1, 4])
-def test_an_unfinished_segment_leaves_the_earlier_overlay(tmp_path, written):
-    path = film(tmp_path / "drive.mp4", numbered(5))
-    whole = write_overlay(path)
-    earlier = whole.read_bytes()
-    masks = Masks(path, whole.parent)
-    frames = masks.frames()
-    for _ in range(written):
-        masks.write(*next(frames), BACKGROUND + 1)
-    next(frames)  # the frame on which it fails
-    assert whole.read_bytes() == earlier
-    if written:
-        with pytest.warns(UserWarning, match=r"so far is .*drive_overlay_partial\.mp4"):
-            masks.close()
-        assert len(seconds_of(whole.with_name("drive_overlay_partial.mp4"))) == written
-    masks.close()
-    assert whole.read_bytes() == earlier
-    assert write_overlay(path) == whole  # which also finds that the partial one is gone
 
 
 def test_an_image_under_an_unusual_suffix_stays_an_image_and_loads_no_video_library(tmp_path):
