@@ -17,8 +17,8 @@ from typer.testing import CliRunner
 
 from flows.cli import app
 from tt_sceneseg.backends.traces import ticks_of_work
-from tt_sceneseg.hardware import card, card_setup, ttnn_release
-from tt_sceneseg.hardware.target import RESET_VARIABLE, Card, choose_target
+from tt_sceneseg.hardware import card, card_setup, device, ttnn_release
+from tt_sceneseg.hardware.target import RESET_VARIABLE, SIMULATOR, Card, choose_target
 from tt_sceneseg.harness import supervisor
 from tt_sceneseg.harness.worker_process import Reply, WorkerProcess
 from tt_sceneseg.system.errors import InputError
@@ -130,6 +130,19 @@ def test_a_schedulers_choice_is_respected(host, monkeypatch, visible):
     monkeypatch.setenv(card.VISIBLE, "1")
     with pytest.raises(InputError, match="1 is hidden by TT_VISIBLE_DEVICES"):
         choose_target("card", 1)
+
+
+@pytest.mark.parametrize("settings", [{}, {card.VISIBLE: "0,1"}, {SIMULATOR: "libttsim.so"}], ids=str)
+def test_a_program_selects_its_card_alone_and_gets_its_own_settings_back(host, monkeypatch, settings):
+    for name, value in settings.items():
+        monkeypatch.setenv(name, value)
+    before = dict(os.environ)
+    with pytest.raises(ZeroDivisionError), device.selected(choose_target("auto", 1)):
+        assert os.environ[card.VISIBLE] == FIRST
+        assert SIMULATOR not in os.environ
+        raise ZeroDivisionError
+    assert os.environ == before
+    assert choose_target("card", 0) == Card(0, SECOND)
 
 
 def test_the_chips_of_a_p300_open_as_p150s_and_have_a_history_each(host):

@@ -3,13 +3,14 @@
 import os
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
 
 from tt_sceneseg.hardware import locks
 from tt_sceneseg.hardware.target import SIMULATOR, Target, choose_target
+from tt_sceneseg.system.errors import InputError
 
 L1_SMALL_BYTES = 32 * 2**10
 TRACE_BYTES = 256 * 2**20
@@ -21,7 +22,8 @@ class _SharedLock:
     users: int = 0
 
 
-_lock_files: dict[int, IO[str]] = {}  # by the id() of the open device
+_held: dict[int, ExitStack] = {}  # what `close_device` gives up, by the id() of the open device
+_first_selection: dict[str, str] = {}  # of the first device that this process opened
 _cpu_locks: dict[str, _SharedLock] = {}  # by name
 
 
@@ -29,7 +31,7 @@ def open_unlocked(target: Target) -> Any:
     """Opens the target's device without taking its lock. It is for a process that has the lock, or whose parent has."""
     for name, value in (target.ttnn_defaults() | target.default_grid()).items():
         os.environ.setdefault(name, value)
-    os.environ.update(target.selection())
+    target.select(os.environ)
     import ttnn  # It reads the environment as it is imported.
 
     # The selection leaves ttnn only this device, so that is its number 0.
@@ -44,15 +46,15 @@ def open_device(device_id: int = 0) -> Any:
 
 def open_locked(target: Target) -> Any:
     """Waits for the target's lock, and opens its device. `close_device` gives the lock up."""
-    if _lock_files:
+    if _held:
         raise RuntimeError("this process already has a device open; close_device() it first")
-    lock_file = _lock(target)
-    try:
+    _require_first_device(target)
+    with ExitStack() as held:
+        held.enter_context(_lock(target))
+        held.enter_context(selected(target))
+        _first_selection.update(target.selection())
         device = open_unlocked(target)
-    except BaseException:
-        lock_file.close()
-        raise
-    _lock_files[id(device)] = lock_file
+        _held[id(device)] = held.pop_all()
     return device
 
 
@@ -63,8 +65,22 @@ def close_device(device: Any) -> None:
     try:
         ttnn.close_device(device)
     finally:
-        if lock_file := _lock_files.pop(id(device), None):
-            lock_file.close()
+        if held := _held.pop(id(device), None):
+            held.close()
+
+
+@contextmanager
+def selected(target: Target) -> Iterator[None]:
+    """Selects the target in our own environment for a while. If that stayed, it would pass for the user's choice."""
+    names = [*target.selection(), *target.rival_variables]
+    users_settings = {name: os.environ[name] for name in names if name in os.environ}
+    target.select(os.environ)
+    try:
+        yield
+    finally:
+        for name in names:
+            os.environ.pop(name, None)
+        os.environ.update(users_settings)
 
 
 @contextmanager
@@ -81,6 +97,14 @@ def cpu_locked(target: Target) -> Iterator[None]:
         shared.users -= 1
         if not shared.users:
             _cpu_locks.pop(name).file.close()
+
+
+def _require_first_device(target: Target) -> None:
+    """ttnn reads the selection once. Asked for another device later, it would silently open the first again."""
+    if _first_selection and _first_selection != target.selection():
+        (first,) = _first_selection.values()
+        (wanted,) = target.selection().values()
+        raise InputError(f"ttnn keeps {first} until this process ends, so {wanted} needs a process of its own")
 
 
 def _lock(target: Target) -> IO[str]:

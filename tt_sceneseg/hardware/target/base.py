@@ -2,6 +2,7 @@
 
 import os
 import shlex
+from collections.abc import MutableMapping
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple
 
@@ -40,6 +41,7 @@ class Target:
     repeats: ClassVar[int] = 20  # calls of the `repeat` check
     patience: ClassVar[int] = 1  # An expensive case gets this many times the time limit.
     default_reset: ClassVar[str] = ""  # A new worker is all the reset that a simulator or the CPU needs.
+    rival_variables: ClassVar[tuple[str, ...]] = ()  # With one of these, ttnn would open another device in its place.
 
     @property
     def has_traces(self) -> bool:
@@ -83,12 +85,19 @@ class Target:
         return {}
 
     def selection(self) -> dict[str, str]:
-        """Returns the environment that makes ttnn open this device and no other."""
+        """Returns the variables that name this device to ttnn."""
         return {}
+
+    def select(self, env: MutableMapping[str, str]) -> None:
+        """Changes an environment so that ttnn opens this device and no other."""
+        env.update(self.selection())
+        for name in self.rival_variables:
+            env.pop(name, None)
 
     def environment(self, watcher: bool) -> dict[str, str]:
         """Returns the whole environment of a worker, with or without the watcher."""
         env = dict(os.environ)
+        self.select(env)
         env.setdefault("OMP_WAIT_POLICY", "PASSIVE")  # Spinning threads make torch 50 times slower on a busy host.
         env.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")  # numpy's threads would spin after each product, too.
         return env

@@ -23,6 +23,7 @@ class Card(Tensix):
     operation_timeout_s = 10
     has_triage = True
     default_reset = "tt-smi -r {address} --eth_train_skip"  # A bare -r would reset every card in the machine.
+    rival_variables = (SIMULATOR,)
 
     @property
     def lock_name(self) -> str:
@@ -87,11 +88,6 @@ class Card(Tensix):
 
     def selection(self) -> dict[str, str]:
         return {card.VISIBLE: self.address}
-
-    def environment(self, watcher: bool) -> dict[str, str]:
-        env = super().environment(watcher) | self.selection()
-        env.pop(SIMULATOR, None)  # With it, ttnn would open the simulator in the card's place.
-        return env
 
     def identity(self) -> dict[str, Any]:
         return card.describe(self.address)

@@ -62,10 +62,8 @@ class Simulator(Tensix):
         width, height = P150_GRID
         return {GRID: f"{width - 1},{height - 1}"}
 
-    def environment(self, watcher: bool) -> dict[str, str]:
-        env = super().environment(watcher)
-        env[SIMULATOR] = str(self.path)  # It is made absolute, since the worker runs in a folder of its own.
-        return env
+    def selection(self) -> dict[str, str]:
+        return {SIMULATOR: str(self.path)}  # It is made absolute, since a worker runs in a folder of its own.
 
     def identity(self) -> dict[str, Any]:
         """Returns the simulator's name as the board, so that each simulator has a history of its own."""
