@@ -48,7 +48,7 @@ class Streamer:
                     yield self._class_map(earlier)
                 raise
             if earlier:
-                self._wait_for(earlier)
+                self._wait_for(earlier)  # `start` would wait too, but that would count as uploading
             with self.timing("uploading"):
                 latest = _Started(self._start(image.pixels), image.frame_hw)
             if earlier:

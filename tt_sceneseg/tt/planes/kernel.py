@@ -53,7 +53,10 @@ def require_planes(x: Tensor, hw: tuple[int, int], channels: int, what: str) -> 
 
 
 def as_planes(x: FeatureMap, step: int = 1) -> Planes:
-    """Return a map in planes of bf16. With a `step` of 2, each 2 x 2 pixels become one, with four times the planes."""
+    """Return a map in planes. A tiled one becomes bf16, and gains channels of zeros up to a whole plane.
+
+    With a `step` of 2, each 2 x 2 pixels become one, with four times the planes.
+    """
     if isinstance(x, Planes) and step == 1:
         return x
     x = as_tiles(x)
