@@ -1,7 +1,20 @@
-"""Stand-ins for the driver's files, laid out as tt-kmd makes them, and for tt-smi."""
+"""Stand-ins for the driver's files, laid out as tt-kmd makes them, and for tt-smi, with what their tests share."""
 
 import shutil
 import sys
+import warnings
+
+import pytest
+
+from tt_sceneseg.hardware.target import choose_target
+from tt_sceneseg.worker.messages import Activity, Blame, Fault, FaultKind, Job, Probe, Request, Step
+
+# The cards' addresses, in PCI order.
+FIRST = "0000:0a:00.0"
+SECOND = "0000:c1:00.0"
+HANG = Fault(FaultKind.HANG, "no answer", Activity("first call", Blame.KERNEL))
+REQUEST = Request(Job(Probe("p", "p"), "a", {}), Step.EXECUTE, ("kernel",))
+WITHOUT_TTNN = pytest.mark.filterwarnings("ignore:triage is missing", "ignore:ttnn None is untested")
 
 TT_SMI = """\
 #!{python}
@@ -90,3 +103,11 @@ class Host:
         """Returns the arguments of each reset so far."""
         log = self.root / "resets"
         return log.read_text().splitlines() if log.exists() else []
+
+
+def choose_card_0():
+    """Returns the target, and the warnings about its set-up as one text."""
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        target = choose_target("card")
+    return target, "\n".join(str(warning.message) for warning in caught)
